@@ -1,0 +1,74 @@
+"""An event, written one team at a time."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+from ttt_pp.model.clock import Time
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.events import Event, Member, Outcome, as_list, as_team
+
+
+class EventBuilder:
+    """Collects teams and an outcome. Nothing is recorded before `commit`."""
+
+    def __init__(self, time: Time, record: Callable[[list[Event]], object]) -> None:
+        self._time = time
+        self._record = record
+        self._teams: list[tuple[Member, ...]] = []
+        self._outcome: Outcome | None = None
+        self._winner: int | None = None
+        self._committed = False
+
+    def team(self, keys: Iterable[Any], *, weights: Iterable[float] | None = None) -> Self:
+        """Add a team of keys or members, with a weight for each if given."""
+        team = as_team(keys)
+        if weights is not None:
+            shares = as_list(weights, "weights")
+            if len(shares) != len(team):
+                raise InvalidParameter(
+                    f"Team {len(self._teams)} of the event at time {self._time} has {len(team)} "
+                    f"members but {len(shares)} weights. Give one for each member."
+                )
+            team = tuple(
+                dataclasses.replace(member, weight=share)
+                for member, share in zip(team, shares, strict=True)
+            )
+        self._teams.append(team)
+        return self
+
+    def members(self, members: Iterable[Member]) -> Self:
+        """Add a team of `Member` objects, which carry their own weights and settings."""
+        return self.team(members)
+
+    def ranking(self, ranks: Iterable[float]) -> Self:
+        """Set each team's rank. Lower is better, and equal ranks are a tie."""
+        self._outcome, self._winner = Outcome.ranking(ranks), None
+        return self
+
+    def scores(self, scores: Iterable[float], *, score_sigma: float | None = None) -> Self:
+        """Set each team's score. Higher is better."""
+        self._outcome, self._winner = Outcome.scores(scores, score_sigma=score_sigma), None
+        return self
+
+    def winner(self, index: int) -> Self:
+        """Let team ``index`` win, and all the others tie behind it."""
+        self._outcome, self._winner = None, index
+        return self
+
+    def commit(self) -> None:
+        """Record the event, or raise and record nothing."""
+        if self._committed:
+            raise InvalidParameter(
+                f"The event at time {self._time} is already recorded. Start another with event()."
+            )
+        outcome = self._outcome
+        if self._winner is not None:
+            outcome = Outcome.winner(self._winner, len(self._teams))
+        if outcome is None:
+            raise InvalidParameter(
+                f"The event at time {self._time} has no outcome. "
+                "Call ranking(), scores() or winner() before commit()."
+            )
+        self._record([Event(self._time, self._teams, outcome)])
+        self._committed = True

@@ -1,0 +1,30 @@
+"""Recursions along competitors' chains of skills."""
+
+import numpy as np
+
+from ttt_pp.model.arrays import Floats, Indices
+from ttt_pp.model.compiled import compiled
+
+
+@compiled
+def running_totals(increments: Floats, chain_start: Indices) -> Floats:
+    """Return the cumulative sum within each chain, so that no chain rounds another's."""
+    totals = np.empty(len(increments))
+    for chain in range(len(chain_start) - 1):
+        total = 0.0
+        for skill in range(chain_start[chain], chain_start[chain + 1]):
+            total += increments[skill]
+            totals[skill] = total
+    return totals
+
+
+@compiled
+def propagate(move: Floats, shocks: Floats, chain_start: Indices) -> Floats:
+    """Return the states of ``state = move @ previous + shock``, shape ``(skills, state)``."""
+    states = shocks.copy()
+    for chain in range(len(chain_start) - 1):
+        for skill in range(chain_start[chain] + 1, chain_start[chain + 1]):
+            for i in range(states.shape[1]):
+                for j in range(states.shape[1]):
+                    states[skill, i] += move[skill, i, j] * states[skill - 1, j]
+    return states

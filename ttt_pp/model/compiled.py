@@ -1,0 +1,21 @@
+"""How the package's kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+# Fused multiply-adds are allowed. Reordering sums, and assuming that values are finite, are not.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
+
+
+def compiled(function: Kernel) -> Kernel:
+    """Compile on first call, keep the result on disk, and run without the interpreter's lock."""
+    return cast(Kernel, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def inlined(function: Kernel) -> Kernel:
+    """Compile a small function into the kernels that call it."""
+    return cast(Kernel, numba.njit(forceinline=True, **_OPTIONS)(function))

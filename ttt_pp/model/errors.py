@@ -1,0 +1,29 @@
+"""The errors that the package raises. Those about input are also ``ValueError``."""
+
+
+class InferenceError(Exception):
+    """Base of every error of this package."""
+
+
+class InvalidParameter(InferenceError, ValueError):
+    """A value, an event or a file that the model cannot take."""
+
+
+class TieWithoutDrawProbability(InferenceError, ValueError):
+    """A tie whose draw margin is zero, which the model calls impossible."""
+
+
+class ConflictingCompetitorConfig(InferenceError, ValueError):
+    """One batch gives a competitor two values of one setting."""
+
+
+class UnknownKey(InferenceError, ValueError):
+    """A query names a competitor that the history does not know."""
+
+
+class NotConverged(InferenceError):
+    """The iteration reached its cap before its fixed point."""
+
+
+class NonFiniteResult(InferenceError):
+    """The arithmetic overflowed or gave NaN."""

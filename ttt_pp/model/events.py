@@ -1,0 +1,197 @@
+"""Events as users write them: who took part, in which teams, with what outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ttt_pp.model.clock import Time, read_time
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.gaussian import Gaussian
+from ttt_pp.model.ranges import FINITE, NON_NEGATIVE, POSITIVE, check_count
+
+MAX_TEAMS = 100_000
+"""The most teams in one event."""
+
+SETTINGS = ("prior", "beta", "drift_scale", "effect")
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A competitor's seat in a team, and any settings for that competitor.
+
+    A setting applies to all of the competitor's history, earlier events included. None leaves it
+    as it is.
+
+    Parameters
+    ----------
+    key : hashable
+        Names the competitor.
+    weight : float
+        The share of its performance that the team gets, in this event alone.
+    prior : Gaussian, optional
+        The distribution of its first skill.
+    beta : float, optional
+        The standard deviation of its performances around its skill.
+    drift_scale : float, optional
+        Multiplies the standard deviation of its drift. 0 pins the skill.
+    effect : bool, optional
+        Marks home advantage, a surface or a car: by default no noise, no drift, a prior mean of 0,
+        and no place on leaderboards. An effect may sit on several teams of one event.
+    """
+
+    key: Hashable
+    _: KW_ONLY
+    weight: float = 1.0
+    prior: Gaussian | None = None
+    beta: float | None = None
+    drift_scale: float | None = None
+    effect: bool | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            hash(self.key)
+        except TypeError:
+            raise InvalidParameter(
+                f"The key {self.key!r} is not hashable. Use a string, a number or a tuple."
+            ) from None
+        if self.key is None or (self.key == self.key) is False:
+            raise InvalidParameter(f"A competitor's key is {self.key!r}. Give it a name.")
+        try:
+            self._check_values()
+        except InvalidParameter as error:
+            raise InvalidParameter(f"Competitor {self.key!r}: {error}") from None
+
+    def _check_values(self) -> None:
+        NON_NEGATIVE.check("weight", self.weight)
+        if self.prior is not None:
+            if not isinstance(self.prior, Gaussian):
+                raise InvalidParameter(f"prior is {self.prior!r}, but must be a Gaussian.")
+            POSITIVE.check("the prior's sigma", self.prior.sigma)
+        if self.beta is not None:
+            NON_NEGATIVE.check("beta", self.beta)
+        if self.drift_scale is not None:
+            NON_NEGATIVE.check("drift_scale", self.drift_scale)
+        if self.effect not in (None, True, False):
+            raise InvalidParameter(f"effect is {self.effect!r}, but must be True or False.")
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How an event ended. Make one with `ranking`, `scores` or `winner`.
+
+    Attributes
+    ----------
+    kind : {"ranks", "scores"}
+    values : tuple of float
+        One for each team, in the order that the teams are listed in.
+    score_sigma : float or None
+        Replaces the model's ``score_sigma`` for this event.
+    """
+
+    kind: Literal["ranks", "scores"]
+    values: tuple[float, ...]
+    score_sigma: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind not in ("ranks", "scores"):
+            raise InvalidParameter(f"kind is {self.kind!r}, but must be 'ranks' or 'scores'.")
+        name = f"A {self.kind[:-1]}"
+        values = tuple(FINITE.check(name, value) for value in as_list(self.values, self.kind))
+        object.__setattr__(self, "values", values)
+        if self.score_sigma is not None:
+            POSITIVE.check("score_sigma", self.score_sigma)
+
+    @classmethod
+    def ranking(cls, ranks: Iterable[float]) -> Outcome:
+        """Each team's rank. Lower is better, and equal ranks are a tie."""
+        return cls("ranks", tuple(as_list(ranks, "ranks")))
+
+    @classmethod
+    def scores(cls, scores: Iterable[float], *, score_sigma: float | None = None) -> Outcome:
+        """Each team's score. Higher is better, and the margins between scores are observed."""
+        return cls("scores", tuple(as_list(scores, "scores")), score_sigma)
+
+    @classmethod
+    def winner(cls, index: int, team_count: int) -> Outcome:
+        """Team ``index`` of ``team_count`` wins, and all the others tie behind it."""
+        count = check_count("The number of teams", team_count, least=2)
+        if check_count("The winner's index", index, least=0) >= count:
+            raise InvalidParameter(f"The winner's index is {index}, but there are {count} teams.")
+        return cls.ranking([int(team != index) for team in range(count)])
+
+
+Teams = tuple[tuple[Member, ...], ...]
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Event:
+    """One game, match or race.
+
+    Parameters
+    ----------
+    time : int, float, date or datetime
+    teams : list of lists
+        Two or more teams, each a list of keys or `Member` objects.
+    outcome : Outcome
+        With one value for each team.
+    """
+
+    time: Time
+    teams: Teams
+    outcome: Outcome
+
+    def __init__(self, time: Time, teams: Iterable[Any], outcome: Outcome) -> None:
+        read_time(time)
+        try:
+            seats = as_teams(teams)
+            if not isinstance(outcome, Outcome):
+                raise InvalidParameter(
+                    f"The outcome is {outcome!r}. Make it with Outcome.ranking, .scores or .winner."
+                )
+            if len(outcome.values) != len(seats):
+                raise InvalidParameter(
+                    f"There are {len(seats)} teams but {len(outcome.values)} {outcome.kind}. "
+                    "Give one for each team."
+                )
+        except InvalidParameter as error:
+            raise InvalidParameter(f"The event at time {time}: {error}") from None
+        object.__setattr__(self, "time", time)
+        object.__setattr__(self, "teams", seats)
+        object.__setattr__(self, "outcome", outcome)
+
+
+def as_list(values: Any, name: str) -> list[Any]:
+    """Return an ordered collection as a list, or refuse it under ``name``."""
+    if isinstance(values, list | tuple):
+        return list(values)
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise InvalidParameter(f"{name} is {values!r}, but must be a list.")
+    return values.tolist() if isinstance(values, np.ndarray) else list(values)
+
+
+def as_member(seat: Any) -> Member:
+    """Return a key or a `Member` as a `Member`."""
+    return seat if isinstance(seat, Member) else Member(seat)
+
+
+def as_team(team: Any) -> tuple[Member, ...]:
+    """Return a list of keys or members as members. A lone key is a team of one."""
+    lone = isinstance(team, str | bytes) or not isinstance(team, Iterable)
+    return tuple(map(as_member, [team] if lone else as_list(team, "A team")))
+
+
+def as_teams(teams: Any) -> Teams:
+    """Return a line-up as members, after checking that it has two teams or more, none empty."""
+    listed = as_list(teams, "teams")
+    if not 2 <= len(listed) <= MAX_TEAMS:
+        raise InvalidParameter(
+            f"The number of teams is {len(listed)}, but must be from 2 to {MAX_TEAMS:,}."
+        )
+    seats = tuple(map(as_team, listed))
+    if not all(seats):
+        raise InvalidParameter(f"Team {seats.index(())} is empty. Give each team a member.")
+    return seats

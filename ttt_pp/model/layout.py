@@ -1,0 +1,141 @@
+"""The variables that a table of events implies: skills along chains, and team differences."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ttt_pp.model.arrays import Flags, Floats, Indices, freeze, owners_of, starts_of
+from ttt_pp.model.compiled import compiled
+
+WIN, TIE, SCORE = 0, 1, 2
+"""What is observed of a difference: above its margin, within it, or its value with noise."""
+
+
+class Skills(NamedTuple):
+    """One skill for each competitor and distinct time, sorted by competitor and then time.
+
+    Attributes
+    ----------
+    chain_start : ndarray, shape (competitors + 1,)
+        Each competitor's run of skills, empty if it has not played.
+    competitor, time : ndarray, shape (skills,)
+    played : ndarray, shape (skills,)
+        The competitor's events at earlier times.
+    of_member : ndarray, shape (members,)
+        The skill that each member of the table plays with.
+    event_count : ndarray, shape (competitors,)
+        All of each competitor's events.
+    """
+
+    chain_start: Indices
+    competitor: Indices
+    time: Floats
+    played: Indices
+    of_member: Indices
+    event_count: Indices
+
+
+class Differences(NamedTuple):
+    """The gaps between adjacent teams, with each event's teams sorted best first.
+
+    Attributes
+    ----------
+    start : ndarray, shape (events + 1,)
+        Each event's run of differences, one fewer than its teams.
+    better, worse : ndarray, shape (differences,)
+        The two teams.
+    kind : ndarray, shape (differences,)
+        `WIN`, `TIE` or `SCORE`.
+    """
+
+    start: Indices
+    better: Indices
+    worse: Indices
+    kind: NDArray[np.int8]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Indices into an `EventTable`. They depend on no parameter, and each is made on first use."""
+
+    _time: Floats
+    _event_start: Indices
+    _team_start: Indices
+    _competitor: Indices
+    _result: Floats
+    _scored: Flags
+    _competitor_count: int
+
+    @cached_property
+    def event_order(self) -> Indices:
+        """The events by time, those at one time in their given order."""
+        return np.argsort(self._time, kind="stable").astype(np.int32)
+
+    @cached_property
+    def skills(self) -> Skills:
+        """The skills."""
+        chain_start, time, played, of_member, event_count = _number_skills(
+            self.event_order,
+            self._time,
+            self._team_start[self._event_start],
+            self._competitor,
+            self._competitor_count,
+        )
+        skills = Skills(chain_start, owners_of(chain_start), time, played, of_member, event_count)
+        freeze(*skills)
+        return skills
+
+    @cached_property
+    def differences(self) -> Differences:
+        """The differences."""
+        start = starts_of(np.diff(self._event_start) - 1)
+        if len(self._result) == 2 * len(self._time):
+            left, right = self._result[::2], self._result[1::2]
+            swapped = np.where(self._scored, right > left, right < left)
+            better = self._event_start[:-1] + swapped
+            worse, scored = better ^ 1, self._scored
+        else:
+            event = owners_of(self._event_start)
+            badness = np.where(self._scored[event], -self._result, self._result)
+            order = np.lexsort((badness, event)).astype(np.int32)
+            better = np.delete(order, self._event_start[1:] - 1)
+            worse = np.delete(order, self._event_start[:-1])
+            scored = self._scored[event[better]]
+        kind = (self._result[better] == self._result[worse]).astype(np.int8)
+        kind[scored] = SCORE
+        return Differences(start, better, worse, kind)
+
+
+@compiled
+def _number_skills(
+    order: Indices, time: Floats, member_start: Indices, competitor: Indices, count: int
+) -> tuple[Indices, Floats, Indices, Indices, Indices]:
+    """Number each competitor's distinct times in one pass, and lay the chains out in a second."""
+    latest = np.full(count, -np.inf)
+    chain_start = np.zeros(count + 1, np.int32)
+    of_member = np.empty(len(competitor), np.int32)
+    for event in order:
+        for member in range(member_start[event], member_start[event + 1]):
+            who = competitor[member]
+            chain_start[who + 1] += latest[who] != time[event]
+            latest[who] = time[event]
+            of_member[member] = chain_start[who + 1] - 1
+    for who in range(count):
+        chain_start[who + 1] += chain_start[who]
+    skill_time = np.empty(chain_start[count])
+    played = np.empty(chain_start[count], np.int32)
+    event_count = np.zeros(count, np.int32)
+    last_event = np.full(count, -1, np.int32)
+    for event in order:
+        for member in range(member_start[event], member_start[event + 1]):
+            who = competitor[member]
+            of_member[member] += chain_start[who]
+            if last_event[who] < 0 or latest[who] != time[event]:
+                skill_time[of_member[member]] = latest[who] = time[event]
+                played[of_member[member]] = event_count[who]
+            event_count[who] += last_event[who] != event
+            last_event[who] = event
+    return chain_start, skill_time, played, of_member, event_count

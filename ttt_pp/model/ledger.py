@@ -1,0 +1,93 @@
+"""A record that grows one checked batch at a time."""
+
+import dataclasses
+from collections.abc import Hashable, Iterable, Sequence
+
+import numpy as np
+
+from ttt_pp.model.clock import read_time
+from ttt_pp.model.events import Event, Member
+from ttt_pp.model.record import Record
+from ttt_pp.model.settings import Changes, collect_changes
+from ttt_pp.model.table import EventTable
+
+
+class Ledger:
+    """A frozen record and the events since. Adding one costs the same however long it is.
+
+    A refused batch changes nothing.
+    """
+
+    def __init__(self, record: Record) -> None:
+        self._reset(record)
+
+    def _reset(self, record: Record) -> None:
+        self._record = record
+        self._clock = record.table.clock
+        self._events: list[Event] = []
+        self._keys: dict[Hashable, None] = {}
+        self._changes: Changes = {}
+
+    def __len__(self) -> int:
+        return len(self._record.table) + len(self._events)
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._keys or key in self._record.table.index
+
+    @property
+    def record(self) -> Record:
+        """Everything so far."""
+        if self._events or self._keys:
+            table = _keys_alone(self._keys).extended(EventTable.from_events(self._events))
+            self._reset(self._record.extended(table, self._changes))
+        return self._record
+
+    def add_table(self, table: EventTable, changes: Changes) -> None:
+        """Add a batch that is already flat."""
+        self._reset(self.record.extended(table, changes).checked())
+
+    def add(self, events: Sequence[Event], registered: Sequence[Member] = ()) -> None:
+        """Add a batch of events, and competitors that need not be in any."""
+        members = [*registered, *(m for event in events for team in event.teams for m in team)]
+        changes = collect_changes(members)
+        keys = dict.fromkeys(member.key for member in members)
+        if any(self._could_spoil_the_past(key, values) for key, values in changes.items()):
+            self.add_table(_keys_alone(keys).extended(EventTable.from_events(events)), changes)
+            return
+        clock = self._clock
+        for event in events:
+            clock = clock.joined(read_time(event.time)[0], event.time)
+        if doubtful := [event for event in events if _has_tie_or_repeat(event)]:
+            table = EventTable.from_events(doubtful)
+            settings = {key: self._rules_of(key) | changes.get(key, {}) for key in table.keys}
+            Record.of(table, self._record.model, settings).checked()
+        self._clock = clock
+        self._events.extend(events)
+        self._keys.update(keys)
+        for key, values in changes.items():
+            self._changes.setdefault(key, {}).update(values)
+
+    def _rules_of(self, key: Hashable) -> dict[str, object]:
+        """Return the two settings that decide which events a competitor may be in."""
+        rules: dict[str, object] = {"beta": np.nan, "effect": False}
+        if (number := self._record.table.index.get(key)) is not None:
+            rules = {name: getattr(self._record.settings, name)[number] for name in rules}
+        return rules | self._changes.get(key, {})
+
+    def _could_spoil_the_past(self, key: Hashable, values: dict[str, object]) -> bool:
+        """Whether new settings might take an old tie's margin, or an effect's second seat."""
+        if key not in self:
+            return False
+        old = self._rules_of(key)
+        new = old | values
+        return bool(new["effect"] != old["effect"] or (new["beta"] == 0 and old["beta"] != 0))
+
+
+def _keys_alone(keys: Iterable[Hashable]) -> EventTable:
+    return dataclasses.replace(EventTable.from_events([]), keys=tuple(keys))
+
+
+def _has_tie_or_repeat(event: Event) -> bool:
+    keys, values = [m.key for team in event.teams for m in team], event.outcome.values
+    tied = event.outcome.kind == "ranks" and len(set(values)) < len(values)
+    return tied or len(set(keys)) < len(keys)

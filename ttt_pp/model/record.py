@@ -1,0 +1,121 @@
+"""A history, frozen: its events, its competitors' settings and its model."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ttt_pp.model.arrays import owners_of, sum_runs
+from ttt_pp.model.errors import InvalidParameter, TieWithoutDrawProbability
+from ttt_pp.model.events import MAX_TEAMS
+from ttt_pp.model.layout import TIE
+from ttt_pp.model.parameters import Model
+from ttt_pp.model.settings import Changes, Settings
+from ttt_pp.model.table import EventTable
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """All that an engine needs. Records that differ only in the model share their arrays."""
+
+    table: EventTable
+    settings: Settings
+    model: Model
+
+    @classmethod
+    def of(cls, table: EventTable, model: Model, changes: Changes | None = None) -> Record:
+        """Return the record of a table whose competitors have only the settings in ``changes``."""
+        return cls(table, Settings.default(0).updated(table.index, changes or {}), model)
+
+    def extended(self, table: EventTable, changes: Changes) -> Record:
+        """Return this record with more events and keys, and changed settings. It is unchecked."""
+        joined = self.table.extended(table) if table.keys else self.table
+        return Record(joined, self.settings.updated(joined.index, changes), self.model)
+
+    def with_model(self, model: Model) -> Record:
+        """Return the same events under another model, which must allow their ties."""
+        record = Record(self.table, self.settings, model)
+        record._check_ties()
+        return record
+
+    def select(self, events: Any) -> Record:
+        """Return the chosen events (indices or a mask). All keys stay, with their indices."""
+        return Record(self.table.select(events), self.settings, self.model)
+
+    def without_unplayed(self) -> Record:
+        """Return this record without the keys that are in none of its events."""
+        kept, competitor = np.unique(self.table.competitor, return_inverse=True)
+        keys = tuple(self.table.keys[number] for number in kept)
+        table = dataclasses.replace(self.table, keys=keys, competitor=competitor.astype(np.int32))
+        return Record(table, self.settings.take(kept), self.model)
+
+    def checked(self) -> Record:
+        """Return this record, or raise the named error of its first impossible event."""
+        self._check_values()
+        self._check_seats()
+        self._check_ties()
+        return self
+
+    def _check_values(self) -> None:
+        table = self.table
+        teams = np.diff(table.event_start)
+        events, by_team = np.arange(len(table) + 1), table.event_start
+        sigma, weight = table.score_sigma, table.weight
+        rules = (
+            (~np.isfinite(table.time), events, "a time that is not finite"),
+            ((teams < 2) | (teams > MAX_TEAMS), events, f"under 2 or over {MAX_TEAMS:,} teams"),
+            ((sigma <= 0) | np.isinf(sigma), events, "a score_sigma that is not a positive number"),
+            (np.diff(table.team_start) < 1, by_team, "an empty team"),
+            (~np.isfinite(table.result), by_team, "a rank or score that is not finite"),
+            (
+                ~np.isfinite(weight) | (weight < 0),
+                table.team_start[by_team],
+                "a weight that is negative or not finite",
+            ),
+        )
+        for broken, starts, fault in rules:
+            if broken.any():
+                event = int(starts.searchsorted(broken.argmax(), "right")) - 1
+                raise InvalidParameter(f"The {table.describe(event)} has {fault}. Mend or drop it.")
+
+    def _check_seats(self) -> None:
+        table = self.table
+        if len(table.competitor) == 2 * len(table):
+            pairs = table.competitor.reshape(-1, 2)
+            if not (pairs[:, 0] == pairs[:, 1]).any():
+                return
+        team = owners_of(table.team_start)
+        event = owners_of(table.event_start)[team]
+        # A player is unique within its event, and an effect within its team.
+        group = np.where(self.settings.effect[table.competitor], team, table.event_start[event])
+        seats = np.sort(group.astype(np.int64) * len(table.keys) + table.competitor)
+        repeats = seats[1:][seats[1:] == seats[:-1]]
+        if len(repeats):
+            where, who = divmod(int(repeats[0]), len(table.keys))
+            raise InvalidParameter(
+                f"{table.keys[who]!r} appears twice in the "
+                f"{table.describe(int(event[table.team_start[where]]))}. A key plays once in an "
+                "event; only an effect (Member(key, effect=True)) may sit on several teams."
+            )
+
+    def _check_ties(self) -> None:
+        table, differences = self.table, self.table.layout.differences
+        impossible = differences.kind == TIE
+        if not impossible.any():
+            return
+        remedy = "p_draw is 0. Set p_draw to about the share of games that are drawn"
+        if self.model.p_draw > 0:
+            remedy = "every member of both teams has beta 0. Give one of them a positive beta"
+            beta = self.settings.resolve(self.model).beta
+            if beta.all():
+                return
+            noise = sum_runs(beta[table.competitor], table.team_start)
+            impossible &= noise[differences.better] + noise[differences.worse] == 0
+        if impossible.any():
+            event = int(differences.start.searchsorted(impossible.argmax(), "right")) - 1
+            raise TieWithoutDrawProbability(
+                f"The {table.describe(event)} has a tie, but {remedy}, or record scores."
+            )

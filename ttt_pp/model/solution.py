@@ -1,0 +1,91 @@
+"""What every engine returns: plain data, with no labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ttt_pp.model.arrays import Floats, freeze
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+Method = Literal["factorized", "joint", "filter", "nuts", "importance"]
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """How a fit ended.
+
+    Attributes
+    ----------
+    converged : bool
+        EP reached its fixed point, or a sampler passed its diagnostics.
+    iterations : int
+        EP's iterations, or a sampler's draws in each chain.
+    step : float
+        The largest move of a mean or sigma in EP's last iteration, or a sampler's largest Monte
+        Carlo error of a mean, in skill units.
+    """
+
+    converged: bool
+    iterations: int
+    step: float
+
+
+Progress = Callable[[Convergence], None]
+"""Called after each iteration of a fit."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Solution:
+    """One engine's answer to a `Problem`. Skills and events are in the problem's order.
+
+    Attributes
+    ----------
+    method : str
+    mean, variance : ndarray, shape (skills,)
+    convergence : Convergence
+    log_evidence, log_evidence_error : float
+        The estimate, and its standard error, which is 0 for a deterministic method.
+    loo : ndarray, shape (events,)
+        Each event's log probability given all the others.
+    state : mapping of ndarray
+        What the engine needs to carry on or to give covariances, such as EP's sites.
+    draws : ndarray, shape (chains, draws, skills), optional
+        A sampler's draws.
+    log_weights : ndarray, shape (chains, draws), optional
+        Their normalised log weights, where they are not equal.
+    parameters : mapping of ndarray, each of shape (chains, draws)
+        The draws of sampled parameters, under the names of `Model.values`.
+    diagnostics : mapping
+        Named numbers, flags and sentences about how far the answer can be trusted.
+    trace : DataTree, optional
+        A sampler's other groups for ArviZ.
+    """
+
+    method: Method
+    mean: Floats
+    variance: Floats
+    convergence: Convergence
+    log_evidence: float
+    loo: Floats
+    log_evidence_error: float = 0.0
+    state: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    draws: Floats | None = None
+    log_weights: Floats | None = None
+    parameters: Mapping[str, Floats] = field(default_factory=dict)
+    diagnostics: Mapping[str, float | bool | str] = field(default_factory=dict)
+    trace: DataTree | None = None
+
+    def __post_init__(self) -> None:
+        freeze(*vars(self).values(), *self.state.values(), *self.parameters.values())
+
+    @property
+    def is_finite(self) -> bool:
+        """Whether every mean and variance is a number."""
+        return bool(np.isfinite(self.mean).all() and np.isfinite(self.variance).all())
