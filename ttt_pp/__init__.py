@@ -1,0 +1,122 @@
+"""TrueSkill Through Time: skills that drift, inferred over a whole history of matches.
+
+Names load on first use, so importing the package costs next to nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ttt_pp.checks import cross_check
+    from ttt_pp.game import Game, Rating
+    from ttt_pp.history import History, simulate
+    from ttt_pp.model.drift import Drift, Steps, parameter
+    from ttt_pp.model.drifts import (
+        ConstantDrift,
+        ExperienceDrift,
+        JumpDrift,
+        MaternDrift,
+        MeanRevertingDrift,
+        PerAppearanceDrift,
+        SaturatingDrift,
+        SqrtDrift,
+        StudentTDrift,
+    )
+    from ttt_pp.model.errors import (
+        ConflictingCompetitorConfig,
+        InferenceError,
+        InvalidParameter,
+        NonFiniteResult,
+        NotConverged,
+        TieWithoutDrawProbability,
+        UnknownKey,
+    )
+    from ttt_pp.model.events import Event, Member, Outcome
+    from ttt_pp.model.gaussian import Gaussian
+    from ttt_pp.posterior import MAX_PREDICTED_TEAMS, Posterior, load
+    from ttt_pp.selection import backtest, compare, tune
+    from ttt_pp.tables import read_history
+
+__version__ = "0.1.0"
+
+_NAMES = {
+    "checks": ["cross_check"],
+    "game": ["Game", "Rating"],
+    "history": ["History", "simulate"],
+    "model.drift": ["Drift", "Steps", "parameter"],
+    "model.drifts": [
+        "ConstantDrift",
+        "ExperienceDrift",
+        "JumpDrift",
+        "MaternDrift",
+        "MeanRevertingDrift",
+        "PerAppearanceDrift",
+        "SaturatingDrift",
+        "SqrtDrift",
+        "StudentTDrift",
+    ],
+    "model.errors": [
+        "ConflictingCompetitorConfig",
+        "InferenceError",
+        "InvalidParameter",
+        "NonFiniteResult",
+        "NotConverged",
+        "TieWithoutDrawProbability",
+        "UnknownKey",
+    ],
+    "model.events": ["Event", "Member", "Outcome"],
+    "model.gaussian": ["Gaussian"],
+    "posterior": ["MAX_PREDICTED_TEAMS", "Posterior", "load"],
+    "selection": ["backtest", "compare", "tune"],
+    "tables": ["read_history"],
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+
+__all__ = [
+    "MAX_PREDICTED_TEAMS",
+    "ConflictingCompetitorConfig",
+    "ConstantDrift",
+    "Drift",
+    "Event",
+    "ExperienceDrift",
+    "Game",
+    "Gaussian",
+    "History",
+    "InferenceError",
+    "InvalidParameter",
+    "JumpDrift",
+    "MaternDrift",
+    "MeanRevertingDrift",
+    "Member",
+    "NonFiniteResult",
+    "NotConverged",
+    "Outcome",
+    "PerAppearanceDrift",
+    "Posterior",
+    "Rating",
+    "SaturatingDrift",
+    "SqrtDrift",
+    "Steps",
+    "StudentTDrift",
+    "TieWithoutDrawProbability",
+    "UnknownKey",
+    "backtest",
+    "compare",
+    "cross_check",
+    "load",
+    "parameter",
+    "read_history",
+    "simulate",
+    "tune",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ttt_pp' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"ttt_pp.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,34 @@
+"""Assembles the commands, and turns errors into one message and an exit status."""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from ttt_pp.cli import commands
+from ttt_pp.model.errors import InferenceError
+
+
+def build_app() -> typer.Typer:
+    """Return the application with every command of `ttt_pp.cli.commands`."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def _root() -> None:
+        """TrueSkill Through Time: rate a history of matches, and check the answer."""
+
+    for module in pkgutil.iter_modules(commands.__path__):
+        command = import_module(f"{commands.__name__}.{module.name}")
+        if hasattr(command, "register"):
+            command.register(app)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command. Bad input exits with status 2, and a fit that fails with 1."""
+    try:
+        build_app()(arguments, prog_name="ttt-pp")
+    except (InferenceError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, ValueError | OSError) else 1)

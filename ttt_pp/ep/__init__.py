@@ -1,0 +1,1 @@
+"""Expectation propagation: the factorized and the joint engine."""

@@ -1,0 +1,1 @@
+"""Study definitions, benchmarks and their current results."""
