@@ -1,0 +1,86 @@
+"""Users' keys and times at the edge of the arrays."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Hashable, Sequence
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.clock import Clock
+from ttt_pp.model.errors import InvalidParameter, UnknownKey
+from ttt_pp.model.table import EventTable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def find(table: EventTable, key: Hashable) -> int | None:
+    """Return a key's index, or None for a stranger."""
+    try:
+        return table.index.get(key)
+    except TypeError:
+        raise InvalidParameter(
+            f"The key {key!r} is not hashable. Give one competitor's key."
+        ) from None
+
+
+def unknown_key(table: EventTable, key: Hashable) -> UnknownKey:
+    """Return the error for a stranger, with the known keys that are spelled most like it."""
+    spellings = {str(known).casefold(): known for known in table.keys}
+    text = str(key).casefold()
+    near = difflib.get_close_matches(text, spellings, n=3)
+    near = near or [known for known in spellings if len(text) > 2 and text in known][:3]
+    guess = f" Did you mean {' or '.join(repr(spellings[s]) for s in near)}?" if near else ""
+    return UnknownKey(
+        f"The history has no competitor {key!r}.{guess} To answer for a newcomer from the prior, "
+        "register it before fitting, or use History(unknown_keys='prior')."
+    )
+
+
+def sort_key(key: Any) -> tuple[Any, ...]:
+    """Order keys of mixed types: numbers, then text, then tuples, then the rest by type."""
+    if isinstance(key, Real):
+        return 0, key
+    if isinstance(key, str):
+        return 1, key
+    if isinstance(key, tuple):
+        return 2, tuple(map(sort_key, key))
+    if isinstance(key, frozenset):
+        return 3, tuple(sorted(map(sort_key, key)))
+    return 4, type(key).__qualname__, str(key)
+
+
+def key_array(keys: Sequence[Hashable]) -> NDArray[np.object_]:
+    """Return keys as a flat array, tuples staying whole."""
+    return np.fromiter(keys, object, len(keys))
+
+
+def key_index(keys: Sequence[Hashable]) -> pd.Index:
+    """Return keys as a pandas index that converts none of them."""
+    import pandas as pd
+
+    plain = set(map(type, keys)) in ({str}, {int})
+    return pd.Index(keys) if plain else pd.Index(key_array(keys), dtype=object)
+
+
+def time_index(clock: Clock, positions: Floats) -> pd.Index:
+    """Return positions as times of the history's kind. NaN becomes a missing value."""
+    import pandas as pd
+
+    missing = np.isnan(positions)
+    known = np.where(missing, 0.0, positions)
+    if clock.kind == "date":
+        codes, days = pd.factorize(known)
+        times = pd.Index(clock.to_numpy(days).astype(object)[codes], dtype=object)
+    elif clock.zone:
+        times = pd.DatetimeIndex(clock.to_numpy(known), tz="UTC").tz_convert(clock.zone)
+    else:
+        times = pd.Index(clock.to_numpy(known))
+    if not missing.any():
+        return times
+    return (times.astype("Int64") if clock.kind == "integer" else times).where(~missing)
