@@ -9,6 +9,8 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 # Fused multiply-adds are allowed. Reordering sums, and assuming that values are finite, are not.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
+# Without numba's runtime no array is reference-counted, and an allocation fails to compile.
+_LEAN = {"_nrt": False, "no_cfunc_wrapper": True}
 
 
 def compiled(function: Kernel) -> Kernel:
@@ -16,6 +18,17 @@ def compiled(function: Kernel) -> Kernel:
     return cast(Kernel, numba.njit(cache=True, **_OPTIONS)(function))
 
 
+def lean(function: Kernel) -> Kernel:
+    """Like `compiled`, for a kernel that allocates nothing and returns no array."""
+    return cast(Kernel, numba.njit(cache=True, **_OPTIONS, **_LEAN)(function))
+
+
 def inlined(function: Kernel) -> Kernel:
     """Compile a small function into the kernels that call it."""
     return cast(Kernel, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def part(function: Kernel) -> Kernel:
+    """Like `inlined`, for a function that allocates nothing and that only kernels call."""
+    options = _OPTIONS | _LEAN | {"no_cpython_wrapper": True}
+    return cast(Kernel, numba.njit(forceinline=True, **options)(function))
