@@ -1,0 +1,203 @@
+"""Fit a history by the fast methods and by NUTS, and compare."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ttt_pp.checks.comparison import evidence_frame, moments_frame
+from ttt_pp.checks.estimates import Estimate, Pairs, estimate_of
+from ttt_pp.checks.result import CrossCheck
+from ttt_pp.checks.verdicts import NOISE, verdict_frame
+from ttt_pp.checks.wording import name_of
+from ttt_pp.history import History
+from ttt_pp.model.drift import Drift, Steps
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.events import as_list
+from ttt_pp.model.ranges import check_count
+from ttt_pp.model.record import Record
+from ttt_pp.posterior import Posterior
+
+METHODS = ("factorized", "joint", "importance")
+
+# Agreement within 0.1 sd over hundreds of skills needs errors near 0.01 sd: 10,000 draws in all.
+_DRAWS = 2_500
+_IMPORTANCE_DRAWS = 20_000
+# A second round has this many times the draws, but no more values than fit in 400 MB.
+_GROWTH = 6
+_MAX_VALUES = 50_000_000
+_CHAINS = 4
+_CAUTIOUS_ACCEPTANCE = 0.95
+
+
+def cross_check(
+    history: History,
+    *,
+    methods: Sequence[str] = METHODS,
+    fits: Mapping[str, Posterior] | None = None,
+    nuts: Posterior | None = None,
+    draws: int | None = None,
+    cores: int | None = None,
+    random_seed: int | np.random.Generator | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> CrossCheck:
+    """Measure how far the fast methods are from the true posterior, which NUTS samples.
+
+    A method agrees on means within 0.1 posterior sd, on sigmas within 10% and on the log evidence
+    within 0.2 nats. Both agreement and disagreement must hold beyond Monte Carlo error.
+
+    Parameters
+    ----------
+    history : History
+        With a Student-t drift, the fast methods get the Gaussian drift of equal variance.
+    methods : sequence of {"factorized", "joint", "importance"}
+    fits : mapping of Posterior, optional
+        Other fits of the same events to judge, under names of your choice.
+    nuts : Posterior, optional
+        A NUTS fit of the history to use as it is, instead of sampling.
+    draws : int, optional
+        For each of NUTS's four chains. By default 2,500, and then, if that fails the gate or
+        leaves a verdict undecided, one longer run.
+    cores : int, optional
+        The chains that run at once.
+    random_seed : int or Generator, optional
+    progress : callable, optional
+        Called with the name of each stage as it starts.
+
+    Raises
+    ------
+    InvalidParameter
+        If the history is empty or too large for NUTS, or a given fit is of other events.
+    """
+    methods, given = _checked_inputs(history._record, methods, fits or {}, nuts)
+    fast, notes = _with_gaussian_steps(history) if methods else (history, ())
+    if random_seed is None or isinstance(random_seed, np.random.Generator):
+        random_seed = int(np.random.default_rng(random_seed).integers(2**32))
+    seed = check_count("random_seed", random_seed, least=0)
+    seeds = iter(np.random.SeedSequence(seed).generate_state(4).tolist())
+
+    def fit(method: str, count: int | None = None, **options: Any) -> Posterior:
+        if progress:
+            progress(name_of(method) + (f", {count:,} draws" if count else ""))
+        if method == "nuts":
+            return history.sample(count, random_seed=next(seeds), cores=cores, **options)
+        if method == "importance":
+            return fast.sample(count, method="importance", random_seed=next(seeds))
+        return fast.converge(method="joint" if method == "joint" else "factorized")
+
+    first_draws = _DRAWS if draws is None else check_count("draws", draws, least=4)
+    found = {
+        name: fit(name, _IMPORTANCE_DRAWS if name == "importance" else None) for name in methods
+    }
+    found |= given | {"nuts": nuts or fit("nuts", first_draws)}
+    check = compare_fits(found, notes=notes, random_seed=seed)
+    if check.conclusive or nuts is not None or draws is not None:
+        return check
+
+    room = _MAX_VALUES // max(len(found["nuts"]._solution.mean), len(Pairs.of(history._record)[0]))
+    undecided = set(check.verdicts.loc[check.verdicts["reason"] == NOISE, "method"])
+    if "importance" in undecided and "importance" in methods and room > _IMPORTANCE_DRAWS:
+        found["importance"] = fit("importance", min(_GROWTH * _IMPORTANCE_DRAWS, room))
+    diverged = found["nuts"].diagnostics["divergences"]
+    cautious = {"target_accept": _CAUTIOUS_ACCEPTANCE} if diverged else {}
+    found["nuts"] = fit("nuts", max(_DRAWS, min(_GROWTH * _DRAWS, room // _CHAINS)), **cautious)
+    return compare_fits(found, notes=notes, random_seed=seed)
+
+
+def compare_fits(
+    fits: Mapping[str, Posterior],
+    *,
+    notes: tuple[str, ...],
+    random_seed: int,
+    exact: Estimate | None = None,
+) -> CrossCheck:
+    """Judge fits of one history against the one named "nuts", and against an exact answer."""
+    nuts = fits["nuts"]
+    pairs = Pairs.of(nuts._record)
+    estimates = {name: estimate_of(fit, pairs) for name, fit in fits.items()}
+    if exact is not None:
+        estimates["exact"] = exact
+    labels, draws = nuts.to_frame()[["competitor", "time"]], nuts._solution.draws
+    assert draws is not None
+    frames = {
+        "skills": moments_frame(estimates, "skills", labels, draws),
+        "differences": moments_frame(
+            estimates, "differences", pairs.labels(labels), pairs.of_draws(draws)
+        ),
+        "evidence": evidence_frame(estimates),
+    }
+    verdicts = verdict_frame(estimates, frames)
+    return CrossCheck(
+        verdicts=verdicts, fits=dict(fits), notes=notes, random_seed=random_seed, **frames
+    )
+
+
+def _checked_inputs(
+    record: Record, methods: Sequence[str], fits: Mapping[str, Posterior], nuts: Posterior | None
+) -> tuple[list[str], dict[str, Posterior]]:
+    """Refuse what cannot be checked, before any fit is paid for."""
+    names = list(dict.fromkeys(as_list(methods, "methods")))
+    for name in names:
+        if name not in METHODS:
+            raise InvalidParameter(f"A method is {name!r}, but must be one of {METHODS}.")
+    if not names and not fits:
+        raise InvalidParameter(f"methods is empty. Name at least one of {METHODS}, or give fits.")
+    if not len(record.table):
+        raise InvalidParameter("The history has no events to check. Record some first.")
+    for name, fit in fits.items():
+        if not isinstance(name, str) or name in (*names, "nuts", "exact"):
+            raise InvalidParameter(f"fits has the name {name!r}. Use a string that is not taken.")
+        _check_same_skills(f"fits[{name!r}]", fit, record)
+    if nuts is None:
+        from ttt_pp.mcmc import check_size
+
+        check_size(record)
+    else:
+        _check_same_skills("nuts", nuts, record)
+        if nuts.method != "nuts":
+            raise InvalidParameter(f"nuts is a {nuts.method} fit. Make it with history.sample().")
+    return names, dict(fits)
+
+
+def _check_same_skills(name: str, fit: Any, record: Record) -> None:
+    if not isinstance(fit, Posterior):
+        raise InvalidParameter(f"{name} is {fit!r}, but must be a Posterior.")
+    ours, theirs = record.table, fit._record.table
+    arrays = ("time", "event_start", "team_start", "competitor", "result")
+    if ours.keys != theirs.keys or not all(
+        np.array_equal(getattr(ours, array), getattr(theirs, array)) for array in arrays
+    ):
+        raise InvalidParameter(
+            f"{name} is a fit of other events than the history's. Fit this history, or "
+            "history.with_model(...)."
+        )
+
+
+@dataclass(frozen=True)
+class _GaussianSteps(Drift):
+    """The variance and the gain of a heavy-tailed drift, without its tails."""
+
+    heavy: Drift
+
+    def variance(self, steps: Steps, xp: Any) -> Any:
+        return self.heavy.variance(steps, xp)
+
+    def gain(self, steps: Steps, xp: Any) -> Any:
+        return self.heavy.gain(steps, xp)
+
+
+def _with_gaussian_steps(history: History) -> tuple[History, tuple[str, ...]]:
+    """Return the history that the fast methods can take, and a note if it is another."""
+    drift = history.model.drift
+    if drift.degrees_of_freedom() is None:
+        return history, ()
+    note = (
+        f"NUTS sampled {drift}, but EP cannot take Student-t steps. The fast methods used its "
+        "Gaussian stand-in of equal variance, so their errors include the difference between the "
+        "two models."
+    )
+    stand_in = drift.gaussian() if hasattr(drift, "gaussian") else _GaussianSteps(drift)
+    return history.with_model(drift=stand_in), (note,)

@@ -1,0 +1,122 @@
+"""What is compared, and each method's estimate of it with its Monte Carlo error."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from ttt_pp.model.arrays import Floats, Indices
+from ttt_pp.model.record import Record
+from ttt_pp.posterior import Posterior
+
+MAX_PAIRS = 300
+"""The most differences between competitors that a check compares."""
+
+
+class Moments(NamedTuple):
+    """Means and sigmas with their standard errors, in skill units. Shape ``(quantities,)``."""
+
+    mu: Floats
+    sigma: Floats
+    mu_se: Floats
+    sigma_se: Floats
+
+    @classmethod
+    def certain(cls, mu: Floats, variance: Floats) -> Moments:
+        """Return moments that no sampling went into."""
+        return cls(mu, np.sqrt(variance), np.zeros(len(mu)), np.zeros(len(mu)))
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """One method's answer. ``warning`` says why its standard errors cannot be believed."""
+
+    skills: Moments
+    differences: Moments
+    log_evidence: float
+    log_evidence_se: float
+    warning: str = ""
+
+
+class Pairs(NamedTuple):
+    """The skills whose differences are compared: two competitors at their last appearances."""
+
+    first: Indices
+    second: Indices
+
+    @classmethod
+    def of(cls, record: Record) -> Pairs:
+        """Return all pairs, or an even spread of them that depends on no fit. Effects stay out."""
+        start = record.table.layout.skills.chain_start
+        last = start[1:][(np.diff(start) > 0) & ~record.settings.effect] - 1
+        count = len(last)
+        if count * (count - 1) // 2 <= MAX_PAIRS:
+            first, second = np.triu_indices(count, 1)
+        else:
+            # Around a ring, each competitor meets the next, then one further on, and so forth.
+            laps = -(-MAX_PAIRS // count)
+            offsets = np.linspace(1, (count - 1) // 2, laps).astype(int)
+            chosen = np.linspace(0, laps * count - 1, MAX_PAIRS).astype(int)
+            first = chosen % count
+            second = (first + offsets[chosen // count]) % count
+        return cls(last[first], last[second])
+
+    def contrasts(self, skills: int) -> csr_array:
+        """Return the matrix of the differences, shape ``(pairs, skills)``."""
+        count = len(self.first)
+        places = np.tile(np.arange(count), 2), np.concatenate(self)
+        return csr_array((np.repeat([1.0, -1.0], count), places), shape=(count, skills))
+
+    def of_draws(self, draws: Floats) -> Floats:
+        """Return the differences along the last axis."""
+        return draws[..., self.first] - draws[..., self.second]
+
+    def labels(self, skills: pd.DataFrame) -> pd.DataFrame:
+        """Return each pair's labels, given each skill's competitor and time."""
+        first, second = (skills.iloc[side].reset_index(drop=True) for side in self)
+        return first.join(second.set_axis(["other", "other_time"], axis=1))
+
+
+def estimate_of(fit: Posterior, pairs: Pairs) -> Estimate:
+    """Return what a fit says of the skills, of their differences and of the evidence."""
+    solution = fit._solution
+    skills = Moments.certain(solution.mean, solution.variance)
+    warning = ""
+    if solution.draws is not None:
+        state = solution.state
+        skills = skills._replace(mu_se=state["mean_error"], sigma_se=state["sigma_error"])
+        if not solution.convergence.converged:
+            warning = str(solution.diagnostics.get("warning", "Its diagnostics failed."))
+    differences = _differences(fit, pairs)
+    return Estimate(
+        skills, differences, solution.log_evidence, solution.log_evidence_error, warning
+    )
+
+
+def _differences(fit: Posterior, pairs: Pairs) -> Moments:
+    solution = fit._solution
+    if not len(pairs.first):
+        return Moments.certain(np.empty(0), np.empty(0))
+    if solution.draws is None:
+        covariance = fit._covariance(pairs.contrasts(len(solution.mean)), correlated=True)
+        return Moments.certain(pairs.of_draws(solution.mean), np.diag(covariance))
+    draws = pairs.of_draws(solution.draws)
+    if solution.log_weights is not None:
+        return _weighted(draws.reshape(-1, draws.shape[-1]), np.exp(solution.log_weights).ravel())
+    from ttt_pp.mcmc.diagnostics import monte_carlo_errors
+
+    return Moments(draws.mean((0, 1)), draws.std((0, 1)), *monte_carlo_errors(draws))
+
+
+def _weighted(draws: Floats, weights: Floats) -> Moments:
+    """Return self-normalised moments of independent draws, with delta-method errors."""
+    mu = weights @ draws
+    squares = (draws - mu) ** 2
+    variance = weights @ squares
+    variance_se = np.sqrt(weights**2 @ (squares - variance) ** 2)
+    sigma = np.sqrt(variance)
+    return Moments(mu, sigma, np.sqrt(weights**2 @ squares), variance_se / (2 * sigma))

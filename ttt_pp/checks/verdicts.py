@@ -1,0 +1,93 @@
+"""From noisy errors to a verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from ttt_pp.checks.comparison import matchups
+from ttt_pp.checks.estimates import Estimate
+from ttt_pp.model.arrays import Floats
+
+Verdict = Literal["agree", "disagree", "inconclusive"]
+
+RISK = 0.005
+"""The most probability that one round of sampling gives a wrong "agree" or "disagree"."""
+
+NOISE = "Monte Carlo error is too large to decide."
+
+
+class Aspect(NamedTuple):
+    """One thing that a method can get right: ``frame[column]`` within a tolerance of ``ideal``."""
+
+    label: str
+    frame: str
+    column: str
+    ideal: float
+    tolerance: float
+
+
+_MEANS = Aspect("means", "skills", "mean_error", 0.0, 0.1)
+_SIGMAS = Aspect("sigmas", "skills", "sigma_ratio", 1.0, 0.1)
+ASPECTS = {
+    "means": _MEANS,
+    "sigmas": _SIGMAS,
+    "difference_means": _MEANS._replace(label="means of differences", frame="differences"),
+    "difference_sigmas": _SIGMAS._replace(label="sigmas of differences", frame="differences"),
+    "evidence": Aspect("evidence", "evidence", "error", 0.0, 0.2),
+}
+
+
+def judge(errors: Floats, standard_errors: Floats, tolerance: float) -> tuple[Verdict, int]:
+    """Decide whether all true errors are within ``tolerance``, and count those shown not to be.
+
+    One error beyond the tolerance is disagreement, and among many one will stray by chance, so
+    that test has Bonferroni's correction. Agreement needs every error shown to be within it. It
+    can be wrong only if the worst of them passes its own test, so it needs no correction.
+    """
+    size = np.abs(errors)
+    beyond = int((size + ndtri(RISK / (2 * len(size))) * standard_errors > tolerance).sum())
+    if beyond:
+        return "disagree", beyond
+    within = size - ndtri(RISK) * standard_errors <= tolerance
+    return ("agree" if within.all() else "inconclusive"), 0
+
+
+def verdict_frame(
+    estimates: Mapping[str, Estimate], frames: Mapping[str, pd.DataFrame]
+) -> pd.DataFrame:
+    """Return one row for each method, reference and aspect that has something to compare."""
+    rows = []
+    for method, reference in matchups(estimates):
+        warning = estimates[reference].warning or estimates[method].warning
+        for name, aspect in ASPECTS.items():
+            frame = frames[aspect.frame]
+            frame = frame[(frame["method"] == method) & (frame["reference"] == reference)]
+            if len(frame):
+                labels = {"method": method, "reference": reference, "aspect": name}
+                rows.append(labels | _judged(frame, aspect, warning))
+    return pd.DataFrame(rows)
+
+
+def _judged(frame: pd.DataFrame, aspect: Aspect, warning: str) -> dict[str, object]:
+    errors = frame[aspect.column].to_numpy() - aspect.ideal
+    standard_errors = frame[f"{aspect.column}_se"].to_numpy()
+    verdict, beyond = judge(errors, standard_errors, aspect.tolerance)
+    if not warning and not np.isfinite(errors + standard_errors).all():
+        warning = "One of the two gives no finite estimate."
+    if warning:
+        verdict, beyond = "inconclusive", 0
+    worst = np.abs(errors).argmax()
+    return {
+        "verdict": verdict,
+        "worst": errors[worst] + aspect.ideal,
+        "worst_se": standard_errors[worst],
+        "tolerance": aspect.tolerance,
+        "compared": len(errors),
+        "beyond": beyond,
+        "reason": warning or (NOISE if verdict == "inconclusive" else ""),
+    }

@@ -1,0 +1,109 @@
+"""Verdicts in plain words: which method to trust, and for what."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from ttt_pp.checks.verdicts import ASPECTS, NOISE
+
+_NAMES = {
+    "factorized": "factorized EP",
+    "joint": "joint EP",
+    "importance": "importance sampling",
+    "nuts": "NUTS",
+    "exact": "the exact answer",
+}
+
+
+def name_of(method: str, *, capital: bool = False) -> str:
+    """Return a method's name in prose. A name that the user gave stays as it is."""
+    if method not in _NAMES:
+        return method
+    return capitalised(_NAMES[method]) if capital else _NAMES[method]
+
+
+def capitalised(text: str) -> str:
+    """Return text with its first letter a capital, and the rest untouched."""
+    return text[:1].upper() + text[1:]
+
+
+def listed(items: Iterable[str], word: str = "and") -> str:
+    """Return "a, b and c"."""
+    *others, last = items
+    return f"{', '.join(others)} {word} {last}" if others else last
+
+
+def _aspects(names: Iterable[str], word: str = "and") -> str:
+    labels = [ASPECTS[name].label for name in names]
+    halves = ["means of differences", "sigmas of differences"]
+    if set(halves) <= set(labels):
+        labels[labels.index(halves[0])] = "differences"
+        labels.remove(halves[1])
+    return listed(labels, word)
+
+
+def worst_text(aspect: str, worst: float, standard_error: float | None = None) -> str:
+    """Return an aspect's worst error with its unit: "+0.03 sd", "×0.71" or "-0.19 nats"."""
+    noise = "" if standard_error is None else f" ± {standard_error:.2f}"
+    if aspect.endswith("sigmas"):
+        return f"×{worst:.2f}{noise}"
+    return f"{worst:+z.2f}{noise} {'nats' if aspect == 'evidence' else 'sd'}"
+
+
+def headline(verdicts: pd.DataFrame, where: str = "here") -> str:
+    """Say which methods to trust. With several histories, one must agree on all of them."""
+    rows = verdicts[verdicts["reference"] == "nuts"]
+    agreed = (rows["verdict"] == "agree").groupby([rows["method"], rows["aspect"]], sort=False)
+    good = {
+        method: [aspect for (_, aspect), passed in results.items() if passed]
+        for method, results in agreed.all().groupby(level=0, sort=False)
+    }
+    aspects = list(rows["aspect"].unique())
+    whole = [name_of(method) for method, passed in good.items() if passed == aspects]
+    if whole:
+        sentences = [f"Trust {listed(whole, 'or')} {where}, for {_aspects(aspects)}."]
+    elif (rows["verdict"] == "disagree").groupby(rows["method"]).any().all():
+        sentences = [f"Only NUTS is right in every respect {where}."]
+    else:
+        sentences = [f"No fast method is shown to be right in every respect {where}."]
+    sentences += [
+        f"Trust {name_of(method)} only for {_aspects(passed)}."
+        for method, passed in good.items()
+        if passed and passed != aspects
+    ]
+    return " ".join(sentences)
+
+
+def finding(verdicts: pd.DataFrame, skills: pd.DataFrame) -> str:
+    """Describe one method against one reference, given its rows of both frames."""
+    method, reference = verdicts.iloc[0][["method", "reference"]]
+    subject, truth = name_of(method, capital=True), name_of(reference)
+    agreed = verdicts.loc[verdicts["verdict"] == "agree", "aspect"]
+    failed = verdicts[verdicts["verdict"] == "disagree"]
+    if len(agreed):
+        sentences = [f"{subject} agrees with {truth} on {_aspects(agreed)}."]
+    elif len(failed):
+        sentences = [f"{subject} disagrees with {truth}."]
+    else:
+        sentences = [f"{subject} could not be judged against {truth}."]
+    sentences += [_failure(row.aspect, row.worst, skills) for row in failed.itertuples()]
+    for reason, rows in verdicts[verdicts["verdict"] == "inconclusive"].groupby("reason"):
+        undecided = f"{NOISE[:-1]} on its {_aspects(rows['aspect'])}."
+        sentences.append(undecided if reason == NOISE else reason)
+    return " ".join(sentences)
+
+
+def _failure(aspect: str, worst: float, skills: pd.DataFrame) -> str:
+    label = ASPECTS[aspect].label
+    if aspect == "evidence":
+        return f"Its log evidence is {abs(worst):.2f} nats too {'low' if worst < 0 else 'high'}."
+    if aspect.endswith("means"):
+        return f"Its {label} are off by up to {abs(worst):.2f} sd."
+    size = "small, down to" if worst < 1 else "large, up to"
+    sentence = f"Its {label} are too {size} {worst:.2f} times the true value"
+    coverage = skills["coverage"].min()
+    if aspect == "sigmas" and worst < 1 and pd.notna(coverage):
+        return f"{sentence}, so a 95% interval holds as little as {coverage:.0%} of the posterior."
+    return f"{sentence}."
