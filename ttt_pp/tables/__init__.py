@@ -1,0 +1,1 @@
+"""Users' files and frames: reading results from them, and writing tables to them."""

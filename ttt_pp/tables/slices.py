@@ -1,0 +1,96 @@
+"""Parts of a history: a range of time, and the most active competitors."""
+
+import contextlib
+import dataclasses
+import datetime as dt
+import re
+
+import numpy as np
+
+from ttt_pp.history import History
+from ttt_pp.model.arrays import Flags, Floats, owners_of, starts_of, take_runs
+from ttt_pp.model.clock import Clock, Time
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.ranges import check_count
+from ttt_pp.model.record import Record
+
+
+def slice_history(
+    history: History,
+    *,
+    since: Time | str | None = None,
+    until: Time | str | None = None,
+    top: int | None = None,
+) -> History:
+    """Return the events from ``since`` to ``until``, both included, among the ``top`` most active.
+
+    Competitors who are left with no event are dropped.
+    """
+    record = history._record
+    record = record.select(within(record.table.time, record.table.clock, since, until))
+    if top is not None:
+        record = most_active(record, top)
+    return History._from_record(record.without_unplayed())
+
+
+def time_of(time: Time | str, clock: Clock, *, end: bool = False) -> Time:
+    """Read a time as it is typed. A year, month or day stands for its start, or its ``end``."""
+    if not clock.is_calendar:
+        if not isinstance(time, str):
+            return time
+        for kind in (int, float):
+            with contextlib.suppress(ValueError):
+                return kind(time)
+        raise InvalidParameter(f"The time is {time!r}, but this history's times are numbers.")
+    text = str(time).strip()
+    if re.fullmatch(r"\d{8}", text):
+        text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
+    try:
+        if not re.fullmatch(r"\d{4}(-\d\d){0,2}", text):
+            return dt.datetime.fromisoformat(text)
+        period = np.datetime64(text)
+    except ValueError:
+        raise InvalidParameter(
+            f"The time {time!r} is not a date. Write it as 2024-12-31, 2024-12 or 2024."
+        ) from None
+    unit = "datetime64[D]" if clock.kind == "date" else "datetime64[ms]"
+    return ((period + 1).astype(unit) - 1 if end else period.astype(unit)).item()
+
+
+def within(time: Floats, clock: Clock, since: Time | str | None, until: Time | str | None) -> Flags:
+    """Return which positions lie in a range, both ends included."""
+    kept = np.ones(len(time), bool)
+    if since is not None and len(time):
+        kept &= time >= clock.position(time_of(since, clock))
+    if until is not None and len(time):
+        kept &= time <= clock.position(time_of(until, clock, end=True))
+    return kept
+
+
+def most_active(record: Record, count: int) -> Record:
+    """Keep the teams made up of the ``count`` most active players, where two or more such meet."""
+    table, effect = record.table, record.settings.effect
+    count = check_count("The number of most active competitors", count, least=2)
+    if not len(table):
+        return record
+    played = np.bincount(table.competitor, minlength=len(table.keys)) * ~effect
+    chosen = effect.copy()
+    chosen[np.argsort(-played, kind="stable")[:count]] = True
+    teams = np.logical_and.reduceat(chosen[table.competitor], table.team_start[:-1])
+    event = owners_of(table.event_start)
+    sizes = np.bincount(event[teams], minlength=len(table))
+    events = sizes >= 2
+    teams &= events[event]
+    members, team_start = take_runs(table.team_start, teams)
+    table = dataclasses.replace(
+        table,
+        time=table.time[events],
+        scored=table.scored[events],
+        score_sigma=table.score_sigma[events],
+        event_start=starts_of(sizes[events]),
+        result=table.result[teams],
+        team_start=team_start,
+        competitor=table.competitor[members],
+        weight=table.weight[members],
+    )
+    return dataclasses.replace(record, table=table)
