@@ -1,0 +1,63 @@
+"""All that differs between PyMC 5 with ArviZ 0.23, and PyMC 6 with ArviZ 1.
+
+Each function imports what it needs, so importing this module costs nothing.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ttt_pp.model.arrays import Floats
+
+
+@contextmanager
+def quiet_imports() -> Iterator[None]:
+    """Hide ArviZ 0.23's daily notice of its next version."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
+        yield
+
+
+@contextmanager
+def without_c_compiler() -> Iterator[None]:
+    """Stop PyTensor 2 from compiling C for each constant that it folds, a second at a time."""
+    import pytensor
+
+    with pytensor.config.change_flags(cxx=""):
+        yield
+
+
+def compile_function(
+    inputs: Sequence[Any], density: Any, others: Sequence[Any]
+) -> Callable[..., tuple[Any, ...]]:
+    """Return a compiled function of a density, its gradient by the first input, and ``others``.
+
+    It keeps no state and checks no argument, so that it is quick and chains can share it.
+    """
+    import pytensor
+
+    with without_c_compiler(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Cannot cache compiled function")
+        outputs = [density, pytensor.grad(density, inputs[0]), *others]
+        function = pytensor.function(inputs, outputs, mode="NUMBA", on_unused_input="ignore")
+    return function.vm.jit_fn
+
+
+def smooth_log_weights(log_weights: Floats, efficiency: float) -> tuple[Floats, Floats]:
+    """Return Pareto-smoothed, normalised log weights ``(n, draws)`` and each row's Pareto k."""
+    with quiet_imports():
+        import arviz
+
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if arviz.__version__.startswith("0."):
+            smoothed, k = arviz.psislw(log_weights, reff=efficiency)
+        else:
+            from arviz_stats.base import array_stats
+
+            # This version takes log likelihoods, and negates them itself.
+            smoothed, k = array_stats.psislw(-log_weights, r_eff=efficiency, axis=-1)
+    return np.asarray(smoothed), np.asarray(k)

@@ -1,0 +1,57 @@
+"""The histories that NUTS refuses: those too large, and those with no smooth density."""
+
+import numpy as np
+
+from ttt_pp.model.arrays import Floats, owners_of
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.layout import SCORE
+from ttt_pp.model.problem import Problem
+from ttt_pp.model.record import Record
+from ttt_pp.model.table import EventTable
+
+MAX_NUTS_SIZE = 3_000
+"""The most unknowns: each entry of each skill's state, and each gap among 3 or more ranked teams."""
+
+MAX_NUTS_COMPARISONS = 10_000
+"""The most pairs of adjacent teams, over all events. Each is scored at every draw."""
+
+_ADVICE = (
+    "Take a slice, such as a range of dates or the most active competitors (--since, --until, "
+    "--top-competitors), round the times so that events share skills, or use "
+    "converge(method='joint')."
+)
+
+
+def check_size(record: Record) -> None:
+    """Refuse a history that is too large for NUTS, with advice."""
+    table = record.table
+    gaps = np.diff(table.event_start) - 1
+    if gaps.sum() > MAX_NUTS_COMPARISONS:
+        raise InvalidParameter(
+            f"This history compares {gaps.sum():,} pairs of teams, and NUTS takes at most "
+            f"{MAX_NUTS_COMPARISONS:,}. {_ADVICE}"
+        )
+    skills, state = Problem(record).prior.noise.shape[:2]
+    size = skills * state + gaps[(gaps > 1) & ~table.scored].sum()
+    if size > MAX_NUTS_SIZE:
+        raise InvalidParameter(
+            f"This history has {size:,} unknowns for its {skills:,} skills, and NUTS takes at "
+            f"most {MAX_NUTS_SIZE:,}. {_ADVICE}"
+        )
+
+
+def check_noise(table: EventTable, team_noise: Floats) -> None:
+    """Refuse a ranked event in which two teams perform exactly at their skills.
+
+    Their order is then a wall in the posterior, which no gradient announces.
+    """
+    event = owners_of(table.event_start)
+    exact = np.bincount(event, team_noise == 0, len(table))
+    differences = table.layout.differences
+    walled = (exact > 1) & (differences.kind[differences.start[:-1]] != SCORE)
+    if walled.any():
+        raise InvalidParameter(
+            f"The {table.describe(int(walled.argmax()))} ranks two teams that have no performance "
+            "noise: each member has beta 0 or weight 0. NUTS cannot sample such a hard "
+            "constraint. Give a member a positive beta and weight, or use converge()."
+        )

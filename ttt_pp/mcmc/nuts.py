@@ -1,0 +1,165 @@
+"""Sample until the gate is passed, and gather the answer."""
+
+import dataclasses
+import math
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ttt_pp.mcmc.bridge import Evidence, bridge_evidence
+from ttt_pp.mcmc.diagnostics import MAX_R_HAT, MIN_CHAINS, MIN_ESS, Gate, judge, monte_carlo_errors
+from ttt_pp.mcmc.fixed import fixed_target
+from ttt_pp.mcmc.loo import MAX_PARETO_K, leave_one_out, log_likelihood
+from ttt_pp.mcmc.options import Options
+from ttt_pp.mcmc.runs import Run, run_chains
+from ttt_pp.mcmc.target import LIKELIHOOD, Target
+from ttt_pp.mcmc.trace import trace_of
+from ttt_pp.mcmc.whitening import Whitening, fit_gaussian, laplace
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.problem import Problem
+from ttt_pp.model.record import Record
+from ttt_pp.model.solution import Convergence, Solution
+
+_DRAWS, _TUNE, _PILOT_DRAWS = 1_000, 300, 250
+_MAX_RUNS = 4
+_MAX_DRAWS = 16_000
+# A run holds a few arrays of chains × draws × unknowns. This bounds each at 400 MB.
+_MAX_VALUES = 50_000_000
+_MAX_EVIDENCE_ERROR = 0.2
+
+
+def solve(record: Record, options: Options) -> Solution:
+    """Return the posterior of a record that is within the limits of size."""
+    rng = np.random.default_rng(options.random_seed)
+    if not len(record.table) and not options.priors and options.model is None:
+        return _empty(options)
+    target = _target_of(record, options)
+    # Threaded BLAS would compete with the chains, and round differently on each machine.
+    with threadpool_limits(1, "blas"):
+        run, gate = _sample(target, options, rng)
+        return _solution(Problem(record), target, run, gate, rng if options.evidence else None)
+
+
+def _target_of(record: Record, options: Options) -> Target:
+    gaussian = record.model.drift.degrees_of_freedom() is None
+    if gaussian and options.priors is None and options.model is None:
+        return fixed_target(record)
+    from ttt_pp.mcmc.build import build
+    from ttt_pp.mcmc.general import model_target
+
+    model = build(record, options.priors) if options.model is None else options.model
+    return model_target(record, model)
+
+
+def _sample(target: Target, options: Options, rng: np.random.Generator) -> tuple[Run, Gate]:
+    """Run NUTS, and run it again, longer or more carefully, for as long as that may pass the gate."""
+    plan = dataclasses.replace(options, draws=options.draws or _DRAWS, tune=options.tune or _TUNE)
+    whitening = laplace(target)
+    if not target.conditional.all():
+        pilot = dataclasses.replace(plan, draws=_PILOT_DRAWS, chains=MIN_CHAINS)
+        whitening = _refined(run_chains(target, whitening, pilot, rng))
+    for runs_left in reversed(range(1 if options.draws else _MAX_RUNS)):
+        run = run_chains(target, whitening, plan, rng)
+        watched = [run.values["skill"], *_others(run).values()]
+        flat = [values.reshape(*run.density.shape, -1) for values in watched]
+        gate = judge(np.concatenate(flat, axis=2), int(run.stats["diverging"].sum()))
+        if not runs_left or not gate._replace(chains=MIN_CHAINS).faults():
+            break
+        plan, whitening = _next_plan(plan, run, gate), _refined(run)
+    return run, gate
+
+
+def _refined(run: Run) -> Whitening:
+    size = run.white.shape[2]
+    gaussian = fit_gaussian(run.white.reshape(-1, size), run.gradient.reshape(-1, size))
+    return run.whitening.refined(*gaussian)
+
+
+def _next_plan(plan: Options, run: Run, gate: Gate) -> Options:
+    """Take smaller steps after a divergence, and as many more draws as the ESS asks for."""
+    chains, draws, size = run.white.shape
+    growth = 1.5 * MIN_ESS / max(1.0, min(gate.ess_bulk, gate.ess_tail))
+    growth = min(max(growth, 1.0 if gate.r_hat < MAX_R_HAT else 2.0), 4.0)
+    most = min(_MAX_DRAWS, _MAX_VALUES // (chains * max(size, run.values["skill"].shape[2])))
+    refusal = (1 - plan.target_accept) / (4 if gate.divergences else 1)
+    longer = max(draws, min(math.ceil(draws * growth / 100) * 100, most))
+    return dataclasses.replace(plan, draws=longer, target_accept=1 - refusal)
+
+
+def _others(run: Run) -> dict[str, Floats]:
+    """Return the draws of the parameters, and of a user's own variables."""
+    own = ("skill", "gap", LIKELIHOOD)
+    return {name: values for name, values in run.values.items() if name not in own}
+
+
+def _solution(
+    problem: Problem, target: Target, run: Run, gate: Gate, rng: np.random.Generator | None
+) -> Solution:
+    """Gather the answer. Without ``rng``, skip the evidence and the leave-one-out scores."""
+    table, skills, others = problem.table, run.values["skill"], _others(run)
+    evidence, likelihood = Evidence(np.nan, np.nan), None
+    loo, pareto_k = np.full(len(table), np.nan), np.full(len(table), np.nan)
+    if rng is not None and target.proper:
+        evidence = bridge_evidence(target, run, rng)
+    if rng is not None and LIKELIHOOD in run.values:
+        likelihood = log_likelihood(problem, run)
+        loo, pareto_k = leave_one_out(likelihood, min(1.0, gate.ess_tail / run.density.size))
+    mean_error, sigma_error = monte_carlo_errors(skills)
+    names = problem.record.model.values()
+    return Solution(
+        method="nuts",
+        mean=skills.mean(axis=(0, 1)),
+        variance=skills.var(axis=(0, 1), ddof=1),
+        convergence=Convergence(
+            not gate.faults(), skills.shape[1], float(mean_error.max(initial=0.0))
+        ),
+        log_evidence=evidence.value,
+        log_evidence_error=evidence.error,
+        loo=loo,
+        state={"mean_error": mean_error, "sigma_error": sigma_error, "loo_pareto_k": pareto_k},
+        draws=skills,
+        parameters={name: v for name, v in others.items() if name in names and v.ndim == 2},
+        diagnostics=_diagnostics(gate, evidence, pareto_k, target.proper),
+        trace=trace_of(table, target, run, others, likelihood),
+    )
+
+
+def _diagnostics(
+    gate: Gate, evidence: Evidence, pareto_k: Floats, proper: bool
+) -> dict[str, float | bool | str]:
+    found: dict[str, float | bool | str] = dict(gate._asdict())
+    if gate.faults():
+        found["warning"] = (
+            f"NUTS did not pass its gate: {'; '.join(gate.faults())}. Raise draws, chains or "
+            "target_accept, or narrow the priors."
+        )
+    if not proper:
+        found["evidence_warning"] = "The model has a flat prior, so it has no evidence."
+    elif evidence.error > _MAX_EVIDENCE_ERROR:
+        found["evidence_warning"] = (
+            f"The evidence has a standard error of {evidence.error:.2f} nats, and an error so "
+            "large is itself uncertain. Raise draws."
+        )
+    if unreliable := int((pareto_k > MAX_PARETO_K).sum()):
+        found["loo_warning"] = (
+            f"The leave-one-out scores of {unreliable:,} of {len(pareto_k):,} events are "
+            f"unreliable and tend to be too high: their Pareto k is above {MAX_PARETO_K}. "
+            "Compare models by their evidence or their forecasts instead."
+        )
+    return found
+
+
+def _empty(options: Options) -> Solution:
+    """Return the posterior of no skills, which needs no sampler and is exact."""
+    draws, nothing = np.zeros((options.chains, options.draws or _DRAWS, 0)), np.zeros(0)
+    return Solution(
+        method="nuts",
+        mean=nothing,
+        variance=nothing,
+        convergence=Convergence(True, draws.shape[1], 0.0),
+        log_evidence=0.0,
+        loo=nothing,
+        state=dict.fromkeys(("mean_error", "sigma_error", "loo_pareto_k"), nothing),
+        draws=draws,
+        diagnostics=judge(draws, 0)._asdict(),
+    )
