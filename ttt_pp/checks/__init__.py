@@ -2,5 +2,6 @@
 
 from ttt_pp.checks.crosscheck import cross_check
 from ttt_pp.checks.result import CrossCheck
+from ttt_pp.checks.suite import Scenario, scenarios
 
-__all__ = ["CrossCheck", "cross_check"]
+__all__ = ["CrossCheck", "Scenario", "cross_check", "scenarios"]

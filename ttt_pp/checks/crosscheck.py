@@ -93,7 +93,7 @@ def cross_check(
         name: fit(name, _IMPORTANCE_DRAWS if name == "importance" else None) for name in methods
     }
     found |= given | {"nuts": nuts or fit("nuts", first_draws)}
-    check = compare_fits(found, notes=notes, random_seed=seed)
+    check = _compared(found, {}, notes, seed)
     if check.conclusive or nuts is not None or draws is not None:
         return check
 
@@ -104,22 +104,23 @@ def cross_check(
     diverged = found["nuts"].diagnostics["divergences"]
     cautious = {"target_accept": _CAUTIOUS_ACCEPTANCE} if diverged else {}
     found["nuts"] = fit("nuts", max(_DRAWS, min(_GROWTH * _DRAWS, room // _CHAINS)), **cautious)
-    return compare_fits(found, notes=notes, random_seed=seed)
+    return _compared(found, {}, notes, seed)
 
 
-def compare_fits(
-    fits: Mapping[str, Posterior],
-    *,
-    notes: tuple[str, ...],
-    random_seed: int,
-    exact: Estimate | None = None,
+def with_exact(check: CrossCheck, exact: Estimate) -> CrossCheck:
+    """Return a check that also judges each fit, NUTS's too, against an exact answer."""
+    estimates = {**check._estimates, "exact": exact}
+    return _compared(check.fits, estimates, check.notes, check.random_seed)
+
+
+def _compared(
+    fits: Mapping[str, Posterior], known: Mapping[str, Estimate], notes: tuple[str, ...], seed: int
 ) -> CrossCheck:
-    """Judge fits of one history against the one named "nuts", and against an exact answer."""
+    """Judge fits of one history against the one named "nuts". ``known`` estimates are reused."""
     nuts = fits["nuts"]
     pairs = Pairs.of(nuts._record)
-    estimates = {name: estimate_of(fit, pairs) for name, fit in fits.items()}
-    if exact is not None:
-        estimates["exact"] = exact
+    estimates = {name: known.get(name) or estimate_of(fit, pairs) for name, fit in fits.items()}
+    estimates |= known
     labels, draws = nuts.to_frame()[["competitor", "time"]], nuts._solution.draws
     assert draws is not None
     frames = {
@@ -129,9 +130,13 @@ def compare_fits(
         ),
         "evidence": evidence_frame(estimates),
     }
-    verdicts = verdict_frame(estimates, frames)
     return CrossCheck(
-        verdicts=verdicts, fits=dict(fits), notes=notes, random_seed=random_seed, **frames
+        verdicts=verdict_frame(estimates, frames),
+        fits=dict(fits),
+        notes=notes,
+        random_seed=seed,
+        _estimates=estimates,
+        **frames,
     )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ttt_pp.checks import wording
+from ttt_pp.checks.estimates import Estimate
 from ttt_pp.checks.verdicts import NOISE, Verdict
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.posterior import Posterior
@@ -52,6 +53,7 @@ class CrossCheck:
     fits: Mapping[str, Posterior]
     notes: tuple[str, ...]
     random_seed: int
+    _estimates: Mapping[str, Estimate]
 
     @property
     def gate_passed(self) -> bool:

@@ -52,8 +52,11 @@ def worst_text(aspect: str, worst: float, standard_error: float | None = None) -
     return f"{worst:+z.2f}{noise} {'nats' if aspect == 'evidence' else 'sd'}"
 
 
-def headline(verdicts: pd.DataFrame, where: str = "here") -> str:
-    """Say which methods to trust. With several histories, one must agree on all of them."""
+def headline(verdicts: pd.DataFrame, where: str = "here", *, brief: bool = False) -> str:
+    """Say which methods to trust. With several histories, one must agree on all of them.
+
+    ``brief`` leaves out what each method is good for.
+    """
     rows = verdicts[verdicts["reference"] == "nuts"]
     agreed = (rows["verdict"] == "agree").groupby([rows["method"], rows["aspect"]], sort=False)
     good = {
@@ -63,7 +66,8 @@ def headline(verdicts: pd.DataFrame, where: str = "here") -> str:
     aspects = list(rows["aspect"].unique())
     whole = [name_of(method) for method, passed in good.items() if passed == aspects]
     if whole:
-        sentences = [f"Trust {listed(whole, 'or')} {where}, for {_aspects(aspects)}."]
+        purpose = "" if brief else f", for {_aspects(aspects)}"
+        sentences = [f"Trust {listed(whole, 'or')} {where}{purpose}."]
     elif (rows["verdict"] == "disagree").groupby(rows["method"]).any().all():
         sentences = [f"Only NUTS is right in every respect {where}."]
     else:
@@ -71,7 +75,7 @@ def headline(verdicts: pd.DataFrame, where: str = "here") -> str:
     sentences += [
         f"Trust {name_of(method)} only for {_aspects(passed)}."
         for method, passed in good.items()
-        if passed and passed != aspects
+        if passed and passed != aspects and not brief
     ]
     return " ".join(sentences)
 
@@ -107,3 +111,34 @@ def _failure(aspect: str, worst: float, skills: pd.DataFrame) -> str:
     if aspect == "sigmas" and worst < 1 and pd.notna(coverage):
         return f"{sentence}, so a 95% interval holds as little as {coverage:.0%} of the posterior."
     return f"{sentence}."
+
+
+def finding_over_scenarios(verdicts: pd.DataFrame) -> str:
+    """Describe one method against one reference, given its rows from several named histories."""
+    method, reference = verdicts.iloc[0][["method", "reference"]]
+    passed = (verdicts["verdict"] == "agree").groupby(verdicts["name"]).all()
+    sentences = [
+        f"{name_of(method, capital=True)} agrees with {name_of(reference)} in every respect on "
+        f"{passed.sum()} of {len(passed)} scenarios."
+    ]
+    for aspect in ASPECTS:
+        failed = verdicts[(verdicts["aspect"] == aspect) & (verdicts["verdict"] == "disagree")]
+        if len(failed):
+            worst = failed.loc[(failed["worst"] - ASPECTS[aspect].ideal).abs().idxmax()]
+            only_hard = " hard" if failed["hard"].all() else ""
+            count = f"{len(failed)}{only_hard} scenario{'s' if len(failed) > 1 else ''}"
+            sentences.append(
+                f"{_fault(aspect, failed['worst'])} on {count}, at worst "
+                f"{worst_text(aspect, worst['worst'])} ({worst['name']})."
+            )
+    undecided = verdicts.loc[verdicts["verdict"] == "inconclusive", "name"].unique()
+    if len(undecided):
+        sentences.append(f"Some verdicts are inconclusive on {listed(undecided)}.")
+    return " ".join(sentences)
+
+
+def _fault(aspect: str, worst: pd.Series) -> str:
+    fault = "off"
+    if aspect.endswith("sigmas") and (worst < 1).all():
+        fault = "too small"
+    return f"Its {ASPECTS[aspect].label} {'is' if aspect == 'evidence' else 'are'} {fault}"

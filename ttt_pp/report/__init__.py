@@ -1,1 +1,14 @@
-"""Plots and HTML pages."""
+"""Plots and HTML pages. A plot takes ``ax=None`` and returns the axes."""
+
+from ttt_pp.report.plots import plot_calibration, plot_leaderboard, plot_learning_curves
+from ttt_pp.report.plots_checks import plot_densities, plot_errors
+from ttt_pp.report.ratings import write_ratings_report
+
+__all__ = [
+    "plot_calibration",
+    "plot_densities",
+    "plot_errors",
+    "plot_leaderboard",
+    "plot_learning_curves",
+    "write_ratings_report",
+]

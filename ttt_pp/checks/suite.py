@@ -1,0 +1,107 @@
+"""Small built-in histories with exact answers, which between them use the whole model."""
+
+from __future__ import annotations
+
+import datetime as dt
+import json
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from ttt_pp.checks.crosscheck import cross_check, with_exact
+from ttt_pp.checks.estimates import Estimate, Moments, Pairs
+from ttt_pp.checks.result import CrossCheck
+from ttt_pp.history import History
+from ttt_pp.model.clock import Time
+from ttt_pp.model.drifts import BUILT_IN
+from ttt_pp.model.events import Event, Member, Outcome
+from ttt_pp.model.gaussian import Gaussian
+from ttt_pp.model.record import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A history whose true posterior is known without EP or NUTS.
+
+    Attributes
+    ----------
+    name, description : str
+    hard : bool
+        Whether the posterior is so skewed that even joint EP is expected to err.
+    """
+
+    name: str
+    description: str
+    hard: bool
+    _stored: Mapping[str, Any] = field(repr=False)
+
+    def history(self) -> History:
+        """Return a new copy of the history."""
+        stored = self._stored
+        drifts = (BUILT_IN[name](**values) for name, values in stored["drift"].items())
+        history = History(drift=reduce(operator.add, drifts), **stored["model"])
+        for key, own in stored["competitors"].items():
+            history.register(
+                key,
+                prior=Gaussian(own["mu"], own["sigma"]) if "sigma" in own else None,
+                beta=own.get("beta"),
+                drift_scale=own.get("drift_scale"),
+                effect=own.get("effect"),
+            )
+        history.add_events(map(_event, stored["events"]))
+        return history
+
+    def check(self, **options: Any) -> CrossCheck:
+        """Run `cross_check` with these options, and judge every fit by the exact answer too."""
+        history = self.history()
+        return with_exact(cross_check(history, **options), self._exact(history._record))
+
+    def _exact(self, record: Record) -> Estimate:
+        """Return the stored answer in the order of the record's skills and pairs."""
+        stored, table = self._stored["exact"], record.table
+        skills = table.layout.skills
+        keys = [table.keys[number] for number in skills.competitor]
+        by_skill = {(key, _time(time)): rest for key, time, *rest in stored["skills"]}
+        by_pair = {(first, second): rest for first, second, *rest in stored["differences"]}
+        by_pair |= {
+            (second, first): [-mu, *rest] for (first, second), (mu, *rest) in by_pair.items()
+        }
+        own = [by_skill[label] for label in zip(keys, table.clock.decode(skills.time), strict=True)]
+        gaps = [by_pair[keys[i], keys[j]] for i, j in zip(*Pairs.of(record), strict=True)]
+        return Estimate(
+            Moments(*np.transpose(own)),
+            Moments(*np.transpose(gaps)),
+            stored["log_evidence"],
+            stored["log_evidence_se"],
+        )
+
+
+def _time(stored: str | float) -> Time:
+    return dt.date.fromisoformat(stored) if isinstance(stored, str) else stored
+
+
+def _event(stored: Mapping[str, Any]) -> Event:
+    weights = stored.get("weights") or [[1.0] * len(team) for team in stored["teams"]]
+    teams = [
+        [Member(key, weight=weight) for key, weight in zip(team, shares, strict=True)]
+        for team, shares in zip(stored["teams"], weights, strict=True)
+    ]
+    if "scores" in stored:
+        outcome = Outcome.scores(stored["scores"], score_sigma=stored.get("score_sigma"))
+    else:
+        outcome = Outcome.ranking(stored["ranks"])
+    return Event(_time(stored["time"]), teams, outcome)
+
+
+def scenarios() -> dict[str, Scenario]:
+    """Return the built-in scenarios by name, the hard ones last."""
+    text = resources.files("ttt_pp.checks").joinpath("scenarios.json").read_text(encoding="utf-8")
+    return {
+        stored["name"]: Scenario(stored["name"], stored["description"], stored["hard"], stored)
+        for stored in json.loads(text)["scenarios"]
+    }

@@ -1,0 +1,137 @@
+"""A run of cross-checks: its overall verdict, and the document that stores it."""
+
+from __future__ import annotations
+
+import json
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+import pandas as pd
+
+import ttt_pp
+from ttt_pp.checks import wording
+from ttt_pp.checks.result import CrossCheck
+from ttt_pp.checks.verdicts import ASPECTS, RISK
+
+FORMAT, VERSION = "ttt-pp validation", 1
+
+_LIBRARIES = ("numpy", "scipy", "numba", "pandas", "pymc", "pytensor", "nutpie", "arviz")
+
+
+@dataclass(frozen=True)
+class Checked:
+    """One history's check. ``hard`` marks a scenario on which EP is expected to err."""
+
+    name: str
+    check: CrossCheck
+    description: str = ""
+    hard: bool = False
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The checks of one run, its seed, and what was said about its input."""
+
+    items: Sequence[Checked]
+    random_seed: int
+    notes: Sequence[str] = ()
+
+    @property
+    def verdicts(self) -> pd.DataFrame:
+        """Every check's verdicts, with the columns ``name`` and ``hard``."""
+        frames = [item.check.verdicts.assign(name=item.name, hard=item.hard) for item in self.items]
+        return pd.concat(frames, ignore_index=True)
+
+    @property
+    def broken(self) -> list[str]:
+        """The scenarios on which NUTS contradicts the exact answer, which shows a fault."""
+        rows = self.verdicts
+        return list(
+            rows["name"][(rows["method"] == "nuts") & (rows["verdict"] == "disagree")].unique()
+        )
+
+    @property
+    def headline(self) -> str:
+        """Which method to trust, and for what."""
+        if self.broken:
+            return (
+                "Do not trust this installation: NUTS contradicts the exact answer on "
+                f"{wording.listed(self.broken)}."
+            )
+        if len(self.items) == 1:
+            return self.items[0].check.headline
+        return " ".join(
+            wording.headline(rows, f"on the {'hard' if hard else 'ordinary'} scenarios", brief=hard)
+            for hard, rows in self.verdicts.groupby("hard")
+        )
+
+    @property
+    def findings(self) -> list[str]:
+        """A few sentences on each method."""
+        if len(self.items) == 1:
+            return [*self.items[0].check.findings, *self.items[0].check.notes]
+        return [
+            wording.finding_over_scenarios(rows)
+            for matchup, rows in self.verdicts.groupby(["method", "reference"], sort=False)
+            if "nuts" in matchup
+        ]
+
+    def document(self) -> dict[str, Any]:
+        """Return everything as strict JSON data. Keys become text, and what is not finite null."""
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "random_seed": self.random_seed,
+            "versions": versions(),
+            "tolerances": {name: aspect.tolerance for name, aspect in ASPECTS.items()},
+            "risk": RISK,
+            "headline": self.headline,
+            "findings": self.findings,
+            "notes": list(self.notes),
+            "checks": [_document(item) for item in self.items],
+        }
+
+
+def versions() -> dict[str, str]:
+    """Return the versions of everything that the numbers depend on."""
+    own = {"ttt-pp": ttt_pp.__version__, "python": platform.python_version()}
+    return own | {name: metadata.version(name) for name in _LIBRARIES}
+
+
+def _document(item: Checked) -> dict[str, Any]:
+    check = item.check
+    record = check.fits["nuts"]._record
+    frames = ("verdicts", "evidence", "skills", "differences")
+    return {
+        "name": item.name,
+        "description": item.description,
+        "hard": item.hard,
+        "random_seed": check.random_seed,
+        "events": len(record.table),
+        "model": _plain(record.model.values() | {"drift": repr(record.model.drift)}),
+        "conclusive": check.conclusive,
+        "headline": check.headline,
+        "findings": check.findings,
+        "notes": list(check.notes),
+        "fits": {
+            name: _plain(vars(fit.convergence)) | {"diagnostics": _plain(fit.diagnostics)}
+            for name, fit in check.fits.items()
+        },
+    } | {name: _records(getattr(check, name)) for name in frames}
+
+
+def _plain(values: Any) -> dict[str, Any]:
+    return json.loads(pd.Series(dict(values), dtype=object).to_json(double_precision=15))
+
+
+def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    keys = {name: frame[name].map(str) for name in ("competitor", "other") if name in frame}
+    times = {name: frame[name].map(_time) for name in ("time", "other_time") if name in frame}
+    return json.loads(frame.assign(**keys, **times).to_json(orient="records", double_precision=8))
+
+
+def _time(time: Any) -> Any:
+    return time.isoformat() if hasattr(time, "isoformat") else time

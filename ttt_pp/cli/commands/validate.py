@@ -1,0 +1,160 @@
+"""``ttt-pp validate``: check the fast methods against NUTS."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ttt_pp.cli.options import Reading, with_history_options
+from ttt_pp.cli.output import note, print_json, print_table, printable, progress
+from ttt_pp.model.errors import InferenceError, InvalidParameter
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ttt_pp.checks.validation import Checked, Validation
+
+
+def register(app: typer.Typer) -> None:
+    """Add the command."""
+    app.command()(validate)
+
+
+@with_history_options
+def validate(
+    reading: Reading,
+    file: Annotated[
+        Path | None, typer.Argument(help="Results to check. Default: the built-in scenarios.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The folder for results.json and report.html.")] = Path(
+        "validation-report"
+    ),
+    scenario: Annotated[
+        list[str] | None, typer.Option(help="Run only this built-in scenario. Repeatable.")
+    ] = None,
+    method: Annotated[
+        list[str] | None,
+        typer.Option(help="factorized, joint or importance. Repeatable. Default: all three."),
+    ] = None,
+    draws: Annotated[
+        int | None,
+        typer.Option(help="NUTS's draws in each chain. Default: 2,500, and more if undecided."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The random seed.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print results.json.")] = False,
+) -> None:
+    """Measure how far EP is from the true posterior, and say which method to trust.
+
+    A method that disagrees with NUTS is a finding, and the exit status is still 0.
+    """
+    from ttt_pp.checks.crosscheck import METHODS
+    from ttt_pp.checks.validation import Validation
+    from ttt_pp.report.validation import write_validation_report
+
+    options = {"methods": method or METHODS, "draws": draws, "random_seed": seed}
+    if file is None:
+        items = _check_scenarios(scenario, reading, out, options)
+    elif scenario:
+        raise InvalidParameter(f"Give either a file ({file}) or --scenario, not both.")
+    else:
+        items = [_check_file(file, reading, out, options)]
+    validation = Validation(items, seed, reading.notes)
+    document = validation.document()
+    (out / "results.json").write_text(json.dumps(document, allow_nan=False) + "\n", "utf-8")
+    with progress("Drawing the report"):
+        write_validation_report(validation, out / "report.html")
+    if as_json:
+        print_json(document)
+    else:
+        _print(validation)
+    note(f"Wrote {out / 'report.html'} and {out / 'results.json'}.")
+    if validation.broken:
+        raise InferenceError(validation.headline)
+
+
+def _check_file(file: Path, reading: Reading, out: Path, options: dict[str, Any]) -> Checked:
+    from ttt_pp.checks import cross_check
+    from ttt_pp.checks.validation import Checked
+    from ttt_pp.mcmc import check_size
+
+    history = reading.history(file)
+    try:
+        check_size(history._record)
+    except InvalidParameter as error:
+        raise InvalidParameter(
+            f"{error} To check a slice, add --since and --until, --top-competitors N or "
+            "--where COLUMN=VALUE."
+        ) from None
+    out.mkdir(parents=True, exist_ok=True)
+    note("Checking against NUTS. The first run also compiles.")
+    with progress("Fitting") as update:
+        check = cross_check(history, progress=update, **options)
+    return Checked(file.name or str(file), check, f"{len(history):,} events")
+
+
+def _check_scenarios(
+    names: list[str] | None, reading: Reading, out: Path, options: dict[str, Any]
+) -> list[Checked]:
+    from ttt_pp.checks import scenarios
+    from ttt_pp.checks.validation import Checked
+
+    if reading.given:
+        flag = "--" + next(iter(reading.given)).replace("_", "-")
+        raise InvalidParameter(f"{flag} needs a FILE: each built-in scenario has its own model.")
+    known = scenarios()
+    for name in names or ():
+        if name not in known:
+            raise InvalidParameter(f"There is no scenario {name!r}. There are {', '.join(known)}.")
+    chosen = [known[name] for name in known if not names or name in names]
+    out.mkdir(parents=True, exist_ok=True)
+    items = []
+    for number, one in enumerate(chosen, start=1):
+        note(f"[{number}/{len(chosen)}] {one.name}: {one.description}")
+        with progress("Fitting") as update:
+            check = one.check(progress=update, **options)
+        items.append(Checked(one.name, check, one.description, one.hard))
+    return items
+
+
+def _print(validation: Validation) -> None:
+    import textwrap
+
+    from ttt_pp.checks.wording import name_of
+
+    verdicts = validation.verdicts
+    verdicts = verdicts[(verdicts["reference"] == "nuts") | (verdicts["method"] == "nuts")]
+    if len(validation.items) == 1:
+        print_table(_by_aspect(verdicts))
+    else:
+        print_table(_by_scenario(verdicts), title="What disagrees (? marks inconclusive)")
+        note(f"NUTS is judged against {name_of('exact')}, and the others against NUTS.")
+    print("", textwrap.fill(printable(validation.headline), 100), "", sep="\n")
+    for finding in validation.findings:
+        print(textwrap.fill(printable(finding), 100, initial_indent="- ", subsequent_indent="  "))
+
+
+def _by_aspect(verdicts: pd.DataFrame) -> pd.DataFrame:
+    from ttt_pp.checks.verdicts import ASPECTS
+    from ttt_pp.checks.wording import worst_text
+
+    worst = [worst_text(row.aspect, row.worst, row.worst_se) for row in verdicts.itertuples()]
+    labels = [ASPECTS[aspect].label for aspect in verdicts["aspect"]]
+    table = verdicts[["method", "reference", "aspect", "verdict"]].assign(aspect=labels)
+    return table.assign(**{"worst ± Monte Carlo error": worst})
+
+
+def _by_scenario(verdicts: pd.DataFrame) -> pd.DataFrame:
+    import pandas as pd
+
+    lines: dict[str, dict[str, str]] = {}
+    for (name, hard, method), rows in verdicts.groupby(["name", "hard", "method"], sort=False):
+        marks: dict[str, str] = {}
+        for row in rows[rows["verdict"] != "agree"].itertuples():
+            word = "differences" if row.aspect.startswith("difference") else row.aspect
+            marks[word] = "" if row.verdict == "disagree" else marks.get(word, "?")
+        cell = ", ".join(word + mark for word, mark in marks.items()) or "-"
+        lines.setdefault(name, {"scenario": name + " (hard)" * hard})[method] = cell
+    return pd.DataFrame(list(lines.values()))

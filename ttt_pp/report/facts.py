@@ -1,0 +1,27 @@
+"""A history and its model in a few named values, for any page."""
+
+import numpy as np
+
+from ttt_pp.model.record import Record
+from ttt_pp.report.pages import Facts
+
+
+def history_facts(record: Record) -> Facts:
+    """Return the history's size and span, and the parameters that bear on it."""
+    table, model = record.table, record.model
+    skills = table.layout.skills
+    players = np.count_nonzero((skills.event_count > 0) & ~record.settings.effect)
+    facts = {
+        "Events": f"{len(table):,}",
+        "Competitors": f"{players:,}",
+        "Skills": f"{len(skills.time):,}",
+    }
+    if len(table):
+        first, last = table.clock.decode([table.time.min(), table.time.max()])
+        facts["Span"] = f"{first} to {last}"
+    names = ["mu", "sigma", "beta"]
+    names += [] if table.scored.all() else ["p_draw"]
+    names += ["score_sigma", "score_scale"] if table.scored.any() else []
+    names += [] if model.effect_sigma is None else ["effect_sigma"]
+    facts |= {name: f"{getattr(model, name):.4g}" for name in names}
+    return Facts(facts | {"drift": repr(model.drift)})

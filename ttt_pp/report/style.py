@@ -1,0 +1,55 @@
+"""What all plots share: colours, the look of axes, and names that stay text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and three more.
+PALETTE = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00"),
+    *("#56B4E9", "#332288", "#8C6D31", "#222222"),
+)
+GREY, PALE = "#5b6575", "#dde1e8"
+
+_METHODS = {
+    "factorized": (PALETTE[1], "o"),
+    "joint": (PALETTE[0], "s"),
+    "importance": (PALETTE[2], "^"),
+    "nuts": (GREY, "x"),
+}
+_LONGEST_NAME = 40
+
+
+def look_of(method: str, place: int) -> tuple[str, str]:
+    """Return the colour and marker of a method, or of the user's fit at ``place`` in a list."""
+    return _METHODS.get(method, (PALETTE[3 + place % (len(PALETTE) - 3)], "D"))
+
+
+def plain(name: object) -> str:
+    """Return a name as one short line that matplotlib will not read as mathematics."""
+    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(name))
+    if len(text) > _LONGEST_NAME:
+        text = text[: _LONGEST_NAME - 1] + "…"
+    return text.replace("$", r"\$")
+
+
+def prepared(ax: Axes | None, *, width: float = 7.5, height: float = 4.2) -> Axes:
+    """Return the given axes, or new ones of that size in inches, without the box around them."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        _, ax = plt.subplots(figsize=(width, height), layout="constrained")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def legend(ax: Axes, handles: Sequence[Any], **options: Any) -> None:
+    """Add to the axes' legend. Handles are passed because matplotlib skips a name like ``_a``."""
+    if earlier := ax.get_legend():
+        handles = [*earlier.legend_handles, *handles]
+    ax.legend(handles, [handle.get_label() for handle in handles], frameon=False, **options)

@@ -1,0 +1,1 @@
+"""The scenarios of ``ttt-pp validate``. ``python -m validation.scenarios`` regenerates them."""

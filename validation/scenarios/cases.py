@@ -1,0 +1,182 @@
+"""The scenarios' events and models. Results are drawn once, from a seed that is the name."""
+
+import datetime as dt
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+import reference
+
+Raw = dict[str, Any]
+
+_PLAYERS = ["Ada", "Ben", "Cleo", "Dev", "Eli", "Fay"]
+_STRENGTH = dict(zip(_PLAYERS, np.linspace(1, -1, len(_PLAYERS)), strict=True))
+_DAYS = [0, 14, 63, 210, 245]
+_DATES = [(dt.date(2024, 1, 6) + dt.timedelta(days)).isoformat() for days in _DAYS]
+
+_STORED = {
+    "one_game": "One game under the default prior",
+    "chain": "Three players in a clear order",
+    "cycle": "Three players who beat each other in a ring, with no drift",
+    "rivalry": "Two players who take turns to win twenty games",
+    "league": "A small league with several games at one time",
+    "draws": "A league with draws",
+    "doubles": "Teams of two with changing partners",
+    "uneven_weighted": "Two against three, with weights and a prior mean that is not 0",
+    "free_for_all": "Races of five",
+    "free_for_all_ties": "Races of four with ties",
+    "scores": "Score margins between three teams",
+    "scores_and_ranks": "Scores and ranks in one history",
+    "home_advantage": "A league with an effect for playing at home",
+    "pinned_and_volatile": "One player who cannot change and one who changes fast",
+}
+
+
+def _stored(name: str, description: str, *, hard: bool = False) -> Raw:
+    case = reference.histories()[name]
+    model = dict(case["model"])
+    return {
+        "name": name,
+        "description": description,
+        "hard": hard,
+        "drift": {"constant": {"gamma": model.pop("gamma")}},
+        "model": model,
+        "competitors": {
+            key: own | ({"effect": True} if own.get("beta") == 0 else {})
+            for key, own in case["competitors"].items()
+        },
+        "events": case["events"],
+    }
+
+
+def _made(
+    name: str, description: str, play: Callable[[np.random.Generator], list[Raw]], **parts: Any
+) -> Raw:
+    return {
+        "name": name,
+        "description": description,
+        "hard": False,
+        "drift": {"constant": {"gamma": 0.03}},
+        "model": {"sigma": 1.5},
+        "competitors": {},
+        "events": play(np.random.default_rng(zlib.crc32(name.encode()))),
+    } | parts
+
+
+def _performances(teams: Sequence[Sequence[str]], rng: np.random.Generator) -> np.ndarray:
+    return rng.normal([sum(_STRENGTH.get(key, 0.0) for key in team) for team in teams])
+
+
+def _ranked(time: Any, teams: list[list[str]], rng: np.random.Generator) -> Raw:
+    ranks = (-_performances(teams, rng)).argsort().argsort()
+    return {"time": time, "teams": teams, "ranks": ranks.tolist()}
+
+
+def _pairings(times: Sequence[Any], rng: np.random.Generator) -> Iterator[tuple[Any, Any]]:
+    for time in times:
+        for _ in range(3):
+            yield time, [[key] for key in rng.permutation(_PLAYERS[:4])[:2].tolist()]
+
+
+def _season(rng: np.random.Generator) -> list[Raw]:
+    return [_ranked(time, teams, rng) for time, teams in _pairings(_DATES, rng)]
+
+
+def _races(rng: np.random.Generator) -> list[Raw]:
+    cars = [[driver, f"car {number // 2 + 1}"] for number, driver in enumerate(_PLAYERS)]
+    return [_ranked(date, cars, rng) for date in _DATES[:3]] + [_ranked(_DATES[3], cars[:2], rng)]
+
+
+def _points(rng: np.random.Generator) -> list[Raw]:
+    events = [
+        {
+            "time": time,
+            "teams": teams,
+            "scores": np.rint(80 + 8 * _performances(teams, rng)).tolist(),
+        }
+        for time, teams in _pairings([0.0, 0.5, 2.25, 4.0], rng)
+    ]
+    return [events[0] | {"score_sigma": 3.0}, *events[1:]]
+
+
+def _wins(pairs: str) -> Callable[[np.random.Generator], list[Raw]]:
+    """Play games written as the winner's and the loser's initials, four to a time."""
+    names = {name[0]: name for name in _PLAYERS}
+    return lambda _: [
+        {"time": number // 4, "teams": [[names[winner]], [names[loser]]], "ranks": [0, 1]}
+        for number, (winner, loser) in enumerate(map(list, pairs.split()))
+    ]
+
+
+def cases() -> list[Raw]:
+    """Return every scenario, without its answer."""
+    fading = {"gamma": 0.1, "timescale": 60.0}
+    return [
+        *(_stored(name, description) for name, description in _STORED.items()),
+        _made(
+            "shared_cars",
+            "Races on dates, in which two drivers share each car's effect",
+            _races,
+            model={"sigma": 1.5, "effect_sigma": 1.0},
+            competitors={f"car {number}": {"effect": True} for number in (1, 2, 3)},
+        ),
+        _made(
+            "scaled_scores",
+            "Points scaled to skill units, one noisy game and one erratic player",
+            _points,
+            model={"sigma": 1.5, "beta": 0.8, "score_scale": 8.0, "score_sigma": 0.5},
+            drift={"sqrt": {"gamma": 0.3}},
+            competitors={"Ben": {"beta": 2.0}},
+        ),
+        _made(
+            "off_season",
+            "A drift that saturates, and a jump on a given date",
+            _season,
+            drift={"saturating": fading, "jump": {"times": ["2024-06-01"], "jump": 0.7}},
+        ),
+        _made(
+            "newcomers",
+            "A gain with experience, and drift by appearance",
+            _season,
+            drift={"per-appearance": {"gamma": 0.3}, "experience": {"growth": 1.5, "games": 4.0}},
+        ),
+        _made(
+            "mean_reversion",
+            "Skills that revert to a prior mean that is not 0",
+            _season,
+            model={"mu": 2.0, "sigma": 1.5},
+            drift={"mean-reverting": {"gamma": 0.1, "timescale": 200.0}},
+        ),
+        _made(
+            "smooth",
+            "A Matérn 3/2 drift, whose slope is hidden state",
+            _season,
+            drift={"matern": {"amplitude": 1.0, "timescale": 150.0}},
+        ),
+        _made(
+            "level_and_form",
+            "A lasting level plus passing form, with a pinned player",
+            _season,
+            drift={"constant": {"gamma": 0.03}, "mean-reverting": fading},
+            competitors={"Dev": {"drift_scale": 0.0}},
+        ),
+        _stored(
+            "ten_straight_wins", "One player wins all ten games, under a wide prior", hard=True
+        ),
+        _made(
+            "unbeaten",
+            "An unbeaten player in an even league, under a wide prior",
+            _wins("AB CD AC DB AD BC AB DC AC BD AD CB AB CD AC DB AD BC"),
+            model={"sigma": 6.0},
+            hard=True,
+        ),
+        _made(
+            "lone_bridge",
+            "Two even pools that one game joins, under a wide prior",
+            _wins("AB DE BC EF CA FD BA ED CB FE AC DF AD"),
+            model={"sigma": 6.0},
+            hard=True,
+        ),
+    ]

@@ -1,0 +1,66 @@
+"""Each drift as a Gaussian process in closed form, which shares no code with the product's."""
+
+import datetime as dt
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from reference.answer import Array
+from reference.linear import Prior
+
+
+def day(time: str | float) -> float:
+    """Return an ISO date as a count of days, and a number as it is."""
+    return dt.date.fromisoformat(time).toordinal() if isinstance(time, str) else time
+
+
+def _step_variances(name: str, values: Mapping[str, Any], times: Array) -> Array:
+    gap = np.diff(times)
+    if name == "jump":
+        passed = sum((times[:-1] < day(at)) & (day(at) <= times[1:]) for at in values["times"])
+        return values["jump"] ** 2 * passed
+    if name == "saturating":
+        gap = values["timescale"] * (1 - np.exp(-gap / values["timescale"]))
+    power = {"constant": 1, "saturating": 1, "sqrt": 0.5, "per-appearance": 0}[name]
+    return values["gamma"] ** 2 * gap**power
+
+
+def _stationary(name: str, values: Mapping[str, Any], times: Array) -> Array:
+    lag = np.abs(np.subtract.outer(times, times)) / values["timescale"]
+    if name == "matern":
+        return values["amplitude"] ** 2 * (1 + 3**0.5 * lag) * np.exp(-(3**0.5) * lag)
+    return values["gamma"] ** 2 * values["timescale"] / 2 * np.exp(-lag)
+
+
+def prior_of(scenario: Mapping[str, Any]) -> Prior:
+    """Return a scenario's prior. ``drift_scale`` may be 0 or 1, or for a walk anything."""
+    model, drift = scenario["model"], scenario["drift"]
+
+    def prior(key: str, times: Array, played: np.ndarray) -> tuple[Array, Array]:
+        own = scenario["competitors"].get(key, {})
+        defaults = {"mu": model.get("mu", 0.0), "sigma": model["sigma"], "drift_scale": 1.0}
+        if own.get("effect"):
+            sigma = model.get("effect_sigma", model["sigma"])
+            defaults = {"mu": 0.0, "sigma": sigma, "drift_scale": 0.0}
+        own = defaults | own
+        mean = np.full(len(times), own["mu"], float)
+        covariance = np.full((len(times), len(times)), own["sigma"] ** 2)
+        for name, values in drift.items() if own["drift_scale"] else ():
+            if name == "experience":
+                mean += values["growth"] * (1 - np.exp(-played / values["games"]))
+            elif name not in ("matern", "mean-reverting"):
+                total = np.cumsum([0, *_step_variances(name, values, times)])
+                covariance += own["drift_scale"] ** 2 * np.minimum.outer(total, total)
+            elif len(drift) == 1:
+                # The stationary process, with its first value's variance swapped for the prior's.
+                kernel = _stationary(name, values, times)
+                memory = kernel[0] / kernel[0, 0]
+                covariance = kernel + (own["sigma"] ** 2 - kernel[0, 0]) * np.outer(memory, memory)
+            else:
+                # Beside a walk, it adds its change since the first appearance.
+                kernel = _stationary(name, values, times)
+                covariance += kernel - np.add.outer(kernel[0], kernel[0]) + kernel[0, 0]
+        return mean, covariance
+
+    return prior
