@@ -57,7 +57,7 @@ class Ledger:
         clock = self._clock
         for event in events:
             clock = clock.joined(read_time(event.time)[0], event.time)
-        if doubtful := [event for event in events if _has_tie_or_repeat(event)]:
+        if doubtful := [event for event in events if _needs_a_closer_look(event)]:
             table = EventTable.from_events(doubtful)
             settings = {key: self._rules_of(key) | changes.get(key, {}) for key in table.keys}
             Record.of(table, self._record.model, settings).checked()
@@ -87,7 +87,8 @@ def _keys_alone(keys: Iterable[Hashable]) -> EventTable:
     return dataclasses.replace(EventTable.from_events([]), keys=tuple(keys))
 
 
-def _has_tie_or_repeat(event: Event) -> bool:
-    keys, values = [m.key for team in event.teams for m in team], event.outcome.values
+def _needs_a_closer_look(event: Event) -> bool:
+    """Whether an event has a tie, a repeated key or a zero weight, which `Record` may refuse."""
+    members, values = [m for team in event.teams for m in team], event.outcome.values
     tied = event.outcome.kind == "ranks" and len(set(values)) < len(values)
-    return tied or len(set(keys)) < len(keys)
+    return tied or len({m.key for m in members if m.weight}) < len(members)

@@ -56,6 +56,7 @@ class Record:
         """Return this record, or raise the named error of its first impossible event."""
         self._check_values()
         self._check_seats()
+        self._check_weights()
         self._check_ties()
         return self
 
@@ -99,6 +100,18 @@ class Record:
                 f"{table.keys[who]!r} appears twice in the "
                 f"{table.describe(int(event[table.team_start[where]]))}. A key plays once in an "
                 "event; only an effect (Member(key, effect=True)) may sit on several teams."
+            )
+
+    def _check_weights(self) -> None:
+        table = self.table
+        if table.weight.all():
+            return
+        idle = sum_runs(table.weight, table.team_start) == 0
+        count = np.add.reduceat(idle.astype(int), table.event_start[:-1])
+        if (undecidable := (count > 1) & ~table.scored).any():
+            raise InvalidParameter(
+                f"The {table.describe(int(undecidable.argmax()))} ranks two teams whose weights "
+                "are all 0, so both perform at exactly 0. Give one of them a positive weight."
             )
 
     def _check_ties(self) -> None:

@@ -1,0 +1,141 @@
+"""Iterate to the fixed point: sweep, measure, correct the levels, extrapolate."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from ttt_pp.ep.factorized.levels import Levels
+from ttt_pp.ep.factorized.marginals import (
+    assess,
+    export_sites,
+    import_sites,
+    measure,
+    skill_moments,
+    summarise,
+)
+from ttt_pp.ep.factorized.mixing import Mixer
+from ttt_pp.ep.factorized.passes import Passes, second_thread
+from ttt_pp.ep.factorized.plan import Plan
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.dynamics import require_gaussian
+from ttt_pp.model.problem import Problem
+from ttt_pp.model.solution import Convergence, Progress, Solution
+
+# Acceleration is suspended after this many iterations without a smaller residual.
+_PATIENCE = 40
+# The stiffness follows the sites' precisions, which change less and less.
+_STIFFNESS_AT = (1, 3, 20, 60)
+# Within one event of many teams, means settle to this share of the last step.
+_INNER_SHARE = 1e-3
+
+
+class _Iterations:
+    """An endless run of iterations, each of which yields its distance from the fixed point.
+
+    That distance is an estimate: the step itself while acceleration works, because an accelerated
+    step goes most of the way. Should acceleration stall or overflow, plain sweeps take over for
+    twice as long each time, and a further try that ends worse than it began is undone. So whatever
+    plain sweeps solve is solved.
+    """
+
+    def __init__(self, passes: Passes, epsilon: float) -> None:
+        self._passes, self._epsilon = passes, epsilon
+        self.marginals = np.zeros_like(passes.chains.sites)
+        self.step = math.inf
+
+    @property
+    def inner_tolerance(self) -> float:
+        return _INNER_SHARE * (self.step if self._epsilon < self.step < 1 else self._epsilon)
+
+    def _sweep(self, levels: Levels) -> Floats:
+        self._passes.carry(inward=True)
+        self._passes.sweep(inward=False, tolerance=self.inner_tolerance)
+        self._passes.sweep(inward=True, tolerance=self.inner_tolerance)
+        self.step, force = measure(self._passes, self.marginals, levels)
+        return force
+
+    def __iter__(self) -> Iterator[float]:
+        passes, sites = self._passes, self._passes.chains.sites
+        levels = Levels(passes.plan)
+        yield from self._accelerated(levels)
+        if math.isnan(self.step):
+            sites[:] = 0.0
+        passes.cut(len(passes.plan.event), in_two=False)
+        for attempt in count():
+            yield from self._plain(levels, _PATIENCE * 2**attempt)
+            if math.isnan(self.step):
+                return
+            kept, kept_step = sites.copy(), self.step
+            yield from self._accelerated(levels)
+            if not self.step < kept_step:
+                sites[:] = kept
+
+    def _accelerated(self, levels: Levels) -> Iterator[float]:
+        mixer, best, best_at = Mixer(self._passes), math.inf, 0
+        for turn in count(1):
+            force = self._sweep(levels)
+            yield self.step
+            if math.isnan(self.step) or turn - best_at > _PATIENCE:
+                return
+            if turn in _STIFFNESS_AT:
+                levels.measure_stiffness(self._passes)
+                mixer.forget()
+            residual = mixer.step(self.marginals, levels, levels.shifts(force))
+            if residual < 0.9 * best:
+                best, best_at = residual, turn
+
+    def _plain(self, levels: Levels, turns: int) -> Iterator[float]:
+        for _ in range(turns):
+            before = self.step
+            self._sweep(levels)
+            # Steps that shrink by a ratio r have 1 / (1 − r) times the last one still to go.
+            ratio = self.step / before if self.step < before else 1.0
+            yield self.step / max(1 - ratio, _INNER_SHARE)
+            if math.isnan(self.step):
+                return
+
+
+def solve(
+    problem: Problem,
+    *,
+    epsilon: float,
+    max_iter: int,
+    threads: int | None = None,
+    start: Solution | None = None,
+    progress: Progress | None = None,
+) -> Solution:
+    """Run factorized EP until it is within ``epsilon`` of its fixed point, or for ``max_iter``.
+
+    ``start`` is an earlier solution, whose members are the first of this problem's.
+    """
+    require_gaussian(problem.record.model.drift)
+    # A model whose priors are all narrower than 1 measures skill in smaller units.
+    epsilon *= min(1.0, problem.competitors.sigma.max(initial=0.0)) or 1.0
+    plan = Plan.of(problem)
+    passes = Passes(plan)
+    if start is not None:
+        known = slice(len(start.state["member_precision"]))
+        import_sites(plan, start.state, known, passes.chains.sites)
+    with second_thread(threads) as passes.pool, np.errstate(all="ignore"):
+        iterations = _Iterations(passes, epsilon)
+        for number, distance in enumerate(iterations, start=1):
+            convergence = Convergence(bool(distance <= epsilon), number, iterations.step)
+            if progress is not None:
+                progress(convergence)
+            if convergence.converged or number == max_iter:
+                break
+        log_evidence, loo, state = summarise(plan, assess(passes, iterations.inner_tolerance))
+        mean, variance = skill_moments(plan, iterations.marginals)
+    return Solution(
+        method="factorized",
+        mean=mean,
+        variance=variance,
+        convergence=convergence,
+        log_evidence=log_evidence,
+        loo=loo,
+        state=state | export_sites(plan, passes.chains.sites),
+    )

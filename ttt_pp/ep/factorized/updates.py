@@ -1,0 +1,270 @@
+"""EP's update of each event: form the cavities, match the moments, replace the sites.
+
+A pass with a `Report` changes no site. It records what each event looks like from its cavities.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ttt_pp.ep.factorized.chains import Chains, Pair, arrive, depart, leave, nth, prediction
+from ttt_pp.ep.factorized.plan import BOUND, HAS_EARLIER, HAS_LATER, NOISE, OFFSET, Gaps, Teams
+from ttt_pp.ep.factorized.states import States
+from ttt_pp.ep.truncation import Moments, log_normaliser, moments
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.compiled import lean, part
+
+# Columns of Teams.work: the performance's mean and variance given the cavities; the messages from
+# the differences above and below it (precision, precision-mean); and its mean one round ago.
+_MEAN, _VARIANCE, _ABOVE, _BELOW, _BEFORE = 0, 1, 2, 4, 6
+_MAX_ROUNDS = 1000
+
+
+class Report(NamedTuple):
+    """Arrays that a pass fills, in sweep order.
+
+    Attributes
+    ----------
+    loo : ndarray, shape (events,)
+        The log probability of the outcome under the cavities.
+    evidence : ndarray, shape (events,)
+        The event's term of the log evidence.
+    gap_sites : ndarray, shape (differences, 2)
+        The site that a rank puts on a difference of performances.
+    """
+
+    loo: Floats
+    evidence: Floats
+    gap_sites: Floats
+
+
+@part
+def _message(matched: Moments, weight: float, mean: float, other_variance: float) -> Pair:
+    """Return the site on ``x``, of cavity mean ``mean``, from moments of ``weight · x + others``."""
+    gradient, curvature, remaining = matched
+    scale = weight / (remaining + other_variance * curvature)
+    precision = weight * curvature * scale
+    return precision, gradient * scale + precision * mean
+
+
+@part
+def _log_ratio(site: Pair, upper: Pair, lower: Pair) -> float:
+    """Return the log of a site's mean under one Gaussian (mean, variance) over that under another."""
+    precision, precision_mean = site
+    upper_gain, lower_gain = 1 + precision * upper[1], 1 + precision * lower[1]
+    upper_pull = precision_mean - precision * upper[0]
+    lower_pull = precision_mean - precision * lower[0]
+    return 0.5 * (
+        math.log(lower_gain / upper_gain)
+        + (upper[0] - lower[0]) * (upper_pull + lower_pull)
+        + upper_pull * upper_pull * upper[1] / upper_gain
+        - lower_pull * lower_pull * lower[1] / lower_gain
+    )
+
+
+@part
+def _arrive_and_account(
+    chains: Chains, states: States | None, front: Floats, slot: int, forward: bool
+) -> tuple[float, float, float]:
+    """Like `arrive`, and also return the slot's term of the log evidence.
+
+    The evidence is the integral of the prior times all sites, each site scaled to give its event's
+    probability under its cavity. That integral is a product over the forward messages.
+    """
+    predicted = (0.0, 0.0) if forward else prediction(states, chains.left, slot)
+    cavity = arrive(chains, states, front, slot, forward)
+    if forward:
+        predicted = prediction(states, chains.left, slot)
+    site = chains.sites[slot, 0], chains.sites[slot, 1]
+    return cavity[0], cavity[1], _log_ratio(site, predicted, cavity)
+
+
+@part
+def _match(gaps: Gaps, gap: int, mean: float, variance: float) -> Moments:
+    values = gaps.values
+    total = variance + values[gap, NOISE]
+    return moments(gaps.kind[gap], mean + values[gap, OFFSET], total, values[gap, BOUND])
+
+
+@part
+def _report_gap(gaps: Gaps, gap: int, mean: float, variance: float, report: Report) -> float:
+    """Record the site on a difference, and return the log probability of what was observed."""
+    values = gaps.values
+    matched, mean = _match(gaps, gap, mean, variance), mean + values[gap, OFFSET]
+    report.gap_sites[gap, 0], report.gap_sites[gap, 1] = _message(matched, 1.0, mean, 0.0)
+    return log_normaliser(gaps.kind[gap], mean, variance + values[gap, NOISE], values[gap, BOUND])
+
+
+@part
+def _duel(
+    gaps: Gaps,
+    chains: Chains,
+    states: States | None,
+    front: Floats,
+    event: int,
+    forward: bool,
+    report: Report | None,
+) -> None:
+    one, two = np.uint32(2 * event), np.uint32(2 * event + 1)
+    if report is None:
+        mean_one, variance_one = arrive(chains, states, front, one, forward)
+        mean_two, variance_two = arrive(chains, states, front, two, forward)
+        matched = _match(gaps, event, mean_one - mean_two, variance_one + variance_two)
+        noise, sites = gaps.values[event, NOISE], chains.sites
+        sites[one, 0], sites[one, 1] = _message(matched, 1.0, mean_one, variance_two + noise)
+        sites[two, 0], sites[two, 1] = _message(matched, -1.0, mean_two, variance_one + noise)
+    else:
+        first = _arrive_and_account(chains, states, front, one, forward)
+        second = _arrive_and_account(chains, states, front, two, forward)
+        loo = _report_gap(gaps, event, first[0] - second[0], first[1] + second[1], report)
+        report.loo[event], report.evidence[event] = loo, loo + first[2] + second[2]
+    depart(chains, states, front, one, forward)
+    depart(chains, states, front, two, forward)
+
+
+@part
+def _belief(work: Floats, team: int, side: int) -> Pair:
+    """Return a performance's mean and variance given the differences on one side of it."""
+    shrink = 1 / (1 + work[team, _VARIANCE] * work[team, side])
+    mean = work[team, _MEAN] + work[team, _VARIANCE] * work[team, side + 1]
+    return mean * shrink, work[team, _VARIANCE] * shrink
+
+
+@part
+def _team_moments(work: Floats, team: int) -> Moments:
+    """Return the moments of the whole event as one observation of a team's performance."""
+    precision = work[team, _ABOVE] + work[team, _BELOW]
+    precision_mean = work[team, _ABOVE + 1] + work[team, _BELOW + 1]
+    remaining = 1 / (1 + precision * work[team, _VARIANCE])
+    pull = precision_mean - precision * work[team, _MEAN]
+    return pull * remaining, precision * remaining, remaining
+
+
+@lean
+def _settle(gaps: Gaps, work: Floats, event: int, first: int, stop: int, tolerance: float) -> None:
+    """Run EP down and up the differences of three or more teams, from where it last stopped."""
+    count = stop - first - 1
+    for _ in range(_MAX_ROUNDS):
+        for turn in range(2 * count - 1):
+            team = first + min(turn, 2 * count - 2 - turn)
+            upper, lower = _belief(work, team, _ABOVE), _belief(work, team + 1, _BELOW)
+            matched = _match(gaps, team - event, upper[0] - lower[0], upper[1] + lower[1])
+            noise = gaps.values[team - event, NOISE]
+            up = _message(matched, 1.0, upper[0], lower[1] + noise)
+            down = _message(matched, -1.0, lower[0], upper[1] + noise)
+            work[team, _BELOW], work[team, _BELOW + 1] = up
+            work[team + 1, _ABOVE], work[team + 1, _ABOVE + 1] = down
+        moved = 0.0
+        for team in range(first, stop):
+            mean = work[team, _MEAN] + work[team, _VARIANCE] * _team_moments(work, team)[0]
+            moved = max(moved, abs(mean - work[team, _BEFORE]) - 1e-14 * abs(mean))
+            work[team, _BEFORE] = mean
+        if not moved > tolerance:
+            break
+
+
+@lean
+def _report_teams(
+    gaps: Gaps, work: Floats, event: int, first: int, stop: int, report: Report
+) -> float:
+    """Return EP's estimate of an event's log probability, which is exact for two teams."""
+    total = 0.0
+    for team in range(first + 1, stop):
+        upper, lower = _belief(work, team - 1, _ABOVE), _belief(work, team, _BELOW)
+        gap = team - 1 - event
+        total += _report_gap(gaps, gap, upper[0] - lower[0], upper[1] + lower[1], report)
+        site = work[team, _ABOVE], work[team, _ABOVE + 1]
+        total += _log_ratio(site, (work[team, _MEAN], work[team, _VARIANCE]), lower)
+    return total
+
+
+@part
+def _update_teams(
+    gaps: Gaps, teams: Teams, sites: Floats, event: int, first: int, stop: int
+) -> None:
+    work, two_teams = teams.work, stop - first == 2
+    matched, variance = (0.0, 0.0, 1.0), 0.0
+    if two_teams:
+        mean = work[first, _MEAN] - work[first + 1, _MEAN]
+        variance = work[first, _VARIANCE] + work[first + 1, _VARIANCE]
+        matched = _match(gaps, first - event, mean, variance)
+        variance += gaps.values[first - event, NOISE]
+    for team in range(first, stop):
+        if not two_teams:
+            matched, variance = _team_moments(work, team), work[team, _VARIANCE]
+        sign = -1.0 if two_teams and team > first else 1.0
+        for slot in range(np.uint32(teams.team_start[team]), np.uint32(teams.team_start[team + 1])):
+            weight = sign * teams.weight[slot]
+            others = max(variance - weight * weight * teams.cavity[slot, 1], 0.0)
+            site = _message(matched, weight, teams.cavity[slot, 0], others)
+            sites[slot, 0], sites[slot, 1] = site if weight else (0.0, 0.0)
+
+
+@part
+def _contest(
+    gaps: Gaps,
+    teams: Teams,
+    chains: Chains,
+    states: States | None,
+    front: Floats,
+    event: int,
+    forward: bool,
+    tolerance: float,
+    report: Report | None,
+) -> None:
+    first, stop = np.int64(teams.event_start[event]), np.int64(teams.event_start[event + 1])
+    ahead, behind = (HAS_LATER, HAS_EARLIER) if forward else (HAS_EARLIER, HAS_LATER)
+    evidence = 0.0
+    for turn in range(stop - first):
+        team = nth(first, stop, turn, forward)
+        start, end = teams.team_start[team], teams.team_start[team + 1]
+        team_mean, team_variance = 0.0, teams.noise[team]
+        for count in range(end - start):
+            slot = nth(start, end, count, forward)
+            if report is None:
+                mean, variance = arrive(chains, states, front, slot, forward)
+            else:
+                mean, variance, term = _arrive_and_account(chains, states, front, slot, forward)
+                evidence += term
+            if teams.siblings[slot] & ahead:
+                depart(chains, states, front, slot, forward)
+            teams.cavity[slot, 0], teams.cavity[slot, 1] = mean, variance
+            team_mean += teams.weight[slot] * mean
+            team_variance += teams.weight[slot] ** 2 * variance
+        teams.work[team, _MEAN], teams.work[team, _VARIANCE] = team_mean, team_variance
+    if stop - first > 2:
+        _settle(gaps, teams.work, np.int64(event), first, stop, tolerance)
+    if report is None:
+        _update_teams(gaps, teams, chains.sites, np.int64(event), first, stop)
+    else:
+        loo = _report_teams(gaps, teams.work, np.int64(event), first, stop, report)
+        report.loo[event], report.evidence[event] = loo, loo + evidence
+    start, end = teams.team_start[first], teams.team_start[stop]
+    for count in range(end - start):
+        slot = nth(start, end, count, forward)
+        if teams.siblings[slot] & behind:
+            leave(chains, front, slot)
+        depart(chains, states, front, slot, forward)
+
+
+@lean
+def sweep(
+    gaps: Gaps,
+    teams: Teams | None,
+    chains: Chains,
+    states: States | None,
+    front: Floats,
+    first: int,
+    stop: int,
+    forward: bool,
+    tolerance: float,
+    report: Report | None,
+) -> None:
+    """Visit events ``first:stop``. Within one of many teams, means settle to ``tolerance``."""
+    for count in range(stop - first):
+        event = nth(first, stop, count, forward)
+        if teams is None:
+            _duel(gaps, chains, states, front, event, forward, report)
+        else:
+            _contest(gaps, teams, chains, states, front, event, forward, tolerance, report)
