@@ -85,6 +85,8 @@ class History:
         # as it is, so that repeating a call repeats its result to the bit.
         self._latest: tuple[Record, dict[str, Solution]] | None = None
         self._starts: dict[str, Solution] = {}
+        # Parameters that were read off all the results, which a backtest must not rely on.
+        self._estimated: frozenset[str] = frozenset()
 
     @classmethod
     def _from_record(cls, record: Record) -> History:
@@ -165,7 +167,9 @@ class History:
         It takes this class's arguments, and the drift's parameters by name (``gamma=0.1``).
         """
         record = self._record
-        return self._from_record(record.with_model(record.model.updated(**changes)))
+        other = self._from_record(record.with_model(record.model.updated(**changes)))
+        other._estimated = self._estimated.difference(changes)
+        return other
 
     def converge(
         self,

@@ -27,8 +27,8 @@ from ttt_pp.model.solution import Convergence, Progress, Solution
 
 # Acceleration is suspended after this many iterations without a smaller residual.
 _PATIENCE = 40
-# The stiffness follows the sites' precisions, which change less and less.
-_STIFFNESS_AT = (1, 3, 20, 60)
+# The stiffness is measured again when the sites' total precision has changed by this factor.
+_STALE = 1.5
 # Within one event of many teams, means settle to this share of the last step.
 _INNER_SHARE = 1e-3
 
@@ -76,14 +76,18 @@ class _Iterations:
 
     def _accelerated(self, levels: Levels) -> Iterator[float]:
         mixer, best, best_at = Mixer(self._passes), math.inf, 0
+        measured_at = math.nan
         for turn in count(1):
             force = self._sweep(levels)
             yield self.step
             if math.isnan(self.step) or turn - best_at > _PATIENCE:
                 return
-            if turn in _STIFFNESS_AT:
-                levels.measure_stiffness(self._passes)
-                mixer.forget()
+            if turn == 1 or self.step > 1e4 * self._epsilon:
+                precision = self._passes.chains.sites[:, 0].sum()
+                if not measured_at / _STALE <= precision <= measured_at * _STALE:
+                    levels.measure_stiffness(self._passes)
+                    mixer.forget()
+                    measured_at, best = precision, math.inf
             residual = mixer.step(self.marginals, levels, levels.shifts(force))
             if residual < 0.9 * best:
                 best, best_at = residual, turn
