@@ -1,0 +1,7 @@
+"""Choosing a model: tuning its parameters, backtesting its forecasts, comparing it with others."""
+
+from ttt_pp.selection.backtesting import Backtest, backtest
+from ttt_pp.selection.comparison import Comparison, compare
+from ttt_pp.selection.tuning import Tuning, tune
+
+__all__ = ["Backtest", "Comparison", "Tuning", "backtest", "compare", "tune"]

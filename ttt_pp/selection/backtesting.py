@@ -1,0 +1,296 @@
+"""Forecasting the later part of a history from its past, beside a tuned Elo."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from ttt_pp.history import History
+from ttt_pp.model.arrays import Flags, Floats, owners_of
+from ttt_pp.model.clock import Time
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.layout import SCORE, TIE
+from ttt_pp.model.ranges import PROBABILITY, Range, check_count
+from ttt_pp.model.record import Record
+from ttt_pp.selection.elo import tune_elo
+from ttt_pp.selection.forecasts import Forecast
+from ttt_pp.selection.objectives import Objective, Tick, check_choice, record_of, time_at
+from ttt_pp.selection.pairs import Pairs, draw_share
+from ttt_pp.selection.scores import error_of_total, event_scores
+from ttt_pp.selection.space import Space
+from ttt_pp.selection.tuning import tune
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_OUTCOMES = ("first", "draw", "second")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Backtest:
+    """The result of `backtest`. Scores are means over the test events.
+
+    Attributes
+    ----------
+    history : History
+        All events, under the model that made the forecasts.
+    values : dict
+        The parameters that were set from the training events.
+    elo : dict
+        Elo's tuned ``k``, ``effect_k`` and ``draw_margin``, in Elo points.
+    method : str
+    test_from : time
+        The first time that was forecast.
+    events : DataFrame
+        A row for each test event: its number in the history (``event``), ``time``, ``log_score``,
+        ``log_loss``, ``brier``, ``accuracy``, and the last three again with the prefix ``elo_``.
+    """
+
+    history: History
+    values: dict[str, float]
+    elo: dict[str, float]
+    method: str
+    test_from: Time
+    events: pd.DataFrame
+    _pairs: Pairs = field(kw_only=True)
+    _columns: dict[str, np.ndarray] = field(kw_only=True)
+
+    @property
+    def log_loss(self) -> float:
+        """Minus the log probability given to the win, draw or loss that happened, in nats."""
+        return float(self.events["log_loss"].mean())
+
+    @property
+    def brier(self) -> float:
+        """Half the squared error over the three outcomes. Without draws it is ``(p − won)²``."""
+        return float(self.events["brier"].mean())
+
+    @property
+    def accuracy(self) -> float:
+        """How often the most probable outcome happened."""
+        return float(self.events["accuracy"].mean())
+
+    @property
+    def log_score(self) -> float:
+        """The *total* log probability of the whole outcomes: full rankings and score margins."""
+        return float(self.events["log_score"].sum())
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The rows ``model`` and ``elo``. ``gain`` is the log loss saved on Elo's."""
+        import pandas as pd
+
+        rows = {}
+        for row, prefix in (("model", ""), ("elo", "elo_")):
+            means = {n: self.events[prefix + n].mean() for n in ("log_loss", "brier", "accuracy")}
+            gain = (self.events["elo_log_loss"] - self.events[prefix + "log_loss"]).to_numpy()
+            rows[row] = means | {"gain": gain.mean(), "gain_se": error_of_total(gain) / len(gain)}
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        """A row for each two teams of each test event, in input order.
+
+        The columns are ``event``, ``time``, the teams ``first`` and ``second``, the ``outcome``
+        (``"first"``, ``"draw"`` or ``"second"``), ``p_first``, ``p_draw``, ``p_second`` and Elo's
+        three with the prefix ``elo_``. Scores add ``margin``, ``margin_mu`` and ``margin_sigma``.
+        """
+        import pandas as pd
+
+        pairs = self._pairs
+        teams = _team_names(pairs, self.history._record.settings.effect)
+        labels = self.events[["event", "time"]].iloc[pairs.event].reset_index(drop=True)
+        outcome = pd.Categorical.from_codes(pairs.outcome, _OUTCOMES)
+        return labels.assign(
+            first=teams[pairs.first], second=teams[pairs.second], outcome=outcome, **self._columns
+        )
+
+    def calibration(self, *, elo: bool = False) -> tuple[Floats, Flags]:
+        """Return the model's or Elo's probability of each possible outcome, and if it happened.
+
+        Both sides count, so a file that lists winners first does not tilt the picture.
+        `ttt_pp.report.plot_calibration` draws the two arrays.
+        """
+        prefix = "elo_p_" if elo else "p_"
+        probabilities = np.column_stack([self._columns[prefix + name] for name in _OUTCOMES])
+        happened = self._pairs.outcome[:, None] == np.arange(3)
+        possible = probabilities.any(axis=0)
+        return probabilities[:, possible].ravel(), happened[:, possible].ravel()
+
+    def __repr__(self) -> str:
+        title = f"{len(self.events):,} events from {self.test_from}, forecast by the {self.method}"
+        return f"{title}\n{self.scores.to_string(float_format='{:.4f}'.format)}"
+
+
+def backtest(
+    history: History,
+    parameters: Iterable[str] | None = None,
+    *,
+    train_share: float = 0.7,
+    test_from: Time | str | None = None,
+    method: Literal["filter", "smoother"] = "filter",
+    objective: Objective = "log-loss",
+    warm_up: float = 0.0,
+    iterations: int = 1,
+    progress: Tick | None = None,
+) -> Backtest:
+    """Tune on the first events, then forecast each later one from strictly earlier times.
+
+    Parameters
+    ----------
+    history : History
+    parameters : list of str, optional
+        What to tune, as in `tune`. An empty list keeps the history's values, except any that
+        `read_history` estimated from the whole file.
+    train_share : float
+        The share of the events to tune on. Events at one time stay on one side.
+    test_from : time, optional
+        The first time to forecast, in place of ``train_share``.
+    method : {"filter", "smoother"}
+        Forecast from one forward pass, or from a smoother that is updated as each time is added.
+    objective, warm_up, progress
+        As in `tune`.
+    iterations : int
+        The smoother's iterations after each added time.
+    """
+    record = record_of(history)
+    check_choice("method", method, ("filter", "smoother"))
+    check_choice("objective", objective, ("evidence", "forecast", "log-loss"))
+    iterations, warm_up = (
+        check_count("iterations", iterations),
+        PROBABILITY.check("warm_up", warm_up),
+    )
+    first_time = split_time(record, train_share, test_from)
+    earlier = record.table.time < first_time
+    training, values = fit_training(history, earlier, parameters, objective, warm_up, progress)
+    record = record.with_model(training.model)
+    forecast = Forecast.filtered(record, Pairs.of(record.table))
+    band = forecast.fit_draw_band(earlier & (record.table.time >= time_at(training, warm_up)))
+    if method == "smoother":
+        forecast = forecast.smoothed_from(first_time, iterations)
+    draws = bool(record.model.p_draw or record.table.scored.any())
+    elo = tune_elo(training, draws=draws, warm_up=warm_up)
+    log_probabilities = {
+        "": forecast.log_probabilities(band),
+        "elo_": elo.log_probabilities(record, forecast.pairs),
+    }
+    return Backtest(
+        history.with_model(**values),
+        values,
+        dataclasses.asdict(elo),
+        method,
+        record.table.clock.decode([first_time])[0],
+        _event_frame(forecast, log_probabilities, ~earlier),
+        _pairs=Pairs.of(record.table.select(~earlier)),
+        _columns=_pair_columns(forecast, log_probabilities, ~earlier),
+    )
+
+
+def split_time(record: Record, train_share: float, test_from: Time | str | None) -> float:
+    """Return the first time of the test events, which leaves events on both sides."""
+    time, clock = np.sort(record.table.time), record.table.clock
+    first, last = clock.decode(time[[0, -1]])
+    if first == last:
+        raise InvalidParameter(
+            f"Every event is at time {first}, so none can be forecast from earlier ones. "
+            "Give the events their times."
+        )
+    if test_from is None:
+        share = Range(0, 1, strict=True).check("train_share", train_share)
+        return float(max(time[int(share * len(time))], time[time > time[0]][0]))
+    position = clock.position(test_from)
+    if not time[0] < position <= time[-1]:
+        raise InvalidParameter(
+            f"test_from is {test_from}, but must be after {first} and no later than {last}."
+        )
+    return float(time[time.searchsorted(position)])
+
+
+def fit_training(
+    history: History,
+    earlier: Flags,
+    parameters: Iterable[str] | None,
+    objective: Objective,
+    warm_up: float = 0.0,
+    progress: Tick | None = None,
+) -> tuple[Record, dict[str, float]]:
+    """Return the training events under a model that owes nothing to later ones, and its values."""
+    training = history._record.select(earlier)
+    values = _estimates(training, getattr(history, "_estimated", frozenset()))
+    training = training.with_model(training.model.updated(**values))
+    if names := [axis.name for axis in Space.of(training, parameters).axes]:
+        values |= tune(
+            History._from_record(training),
+            names,
+            objective=objective,
+            level=None,
+            warm_up=warm_up,
+            progress=progress,
+        ).values
+    return training.with_model(training.model.updated(**values)), values
+
+
+def _estimates(training: Record, names: frozenset[str]) -> dict[str, float]:
+    """Estimate again, from the training events alone, what was taken from a whole file."""
+    _, better, worse, kind = training.table.layout.differences
+    values = {}
+    if "p_draw" in names:
+        values["p_draw"] = draw_share(kind[kind != SCORE] == TIE)
+    if "score_scale" in names:
+        margins = (training.table.result[better] - training.table.result[worse])[kind == SCORE]
+        # The margin of two equal players has a standard deviation of about two skill units.
+        values["score_scale"] = float(np.sqrt(np.mean(margins**2))) / 2 if margins.any() else 1.0
+    return values
+
+
+def _event_frame(
+    forecast: Forecast, log_probabilities: dict[str, Floats], tested: Flags
+) -> pd.DataFrame:
+    import pandas as pd
+
+    table = forecast.problem.table
+    columns = {
+        "event": np.arange(len(table)),
+        "time": table.clock.to_numpy(table.time),
+        "log_score": forecast.log_scores(),
+    }
+    for prefix, logs in log_probabilities.items():
+        columns |= {prefix + n: values for n, values in event_scores(forecast.pairs, logs).items()}
+    frame = pd.DataFrame({name: values[tested] for name, values in columns.items()})
+    if table.clock.zone:
+        frame["time"] = frame["time"].dt.tz_localize("UTC").dt.tz_convert(table.clock.zone)
+    return frame
+
+
+def _pair_columns(
+    forecast: Forecast, log_probabilities: dict[str, Floats], tested: Flags
+) -> dict[str, np.ndarray]:
+    pairs = forecast.pairs
+    columns = {
+        f"{prefix}p_{name}": np.exp(logs[:, column])
+        for prefix, logs in log_probabilities.items()
+        for column, name in enumerate(_OUTCOMES)
+    }
+    if pairs.scored.any():
+        scale = np.where(pairs.scored, forecast.problem.record.model.score_scale, np.nan)
+        columns["margin"] = np.where(pairs.scored, pairs.lead, np.nan)
+        columns["margin_mu"] = scale * forecast.lead[0]
+        columns["margin_sigma"] = scale * np.sqrt(forecast.lead[1])
+    return {name: values[tested[pairs.event]] for name, values in columns.items()}
+
+
+def _team_names(pairs: Pairs, effect: Flags) -> np.ndarray:
+    """Name each team by its players, or by its effects if it has nothing else."""
+    table = pairs.table
+    team, player = owners_of(table.team_start), ~effect[table.competitor]
+    shown = player | (np.bincount(team, player) == 0)[team]
+    team = team[shown]
+    names = np.array([str(key) for key in table.keys], object)[table.competitor[shown]]
+    follows = np.diff(team, prepend=-1) == 0
+    names[follows] = " + " + names[follows]
+    return np.add.reduceat(names, np.flatnonzero(~follows))

@@ -1,0 +1,113 @@
+"""The evidence integrated over the parameters' priors, which charges for flexibility."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from scipy.special import logsumexp
+
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.ranges import is_symbolic
+from ttt_pp.selection.search import Surface, climb, curvature_at
+from ttt_pp.selection.space import Axis, Space
+
+PRIOR_WIDTH = 1.5
+"""A default prior's standard deviation in the coordinate: a factor of 19 either way holds 95%."""
+
+_TAILS = 4
+_BATCH = 32
+_MAX_DRAWS = 512
+_GOOD_ERROR = 0.08
+
+
+def log_prior(space: Space, priors: Mapping[str, Any]) -> Callable[[Floats], float]:
+    """Return the log density of the coordinates. A default prior is centred on the start."""
+    densities = [
+        _density(axis, priors[axis.name])
+        if axis.name in priors
+        else stats.norm(centre, PRIOR_WIDTH).logpdf
+        for axis, centre in zip(space.axes, space.start, strict=True)
+    ]
+    return lambda point: float(sum(f(x) for f, x in zip(densities, point, strict=True)))
+
+
+def _density(axis: Axis, prior: Any) -> Callable[[float], float]:
+    """Return a prior's log density over an axis's coordinate, cut to the parameter's range."""
+    if is_symbolic(prior):
+        log_pdf, cdf = _from_pymc(prior)
+    elif hasattr(prior, "logpdf") and hasattr(prior, "cdf"):
+        log_pdf, cdf = prior.logpdf, prior.cdf
+    else:
+        raise InvalidParameter(
+            f"The prior of {axis.name} is {prior!r}, but must be a distribution, such as "
+            "scipy.stats.halfnorm(scale=0.1) or pm.HalfNormal.dist(0.1)."
+        )
+    lower, upper = axis.allowed.lower, axis.allowed.upper
+    mass = (cdf(upper) if upper < math.inf else 1) - (cdf(lower) if lower > -math.inf else 0)
+    if not mass > 0:
+        raise InvalidParameter(
+            f"The prior of {axis.name} has no mass where it must be: {axis.allowed}."
+        )
+    return lambda x: float(log_pdf(axis.value(x))) + axis.log_slope(x) - math.log(mass)
+
+
+def _from_pymc(prior: Any) -> tuple[Callable[[float], Any], Callable[[float], Any]]:
+    import pymc as pm
+    import pytensor
+
+    value = pytensor.tensor.dscalar()
+    # Interpreted, because compiling would take longer than the few hundred calls.
+    log_pdf, log_cdf = (
+        pytensor.function([value], form(prior, value), mode="FAST_COMPILE")
+        for form in (pm.logp, pm.logcdf)
+    )
+    return log_pdf, lambda x: math.exp(log_cdf(x))
+
+
+def integrate(
+    evidence: Surface, peak: Floats, prior: Callable[[Floats], float], rng: np.random.Generator
+) -> tuple[float, float]:
+    """Return the log of the evidence's mean under the prior, and its Monte Carlo error.
+
+    It is importance sampling, by scrambled Sobol points, from a Student-t around the posterior's
+    mode. The error is that of independent draws, which errs on the high side.
+    """
+    if not len(peak):
+        return evidence(peak), 0.0
+
+    def log_joint(point: Floats) -> Floats:
+        inside = (evidence.clip(point) == point).all()
+        density = prior(point) if inside else -math.inf
+        return np.array([density + evidence(point) if density > -math.inf else density])
+
+    posterior = Surface(log_joint, evidence.lower, evidence.upper)
+    start = _supported(posterior, peak, rng)
+    mode = climb(posterior, start, curvature_at(posterior, start), tolerance=0.02)[0]
+    spread = np.linalg.inv(curvature_at(posterior, mode))
+    proposal = stats.multivariate_t(mode, spread, df=_TAILS)
+    sobol, root = stats.qmc.Sobol(len(peak) + 1, rng=rng), np.linalg.cholesky(spread)
+    log_weights: list[float] = []
+    while True:
+        uniform = sobol.random(len(log_weights) or _BATCH)
+        stretch = np.sqrt(_TAILS / stats.chi2.ppf(uniform[:, :1], _TAILS))
+        points = mode + stretch * stats.norm.ppf(uniform[:, 1:]) @ root.T
+        log_weights.extend(posterior(point) - proposal.logpdf(point) for point in points)
+        estimate = float(logsumexp(log_weights)) - math.log(len(log_weights))
+        error = float(stats.sem(np.exp(np.array(log_weights) - estimate)))
+        if error < _GOOD_ERROR or len(log_weights) >= _MAX_DRAWS:
+            return estimate, error
+
+
+def _supported(posterior: Surface, peak: Floats, rng: np.random.Generator) -> Floats:
+    """Return the evidence's peak or, if the priors rule that out, a point near it that they allow."""
+    point = peak
+    for spread in np.geomspace(0.05, 5, 5000):
+        if np.isfinite(posterior(point)):
+            return point
+        point = peak + spread * rng.standard_normal(len(peak))
+    raise InvalidParameter("The priors allow no values near the tuned ones. Widen them.")
