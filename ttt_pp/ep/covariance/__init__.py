@@ -1,6 +1,6 @@
 """Means, covariances and draws of any weighted sums of skills, for every kind of EP."""
 
-from ttt_pp.ep.covariance.correlated import correlated_gaussian
+from ttt_pp.ep.covariance.correlated import CorrelatedGaussian
 from ttt_pp.ep.covariance.independent import IndependentChains
 from ttt_pp.ep.joint import JointGaussian
 from ttt_pp.ep.joint.queries import SkillGaussian
@@ -30,5 +30,5 @@ def gaussian_of(
     if solution.method == "joint":
         return JointGaussian(problem, solution, until=until)
     if correlated:
-        return correlated_gaussian(problem, solution, until)
+        return CorrelatedGaussian(problem, solution, until)
     return IndependentChains(problem, solution, until)

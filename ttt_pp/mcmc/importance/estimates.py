@@ -1,0 +1,107 @@
+"""Estimates from weighted draws, and how far they can be trusted.
+
+The same draws can also be weighted toward the Gaussian, whose answers are known. Each estimate is
+that known answer plus what changing the weights changes, so the Monte Carlo error shrinks with
+EP's own error, to nothing where EP is exact.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ttt_pp.model.arrays import Floats
+
+_BATCH_VALUES = 1_000_000
+
+
+class Moments(NamedTuple):
+    """Of each skill. ``weighted_mean`` is the draws' own, with no correction."""
+
+    mean: Floats
+    variance: Floats
+    mean_error: Floats
+    sigma_error: Floats
+    weighted_mean: Floats
+
+
+def log_total(logs: Floats) -> Floats:
+    """Return the log of the sum of the exponentials, along the last axis."""
+    top = logs.max(axis=-1)
+    return top + np.log(np.exp(logs - top[..., None]).sum(axis=-1))
+
+
+def corrected_moments(
+    draws: Floats, weights: Floats, gaussian_weights: Floats, mean: Floats, variance: Floats
+) -> Moments:
+    """Correct a Gaussian's ``mean`` and ``variance``. Each set of weights totals 1."""
+    out = np.empty((len(Moments._fields), len(mean)))
+    width = max(1, _BATCH_VALUES // len(draws))
+    for first in range(0, len(mean), width):
+        part = slice(first, first + width)
+        centred = draws[:, part] - mean[part]
+        shift, spread, on_mean, on_spread = _weighted(centred, weights)
+        base_shift, base_spread, base_on_mean, base_on_spread = _weighted(centred, gaussian_weights)
+        corrected = variance[part] * spread / base_spread
+        out[:, part] = (
+            mean[part] + shift - base_shift,
+            corrected,
+            np.linalg.norm(on_mean - base_on_mean, axis=0),
+            np.linalg.norm(on_spread - base_on_spread, axis=0) * np.sqrt(corrected) / 2,
+            mean[part] + shift,
+        )
+    return Moments(*out)
+
+
+def _weighted(values: Floats, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return the mean and variance, and each draw's influence on the mean and the log variance."""
+    mean = np.einsum("n,ns->s", weights, values)
+    values = values - mean
+    on_mean = weights[:, None] * values
+    squares = on_mean * values
+    variance = squares.sum(axis=0) + 1e-300
+    return mean, variance, on_mean, squares / variance - weights[:, None]
+
+
+def pareto_k(weights: Floats) -> float:
+    """Return the shape of the weights' upper tail. Above 0.7, no practical sample is enough.
+
+    It is Zhang and Stephens's fit of a generalized Pareto distribution, to the tail and with the
+    weak prior that Pareto-smoothed importance sampling uses.
+    """
+    count = math.ceil(min(len(weights) / 5, 3 * math.sqrt(len(weights))))
+    ordered = np.sort(weights)[-count - 1 :]
+    excess = ordered[1:] - ordered[0]
+    if excess[-1] <= 1e-6 * ordered[-1]:
+        return 0.0
+    excess = excess / excess[-1]
+    quartile = max(excess[int(count / 4 + 0.5) - 1], 1e-200)
+    points = 30 + math.isqrt(count)
+    rates = 1 + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile)
+    shapes = np.log1p(-rates[:, None] * excess).mean(axis=1)
+    profile = count * (np.log(-rates / shapes) - shapes - 1)
+    rate = np.sum(rates * np.exp(profile - log_total(profile)))
+    return float((np.log1p(-rate * excess).sum() + 5) / (count + 10))
+
+
+class LeftOut:
+    """For each event, the mean of the other events' ratios under the Gaussian without its sites."""
+
+    def __init__(self, events: int) -> None:
+        self._totals = np.full((2, events), -np.inf)
+
+    def add(self, log_ratios: Floats, log_sites: Floats, log_gaussian: Floats) -> None:
+        """Count a batch of draws. The first two have shape ``(events, draws)``."""
+        # Two running sums, since subtracting a ratio near zero from a total would lose the rest.
+        others = np.zeros(log_ratios.shape)
+        others[1:] = log_ratios[:-1].cumsum(axis=0)
+        others[:-1] += log_ratios[:0:-1].cumsum(axis=0)[::-1]
+        cavity = log_gaussian - log_sites
+        self._totals = np.logaddexp(self._totals, [log_total(cavity + others), log_total(cavity)])
+
+    @property
+    def log_means(self) -> Floats:
+        """Their logs, shape ``(events,)``."""
+        return self._totals[0] - self._totals[1]

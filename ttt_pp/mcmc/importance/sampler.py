@@ -1,0 +1,142 @@
+"""Draw, weigh, estimate, and judge."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ttt_pp.mcmc.importance.estimates import LeftOut, corrected_moments, log_total, pareto_k
+from ttt_pp.mcmc.importance.proposal import Approximation, Proposal
+from ttt_pp.mcmc.importance.ratios import Ratios
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.problem import Problem
+from ttt_pp.model.ranges import check_count
+from ttt_pp.model.solution import Convergence, Solution
+
+MAX_VALUES = 250_000_000
+"""The most draws times skills, which take 2 GB."""
+
+_DRAWS, _FEWEST_BY_DEFAULT, _FEWEST = 20_000, 1_000, 50
+_VALUES_BY_DEFAULT = 50_000_000
+_BATCH_VALUES = 500_000
+_MAX_PARETO_K = 0.7
+# With fewer effective draws, a mean's error can pass 0.05 sd.
+_MIN_ESS = 400
+
+
+def importance_sample(
+    problem: Problem,
+    proposal: Approximation,
+    *,
+    draws: int | None = None,
+    random_seed: int | np.random.Generator | None = None,
+    **unknown: Any,
+) -> Solution:
+    """Correct a Gaussian approximation by importance sampling.
+
+    Parameters
+    ----------
+    problem : Problem
+    proposal : Approximation
+        Joint EP's Gaussian.
+    draws : int, optional
+        By default 20,000, or as few as 1,000 where they would take over 400 MB.
+    random_seed : int or Generator, optional
+
+    Returns
+    -------
+    Solution
+        With ``draws`` of shape ``(1, draws, skills)``, moved by their Monte Carlo error so that
+        their weighted mean is ``mean``. If the weights cannot be trusted, it has not converged,
+        and ``diagnostics["warning"]`` says why.
+    """
+    if unknown:
+        raise InvalidParameter(
+            f"Importance sampling has no option {min(unknown)!r}. It takes draws and random_seed."
+        )
+    if not isinstance(random_seed, np.random.Generator | np.random.SeedSequence | None):
+        check_count("random_seed", random_seed, least=0)
+    count, rng = _count(problem, draws), np.random.default_rng(random_seed)
+    log_density, left_out_density, cavity_variance = proposal.site_evidence()
+    mixture = Proposal(problem, proposal, cavity_variance)
+    skills, log_gaussian, log_weights, left_out = _weigh(problem, proposal, mixture, count, rng)
+
+    log_mean_ratio = float(log_total(log_weights) - log_total(log_gaussian))
+    log_weights = _normalised(log_weights)
+    weights, gaussian_weights = np.exp(log_weights), np.exp(_normalised(log_gaussian))
+    start = proposal.solution
+    moments = corrected_moments(skills, weights, gaussian_weights, start.mean, start.variance)
+    skills += moments.mean - moments.weighted_mean
+    diagnostics = _diagnose(weights)
+    worst_error = float(moments.mean_error.max(initial=0.0))
+    return Solution(
+        method="importance",
+        mean=moments.mean,
+        variance=moments.variance,
+        convergence=Convergence("warning" not in diagnostics, count, worst_error),
+        log_evidence=log_density + log_mean_ratio + float(problem.log_jacobian.sum()),
+        log_evidence_error=float(np.sqrt(np.sum((weights - gaussian_weights) ** 2))),
+        loo=left_out_density + log_mean_ratio - left_out + problem.log_jacobian,
+        state={"mean_error": moments.mean_error, "sigma_error": moments.sigma_error},
+        draws=skills[None],
+        log_weights=log_weights[None],
+        diagnostics=diagnostics,
+    )
+
+
+def _count(problem: Problem, draws: int | None) -> int:
+    skills = max(len(problem.skills.time), 1)
+    if draws is None:
+        draws = max(_FEWEST_BY_DEFAULT, min(_DRAWS, _VALUES_BY_DEFAULT // skills))
+    if check_count("draws", draws, least=_FEWEST) * skills > MAX_VALUES:
+        raise InvalidParameter(
+            f"{draws:,} draws of {skills:,} skills are more than the {MAX_VALUES:,} values that "
+            "importance sampling keeps. Ask for fewer draws, or check a slice of the history, such "
+            "as a range of dates or the most active competitors."
+        )
+    return draws
+
+
+def _weigh(
+    problem: Problem,
+    gaussian: Approximation,
+    mixture: Proposal,
+    count: int,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return draws, their log weights toward the Gaussian and the posterior, and `LeftOut`'s."""
+    ratios, left_out = Ratios(problem, gaussian.sites), LeftOut(len(problem.table))
+    skills = np.empty((count, len(problem.skills.time)))
+    log_gaussian, log_weights = np.empty(count), np.empty(count)
+    width = max(16, _BATCH_VALUES // max(skills.shape[1], len(problem.differences.kind), 1))
+    for first in range(0, count, width):
+        batch = slice(first, min(first + width, count))
+        skills[batch], log_gaussian[batch] = mixture.draw(batch.stop - first, rng)
+        log_ratios, log_sites = ratios.at(skills[batch], rng)
+        log_weights[batch] = log_gaussian[batch] + log_ratios.sum(axis=0)
+        left_out.add(log_ratios, log_sites, log_gaussian[batch])
+    return skills, log_gaussian, log_weights, left_out.log_means
+
+
+def _normalised(log_weights: Floats) -> Floats:
+    log_weights = log_weights - log_weights.max()
+    return log_weights - log_total(log_weights)
+
+
+def _diagnose(weights: Floats) -> dict[str, float | bool | str]:
+    ess, k = 1 / float(np.sum(weights**2)), pareto_k(weights)
+    diagnostics: dict[str, float | bool | str] = {"ess": ess, "pareto_k": k}
+    if not k <= _MAX_PARETO_K:
+        diagnostics["warning"] = (
+            f"Importance sampling cannot be trusted here: its weights have a heavy tail (Pareto k "
+            f"is {k:.2f}, above {_MAX_PARETO_K}), so even its errors are too small. Use NUTS, or "
+            "check a slice of the history."
+        )
+    elif not ess >= _MIN_ESS:
+        diagnostics["warning"] = (
+            f"Importance sampling cannot be trusted here: its {len(weights):,} draws are worth "
+            f"{ess:,.0f} independent ones, fewer than {_MIN_ESS}. Ask for more draws, or use NUTS."
+        )
+    return diagnostics
