@@ -61,3 +61,24 @@ def smooth_log_weights(log_weights: Floats, efficiency: float) -> tuple[Floats, 
             # This version takes log likelihoods, and negates them itself.
             smoothed, k = array_stats.psislw(-log_weights, r_eff=efficiency, axis=-1)
     return np.asarray(smoothed), np.asarray(k)
+
+
+def elpd_data(pointwise: Floats) -> Any:
+    """Return each event's log score as the ``ELPDData`` that ``arviz.compare`` takes.
+
+    Scores that come from no draws have no effective number of parameters and no Pareto k.
+    """
+    from xarray import DataArray
+
+    with quiet_imports():
+        import arviz
+
+    count, terms = len(pointwise), DataArray(pointwise, dims="event")
+    total, error = float(pointwise.sum()), float(np.sqrt(count * pointwise.var()))
+    shared = {"n_samples": 0, "n_data_points": count, "warning": False, "scale": "log"}
+    if arviz.__version__.startswith("0."):
+        fields = {"elpd_loo": total, "se": error, "p_loo": np.nan, **shared, "loo_i": terms}
+        return arviz.ELPDData(data=list(fields.values()), index=list(fields))
+    from arviz_stats.utils import ELPDData
+
+    return ELPDData(elpd=total, se=error, p=np.nan, good_k=None, elpd_i=terms, **shared)

@@ -1,0 +1,135 @@
+"""A record as a PyMC model."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.logprob.transforms import Transform
+
+from ttt_pp.mcmc.compat import without_c_compiler
+from ttt_pp.mcmc.events import totals
+from ttt_pp.mcmc.limits import check_noise
+from ttt_pp.mcmc.observed import observe
+from ttt_pp.mcmc.priors import add_priors, check_priors, home_of
+from ttt_pp.mcmc.skills import Chains, Slots, chains_of, deviations, drift_of, scatter
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.problem import Problem
+from ttt_pp.model.ranges import is_symbolic
+from ttt_pp.model.record import Record
+
+# About what a ranked game says of the difference in skill, relative to seeing the performances.
+_RANK_INFORMATION = 0.4
+
+
+class _LightenTails(Transform):
+    """``step = 2 sinh(value / 2)``, under which a Student-t is close to a Gaussian."""
+
+    name = "asinh"
+    ndim_supp = 0
+
+    def forward(self, value: Any, *_: Any) -> Any:
+        return 2 * pt.arcsinh(value / 2)
+
+    def backward(self, value: Any, *_: Any) -> Any:
+        return 2 * pt.sinh(value / 2)
+
+    def log_jac_det(self, value: Any, *_: Any) -> Any:
+        return pt.log(pt.cosh(value / 2))
+
+
+def build(record: Record, priors: Any = None) -> pm.Model:
+    """Return the model, with a variable in place of each parameter that ``priors`` names."""
+    priors = check_priors(record, priors)
+    if symbolic := [name for name, v in record.model.values().items() if is_symbolic(v)]:
+        raise InvalidParameter(
+            f"The history's {symbolic[0]} is a variable of PyMC, but must be a number. Give the "
+            f"variable as priors={{{symbolic[0]!r}: ...}}."
+        )
+    # The history's own numbers stand in for sampled ones in checks and in choosing coordinates.
+    numeric = Problem(record)
+    if "beta" in priors:
+        numeric = Problem(record.with_model(record.model.updated(beta=record.model.beta or 1.0)))
+    _ = numeric.prior
+    check_noise(record.table, numeric.team_noise)
+    with without_c_compiler(), home_of(priors) as model:
+        _label(model, record)
+        variables = add_priors(model, record, priors)
+        sampled = dataclasses.replace(record, model=record.model.updated(**variables))
+        skill = _skills(model, sampled, numeric) if len(record.table) else pt.zeros(0)
+        observe(model, sampled, pm.Deterministic("skill", skill, dims="appearance"))
+    return model
+
+
+def _label(model: pm.Model, record: Record) -> None:
+    table, skills = record.table, record.table.layout.skills
+    model.add_coord("competitor", [str(key) for key in table.keys])
+    model.add_coord("appearance", np.arange(len(skills.time)))
+    pm.Data("appearance_competitor", np.array(skills.competitor), dims="appearance")
+    pm.Data("appearance_time", np.array(skills.time), dims="appearance")
+
+
+def _skills(model: pm.Model, record: Record, numeric: Problem) -> Any:
+    chains, slots = chains_of(record)
+    size = numeric.prior.noise.shape[1]
+    entrants = numeric.skills.competitor[slots.level // size]
+    model.add_coord("entrant", [model.coords["competitor"][number] for number in entrants])
+    standard = pt.zeros((len(numeric.skills.time), size))
+    if len(slots.step):
+        model.add_coord("shock", np.arange(len(slots.step)))
+        standard = scatter(_steps(record, slots.step, size), slots.step, chains)
+    gaussian = record.model.drift.degrees_of_freedom() is None
+    if gaussian and not any(map(is_symbolic, chains)):
+        standard += scatter(pm.Normal("level", dims="entrant"), slots.level, chains)
+        return chains.mean + deviations(chains, standard, record)
+    return _around_levels(record, numeric, chains, slots, deviations(chains, standard, record))
+
+
+def _steps(record: Record, slots: Any, size: int) -> Any:
+    """Return the steps of the skills, each of variance 1."""
+    competitors = record.table.layout.skills.competitor[slots // size]
+    nu = drift_of(record.model.drift, competitors).degrees_of_freedom()
+    if nu is None:
+        return pm.Normal("step", dims="shock")
+    if size > 1:
+        raise InvalidParameter(
+            f"{type(record.model.drift).__name__} has Student-t steps and a state of {size} "
+            "entries. NUTS takes Student-t steps only for a state of one: make them Gaussian."
+        )
+    step = pm.StudentT("step", nu=nu, dims="shock", default_transform=_LightenTails())
+    return step * ((nu - 2) / nu) ** 0.5
+
+
+def _around_levels(
+    record: Record, numeric: Problem, chains: Chains, slots: Slots, path: Any
+) -> Any:
+    """Return the skills, with each competitor's first one in coordinates that suit any parameters.
+
+    Results fix a competitor's average skill. Were its first skill the variable, every change of
+    gamma would have to be undone by that variable, along a curved ridge. So ``level`` is the first
+    skill standardised by a rough guess at its posterior given the steps. It is non-centred where
+    results say little and centred where they say much, and the prior is the same either way.
+    """
+    size, owner = numeric.prior.noise.shape[1], numeric.skills.competitor
+    first = slots.level // size
+    entrant = np.searchsorted(owner[first], owner)
+    unit = np.zeros((len(owner), size))
+    unit[first, 0] = 1.0
+    response = deviations(chains, unit, record)
+    shifted = path + chains.mean - numeric.competitors.mu[owner]
+    weight = _information(numeric) * response
+    precision = 1 + totals(weight * response, entrant, len(first))
+    scale = precision**-0.5
+    pull = totals(weight * shifted, entrant, len(first)) * scale
+    level = pm.Normal("level", pull, 1 / scale, dims="entrant")
+    return chains.mean + path + response * ((level - pull) * scale)[entrant]
+
+
+def _information(problem: Problem) -> Floats:
+    """Guess the precision that each skill gains from its events, whatever their results."""
+    _, better, worse, _ = problem.differences
+    variance = problem.team_noise[better] + problem.team_noise[worse] + problem.score_variance
+    share = np.where(problem.score_variance > 0, 1.0, _RANK_INFORMATION)
+    return problem.design.power(2).T @ (share / variance)
