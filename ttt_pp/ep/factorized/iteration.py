@@ -22,24 +22,54 @@ from ttt_pp.ep.factorized.passes import Passes, second_thread
 from ttt_pp.ep.factorized.plan import Plan
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.dynamics import require_gaussian
+from ttt_pp.model.errors import NotConverged
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Convergence, Progress, Solution
 
-# Acceleration is suspended after this many iterations without a smaller residual.
-_PATIENCE = 40
+# A way of iterating is given up when this many iterations fail to halve the step.
+_PATIENCE = 15
+# The most that the distance to the fixed point is taken to exceed an accelerated or a plain step.
+_LEAP, _CRAWL = 20.0, 1e4
 # The stiffness is measured again when the sites' total precision has changed by this factor.
 _STALE = 1.5
 # Within one event of many teams, means settle to this share of the last step.
 _INNER_SHARE = 1e-3
 
 
+class _Watch:
+    """Follows the steps of one way of iterating."""
+
+    def __init__(self) -> None:
+        self._steps: list[float] = []
+
+    def distance(self, step: float) -> float:
+        """Note a step, and estimate how far the fixed point still is.
+
+        Steps that shrink by a ratio r have r / (1 − r) times the last still to go. Accelerated
+        steps are uneven, so that is doubled.
+        """
+        self._steps.append(step)
+        recent = self._steps[-6:]
+        if len(recent) == 1 or not step < recent[0]:
+            return _LEAP * step
+        ratio = (step / recent[0]) ** (1 / (len(recent) - 1))
+        return step * min(max(1.0, 2 * ratio / (1 - ratio + 1e-9)), _LEAP)
+
+    @property
+    def has_stalled(self) -> bool:
+        """Whether the largest of the last few steps is over half that of the few before."""
+        earlier, recent = self._steps[:-_PATIENCE][-_PATIENCE:], self._steps[-_PATIENCE:]
+        if not all(map(math.isfinite, recent)):
+            return True
+        return len(earlier) == _PATIENCE and max(recent) > 0.5 * max(earlier)
+
+
 class _Iterations:
     """An endless run of iterations, each of which yields its distance from the fixed point.
 
-    That distance is an estimate: the step itself while acceleration works, because an accelerated
-    step goes most of the way. Should acceleration stall or overflow, plain sweeps take over for
-    twice as long each time, and a further try that ends worse than it began is undone. So whatever
-    plain sweeps solve is solved.
+    Should extrapolation stall or overflow, Newton steps take turns with ever longer runs of plain
+    sweeps, and a turn that ends worse than it began is undone. So whatever plain sweeps solve is
+    solved.
     """
 
     def __init__(self, passes: Passes, epsilon: float) -> None:
@@ -62,43 +92,47 @@ class _Iterations:
         passes, sites = self._passes, self._passes.chains.sites
         levels = Levels(passes.plan)
         yield from self._accelerated(levels)
-        if math.isnan(self.step):
-            sites[:] = 0.0
+        # Whatever extrapolation left behind may be worse than nothing.
+        sites[:] = 0.0
         passes.cut(len(passes.plan.event), in_two=False)
         for attempt in count():
-            yield from self._plain(levels, _PATIENCE * 2**attempt)
+            yield from self._plain(levels, 3 * 4**attempt)
             if math.isnan(self.step):
                 return
             kept, kept_step = sites.copy(), self.step
-            yield from self._accelerated(levels)
+            yield from self._newton(levels)
             if not self.step < kept_step:
                 sites[:] = kept
 
     def _accelerated(self, levels: Levels) -> Iterator[float]:
-        mixer, best, best_at = Mixer(self._passes), math.inf, 0
-        measured_at = math.nan
-        for turn in count(1):
+        mixer, watch, measured_at = Mixer(self._passes), _Watch(), math.nan
+        while not watch.has_stalled:
             force = self._sweep(levels)
-            yield self.step
-            if math.isnan(self.step) or turn - best_at > _PATIENCE:
-                return
-            if turn == 1 or self.step > 1e4 * self._epsilon:
+            yield watch.distance(self.step)
+            if self.step > 1e4 * self._epsilon or math.isnan(measured_at):
                 precision = self._passes.chains.sites[:, 0].sum()
                 if not measured_at / _STALE <= precision <= measured_at * _STALE:
                     levels.measure_stiffness(self._passes)
                     mixer.forget()
-                    measured_at, best = precision, math.inf
-            residual = mixer.step(self.marginals, levels, levels.shifts(force))
-            if residual < 0.9 * best:
-                best, best_at = residual, turn
+                    measured_at = precision
+            mixer.step(self.marginals, levels, levels.shifts(force))
+
+    def _newton(self, levels: Levels) -> Iterator[float]:
+        from ttt_pp.ep.factorized.newton import newton_step
+
+        watch = _Watch()
+        while not watch.has_stalled:
+            try:
+                newton_step(self._passes, self.marginals, self.inner_tolerance)
+            except (NotConverged, np.linalg.LinAlgError):
+                return
+            self._sweep(levels)
+            yield watch.distance(self.step)
 
     def _plain(self, levels: Levels, turns: int) -> Iterator[float]:
         for _ in range(turns):
-            before = self.step
             self._sweep(levels)
-            # Steps that shrink by a ratio r have 1 / (1 − r) times the last one still to go.
-            ratio = self.step / before if self.step < before else 1.0
-            yield self.step / max(1 - ratio, _INNER_SHARE)
+            yield _CRAWL * self.step
             if math.isnan(self.step):
                 return
 

@@ -77,7 +77,6 @@ def _shift_and_remember(
             found = _dots(memory.residual_changes[other][start:end], latest, change)
             dots[0, other] += found[0]
             dots[1, other] += found[1]
-        dots[0, rows] += _dots(latest, latest, latest)[0]
 
 
 @lean
@@ -118,23 +117,22 @@ class Mixer:
         """Drop the history. The next iteration only leaves a residual to compare with."""
         self._count = -1
 
-    def step(self, marginals: Floats, levels: Levels, shifts: Floats) -> float:
-        """Shift the sites, extrapolate them, and return the norm of the residual."""
+    def step(self, marginals: Floats, levels: Levels, shifts: Floats) -> None:
+        """Shift the sites by the coarse correction, and extrapolate them."""
         sites, memory = self._passes.chains.sites, self._memory
         row, rows = max(self._count, 0) % self._depth, min(self._count + 1, self._depth)
         self._count += 1
 
         def remember(half: Half) -> Floats:
-            dots = np.zeros((2, rows + 1))
+            dots = np.zeros((2, rows))
             coarse = levels.places, levels.share, shifts
             _shift_and_remember(sites, marginals, *coarse, memory, row, rows, *half.slots, dots)
             return dots
 
         dots = np.sum(self._passes.each(remember), axis=0)
-        self._gram[row, :rows] = self._gram[:rows, row] = dots[1, :rows]
-        weights = _least_squares(self._gram[:rows, :rows], dots[0, :rows]).astype(np.float32)
+        self._gram[row, :rows] = self._gram[:rows, row] = dots[1]
+        weights = _least_squares(self._gram[:rows, :rows], dots[0]).astype(np.float32)
         self._passes.each(lambda half: _extrapolate(sites, memory, weights, *half.slots))
-        return float(np.sqrt(dots[0, rows]))
 
 
 def _least_squares(gram: Floats, target: Floats) -> Floats:
