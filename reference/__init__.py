@@ -1,0 +1,57 @@
+"""Slow, plain oracles that start from raw games and import nothing of ``ttt_pp``.
+
+A *case* is a dict. Only ``events`` is needed, and times are numbers::
+
+    {"model": {"mu": 0, "sigma": 6, "beta": 1, "gamma": 0.03, "p_draw": 0, "score_sigma": 1},
+     "competitors": {"a": {"mu": 1, "sigma": 2, "beta": 0.5, "drift_scale": 0},
+                     "home": {"effect": True}},
+     "events": [{"time": 1, "teams": [["a", "home"], ["b"]], "ranks": [0, 1]},
+                {"time": 2, "teams": [["a"], ["b"]], "weights": [[0.5], [1]],
+                 "scores": [3, 1], "score_sigma": 2}]}
+
+Oracles, each of which returns an `Answer`:
+
+``factorized_ep(case, prior=None, tolerance=1e-10, max_sweeps=20_000)``
+    The classic EP's fixed point, its log evidence and its leave-one-out scores.
+``forward_filter(case, prior=None, tolerance=1e-10, max_sweeps=20_000)``
+    The same without revising earlier times, and each event's forecast log score.
+``joint_ep(case, prior=None, tolerance=1e-10, max_sweeps=1_000)``
+    EP with one site a difference: full covariance, log evidence and leave-one-out scores.
+``exact_posterior(case, prior=None, draws=100_000, seed=0)``
+    The true moments and log evidence, with Monte Carlo standard errors.
+
+An `Answer` has ``skills`` (``(competitor, time)``, sorted by ``str(competitor)`` and then time),
+``mean``, ``sigma``, ``log_evidence`` and ``at(competitor, time) -> (mean, sigma)``. Where they
+apply it has ``covariance``, ``loo`` and ``forecast`` (one for each event, in input order),
+``mean_se``, ``sigma_se``, ``log_evidence_se`` and ``effective_draws``.
+
+``prior(key, times, earlier_events) -> (mean, covariance)`` gives one competitor any Gaussian
+process over its sorted distinct times. The covariance may be singular. The default is
+``random_walk(case)``, which a custom prior can call for the competitors it leaves alone.
+
+Stored answers, whose format is in ``cases/README.md``:
+
+``histories()``
+    Name to case, each with its ``exact`` answer and, if it has no scores, its ``factorized`` one.
+``extremes()``
+    Name to a single game far in the tails. ``extreme_case(game)`` makes a case of one.
+"""
+
+from reference.answer import Answer
+from reference.dense_joint import joint_ep
+from reference.exact import exact_posterior
+from reference.linear import random_walk
+from reference.stored import extreme_case, extremes, histories
+from reference.textbook import factorized_ep, forward_filter
+
+__all__ = [
+    "Answer",
+    "exact_posterior",
+    "extreme_case",
+    "extremes",
+    "factorized_ep",
+    "forward_filter",
+    "histories",
+    "joint_ep",
+    "random_walk",
+]
