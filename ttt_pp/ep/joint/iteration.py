@@ -15,7 +15,10 @@ from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Convergence, Progress, Solution
 
 # Iterations without a new least step, after which rounding is taken to have the last word.
-_PATIENCE = 100
+_PATIENCE = 200
+# From this many blocks on, a factorization costs enough to be worth saving by cheaper work.
+_MANY_BLOCKS = 16
+_REFINEMENTS = 2
 
 
 @one_thread()
@@ -52,7 +55,7 @@ def solve(
     """
     plan = Plan(problem)
     sites = _first_sites(plan, start, threads)
-    mixer, tried = Mixer(), None
+    mixer = Mixer()
     previous = problem.prior.mean
     least, least_at = np.inf, 0
     for iteration in range(1, max_iter + 1):
@@ -67,10 +70,10 @@ def solve(
         stuck = not np.isfinite(step) or iteration - least_at >= _PATIENCE
         if convergence.converged or stuck or iteration == max_iter:
             break
-        previous, found = fitted.mean, fitted.cavities
+        if len(plan.blocks) >= _MANY_BLOCKS:
+            matched = _refined(fitted, matched)
+        previous, sites = fitted.mean, mixer.next(sites, fitted.cavities, matched)
         del fitted  # Two factorizations at once would double the memory.
-        tried = found if tried is None else mixer.next(tried, found)
-        sites = match(problem, tried)[0]
     return _solution(fitted, log_z, convergence)
 
 
@@ -98,17 +101,41 @@ def _solution(fitted: Fitted, log_z: Floats, convergence: Convergence) -> Soluti
     )
 
 
+def _refined(fitted: Fitted, matched: Sites) -> Sites:
+    """Match again where the cavities' means are heading, which the old factorization can tell.
+
+    Each site keeps its variance, and is moved until it pulls on its cavity as the outcome does.
+    """
+    plan, sites, (mean, variance) = fitted.factor.plan, fitted.sites, fitted.cavities
+    prior_mean, reach = plan.read(plan.problem.prior.mean), np.sqrt(variance) / 2
+    heading = mean
+    for _ in range(_REFINEMENTS):
+        pull = (matched.location - heading) / (matched.variance + variance)
+        # Moving a site that is under half as stiff as it should be would overshoot.
+        stiff = sites.variance < 2 * matched.variance
+        lead = np.where(stiff, pull * (variance + sites.variance), sites.location - mean)
+        gradient = fitted.factor.solve((heading + lead - prior_mean)[:, None])[:, 0]
+        heading = np.clip(heading + lead - gradient / fitted.curvature, mean - reach, mean + reach)
+        matched = match(plan.problem, Cavities(heading, variance))[0]
+    return matched
+
+
 def _first_sites(plan: Plan, start: Solution | None, threads: int | None) -> Sites:
-    """Take the sites of an earlier fit, and for the rest those of a close game."""
+    """Take the sites of an earlier fit or of a rough factorized one, or else those of close games."""
     problem = plan.problem
-    noise = noise_bands(problem)[0]
+    noise, ranked = noise_bands(problem)[0], problem.differences.kind != SCORE
     spread = noise + problem.record.model.sigma**2 * (noise == 0)
     sites = match(problem, Cavities(np.zeros(len(noise)), spread))[0]
-    if start is not None and "difference_precision" in start.state:
-        known = Sites.stored(problem, start.state)
-        ranked = np.flatnonzero(problem.differences.kind[: len(known.location)] != SCORE)
-        sites.location[ranked], sites.variance[ranked] = (
-            known.location[ranked],
-            known.variance[ranked],
+    covered = 0 if start is None else len(start.state["difference_precision"])
+    if len(plan.blocks) >= _MANY_BLOCKS and ranked[covered:].sum() > len(ranked) / 100:
+        from ttt_pp.ep import factorized
+
+        rough = 0.01 * float(np.sqrt(np.median(spread)))
+        start = factorized.solve(
+            problem, epsilon=rough, max_iter=40, threads=threads, start=None, progress=None
         )
+    if start is not None:
+        known = Sites.stored(problem, start.state)
+        taken = np.flatnonzero(ranked[: len(known.location)])
+        sites.location[taken], sites.variance[taken] = known.location[taken], known.variance[taken]
     return sites

@@ -33,7 +33,7 @@ class Sites(NamedTuple):
     def from_natural(cls, precision: Floats, precision_mean: Floats) -> Sites:
         """Return the sites with these natural parameters, of which a precision may be 0."""
         variance = 1 / np.clip(precision, 1 / _FLAT, _FLAT)
-        return cls(np.where(precision > 1 / _FLAT, precision_mean * variance, 0.0), variance)
+        return cls(precision_mean * variance * (precision > 0), variance)
 
     @classmethod
     def stored(
@@ -46,12 +46,15 @@ class Sites(NamedTuple):
             precision = np.where(time <= until, precision, 0.0)
         return cls.from_natural(precision, state["difference_precision_mean"])
 
+    @property
+    def natural(self) -> Floats:
+        """The precisions and the precision-means, shape ``(2, differences)``."""
+        return np.array([1 / self.variance, self.location / self.variance])
+
     def state(self) -> dict[str, Floats]:
         """Return the natural parameters, as a solution stores them."""
-        return {
-            "difference_precision": 1 / self.variance,
-            "difference_precision_mean": self.location / self.variance,
-        }
+        precision, precision_mean = self.natural
+        return {"difference_precision": precision, "difference_precision_mean": precision_mean}
 
     def posterior(self, cavities: Cavities) -> tuple[Floats, Floats]:
         """Return the mean and sigma of each cavity times its site."""
