@@ -6,6 +6,8 @@ Names load on first use, so importing the package costs next to nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ttt_pp.model.version import VERSION as _VERSION
+
 if TYPE_CHECKING:
     from ttt_pp.checks import cross_check
     from ttt_pp.game import Game, Rating
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
     from ttt_pp.selection import backtest, compare, tune
     from ttt_pp.tables import read_history
 
-__version__ = "0.1.0"
+__version__ = _VERSION
 
 _NAMES = {
     "checks": ["cross_check"],

@@ -49,6 +49,7 @@ class _Times(NamedTuple):
     filtered: Floats
     chains: Chains
     front: Floats
+    max_sweeps: int
 
 
 @part
@@ -110,8 +111,8 @@ def _advance(
                     times.forecast[skill, 0], times.forecast[skill, 1] = forecast
                 else:
                     repeats = True
-            for turn in range(2 * _MAX_SWEEPS + 1):
-                if turn == 2 * _MAX_SWEEPS:
+            for turn in range(2 * times.max_sweeps + 1):
+                if turn == 2 * times.max_sweeps:
                     return time
                 up = turn % 2 == 0
                 _start_front(times, first, stop, up)
@@ -157,6 +158,7 @@ class Filter:
             np.zeros((skills, 2)),
             self.passes.chains._replace(step=np.zeros(slots), left=np.zeros((slots, 2))),
             np.zeros((len(problem.table.keys), 2)),
+            _MAX_SWEEPS,
         )
 
     def advance(self, first: int, stop: int, report: Report | None = None) -> None:
@@ -211,6 +213,7 @@ def filter_forecasts(problem: Problem, *, tolerance: float = 1e-6) -> tuple[Floa
     return forward.forecasts()
 
 
+@np.errstate(all="ignore")
 def run_filter(problem: Problem, *, tolerance: float = 1e-9) -> Solution:
     """Filter a history. The evidence is the sum of each time's, given earlier times."""
     forward = Filter(problem, tolerance)

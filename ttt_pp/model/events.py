@@ -58,7 +58,7 @@ class Member:
             raise InvalidParameter(
                 f"The key {self.key!r} is not hashable. Use a string, a number or a tuple."
             ) from None
-        if self.key is None or (self.key == self.key) is False:
+        if self.key is None or _is_missing(self.key):
             raise InvalidParameter(f"A competitor's key is {self.key!r}. Give it a name.")
         try:
             self._check_values()
@@ -77,6 +77,12 @@ class Member:
             NON_NEGATIVE.check("drift_scale", self.drift_scale)
         if self.effect not in (None, True, False):
             raise InvalidParameter(f"effect is {self.effect!r}, but must be True or False.")
+
+
+def _is_missing(key: Hashable) -> bool:
+    """NaN and pandas' NA and NaT are the keys that do not equal themselves."""
+    same = key == key
+    return not (isinstance(same, bool | np.bool_) and same)
 
 
 @dataclass(frozen=True, slots=True)

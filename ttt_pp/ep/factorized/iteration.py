@@ -93,7 +93,7 @@ class _Iterations:
         levels = Levels(passes.plan)
         yield from self._accelerated(levels)
         # Whatever extrapolation left behind may be worse than nothing.
-        sites[:] = 0.0
+        passes.restart(0.0)
         passes.cut(len(passes.plan.event), in_two=False)
         for attempt in count():
             yield from self._plain(levels, 3 * 4**attempt)
@@ -102,7 +102,7 @@ class _Iterations:
             kept, kept_step = sites.copy(), self.step
             yield from self._newton(levels)
             if not self.step < kept_step:
-                sites[:] = kept
+                passes.restart(kept)
 
     def _accelerated(self, levels: Levels) -> Iterator[float]:
         mixer, watch, measured_at = Mixer(self._passes), _Watch(), math.nan
@@ -153,12 +153,12 @@ def solve(
     require_gaussian(problem.record.model.drift)
     # A model whose priors are all narrower than 1 measures skill in smaller units.
     epsilon *= min(1.0, problem.competitors.sigma.max(initial=0.0)) or 1.0
-    plan = Plan.of(problem)
-    passes = Passes(plan)
-    if start is not None:
-        known = slice(len(start.state["member_precision"]))
-        import_sites(plan, start.state, known, passes.chains.sites)
-    with second_thread(threads) as passes.pool, np.errstate(all="ignore"):
+    with second_thread(threads) as pool, np.errstate(all="ignore"):
+        plan = Plan.of(problem)
+        passes = Passes(plan, pool)
+        if start is not None:
+            known = slice(len(start.state["member_precision"]))
+            import_sites(plan, start.state, known, passes.chains.sites)
         iterations = _Iterations(passes, epsilon)
         for number, distance in enumerate(iterations, start=1):
             convergence = Convergence(bool(distance <= epsilon), number, iterations.step)

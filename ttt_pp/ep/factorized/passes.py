@@ -61,9 +61,8 @@ def second_thread(threads: int | None) -> Iterator[ThreadPoolExecutor | None]:
 class Passes:
     """The messages of one fit, and the passes that move them."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.pool: ThreadPoolExecutor | None = None
+    def __init__(self, plan: Plan, pool: ThreadPoolExecutor | None = None) -> None:
+        self.plan, self.pool = plan, pool
         _, move, noise = plan.problem.prior
         slots, size = len(plan.skill), noise.shape[1]
         owner, step, self._states = plan.competitor, np.zeros(slots), None
@@ -91,6 +90,12 @@ class Passes:
             Half(number, (a, b), (int(starts[a]), int(starts[b])), front, self.states())
             for number, (a, b, front) in enumerate(runs)
         ]
+
+    def restart(self, sites: Floats | float) -> None:
+        """Go back to some sites, and forget where the updates of many teams last stopped."""
+        self.chains.sites[:] = sites
+        if self.plan.teams is not None:
+            self.plan.teams.work[:] = 0.0
 
     def states(self) -> States | None:
         """Return the transitions, with scratch space for one thread."""
