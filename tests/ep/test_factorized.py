@@ -75,7 +75,9 @@ def test_a_drift_with_state_equals_the_textbook(seed):
     case = random_case(seed)
     case["competitors"] = {"home": {"beta": 0.0, "drift_scale": 1.0}}
     history = history_of(case, drift=LEVEL_AND_FORM, mu=0, sigma=2)
-    assert_matches(history.converge(epsilon=1e-9), reference.factorized_ep(case, prior=level_and_form))
+    assert_matches(
+        history.converge(epsilon=1e-9), reference.factorized_ep(case, prior=level_and_form)
+    )
     assert_matches(history.filter(), reference.forward_filter(case, prior=level_and_form))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -20,13 +21,12 @@ from ttt_pp.ep.factorized.plan import Gaps, Plan, Teams
 from ttt_pp.ep.factorized.states import States
 from ttt_pp.ep.factorized.updates import Report, sweep
 from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.compiled import lean, part
+from ttt_pp.model.compiled import lean, part, signed, unsigned
 from ttt_pp.model.drifts import ConstantDrift
 from ttt_pp.model.dynamics import require_gaussian
 from ttt_pp.model.errors import NotConverged
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
-from ttt_pp.model.settings import Settings
 from ttt_pp.model.solution import Convergence, Solution
 
 # A time that plain sweeps have not settled after this many goes to the accelerated solver.
@@ -94,8 +94,8 @@ def _advance(
     ``is_solved`` resumes at such a time once its sites have been found.
     """
     for time in range(first_time, stop_time):
-        begin, end = np.int64(times.event_start[time]), np.int64(times.event_start[time + 1])
-        first, stop = np.int64(times.slot_start[time]), np.int64(times.slot_start[time + 1])
+        begin, end = signed(times.event_start[time]), signed(times.event_start[time + 1])
+        first, stop = signed(times.slot_start[time]), signed(times.slot_start[time + 1])
         forward = time >= 0  # a variable, where a literal would compile the callees again
         if is_solved and time == first_time:
             _start_front(times, first, stop, forward)
@@ -107,7 +107,7 @@ def _advance(
                 skill = times.skill[slot]
                 if times.first_slot[skill] < 0:
                     times.first_slot[skill] = slot
-                    forecast = arrive(chains, states, front, np.uint32(slot), forward)
+                    forecast = arrive(chains, states, front, unsigned(slot), forward)
                     times.forecast[skill, 0], times.forecast[skill, 1] = forecast
                 else:
                     repeats = True
@@ -125,8 +125,8 @@ def _advance(
             sweep(gaps, teams, times.chains, None, times.front, begin, end, down, tolerance, report)
         for slot in range(first, stop):
             if times.first_slot[times.skill[slot]] != slot:
-                leave(chains, front, np.uint32(slot))
-            depart(chains, states, front, np.uint32(slot), forward)
+                leave(chains, front, unsigned(slot))
+            depart(chains, states, front, unsigned(slot), forward)
     return stop_time
 
 
@@ -175,12 +175,14 @@ class Filter:
         events = plan.event[slice(*self.event_start[time : time + 2])]
         members = problem.table.members_of(events)
         skill, who = problem.skills.of_member[members], problem.table.competitor[members]
-        settings = vars(problem.record.settings) | {"mu": np.zeros(len(problem.table.keys))}
-        settings["sigma"] = np.ones(len(problem.table.keys))
-        settings["mu"][who] = self._times.forecast[skill, 0] + problem.prior.mean[skill]
-        settings["sigma"][who] = np.sqrt(self._times.forecast[skill, 1])
-        model = problem.record.model.updated(drift=ConstantDrift(0))
-        record = Record(problem.table.select(events), Settings(**settings), model)
+        mu, sigma = np.zeros(len(problem.table.keys)), np.ones(len(problem.table.keys))
+        mu[who] = self._times.forecast[skill, 0] + problem.prior.mean[skill]
+        sigma[who] = np.sqrt(self._times.forecast[skill, 1])
+        record = Record(
+            problem.table.select(events),
+            dataclasses.replace(problem.record.settings, mu=mu, sigma=sigma),
+            problem.record.model.updated(drift=ConstantDrift(0)),
+        )
         self.adopt(record, members)
 
     def adopt(self, record: Record, members: Indices) -> None:

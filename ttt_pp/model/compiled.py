@@ -4,8 +4,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+# Casts for use in kernels. An unsigned index needs no check for counting from the end, and one
+# signed width for all arguments lets a callee compile once.
+unsigned: Callable[[Any], int] = cast(Any, np.uint32)
+signed: Callable[[Any], int] = cast(Any, np.int64)
 
 # Fused multiply-adds are allowed. Reordering sums, and assuming that values are finite, are not.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}

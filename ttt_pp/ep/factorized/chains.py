@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ttt_pp.ep.factorized.states import States, condition, meet, predict, retrodict
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import lean, part
+from ttt_pp.model.compiled import lean, part, signed, unsigned
 
 Pair = tuple[float, float]
 
@@ -42,9 +42,9 @@ class Chains(NamedTuple):
 
 
 @part
-def nth(first: int, stop: int, count: int, forward: bool) -> np.uint32:
+def nth(first: int, stop: int, count: int, forward: bool) -> int:
     """Return the index that a pass over ``first:stop`` visits after ``count`` others."""
-    return np.uint32(first + count if forward else stop - 1 - count)
+    return unsigned(first + count if forward else stop - 1 - count)
 
 
 @part
@@ -69,10 +69,10 @@ def arrive(chains: Chains, states: States | None, front: Floats, slot: int, forw
     else:
         if forward:
             if states.link[slot] >= 0:
-                predict(states, np.int64(states.link[slot]), front, np.int64(owner))
-            mean, variance = meet(states, front, np.int64(owner), left, np.int64(slot))
+                predict(states, signed(states.link[slot]), front, signed(owner))
+            mean, variance = meet(states, front, signed(owner), left, signed(slot))
         else:
-            mean, variance = meet(states, left, np.int64(slot), front, np.int64(owner))
+            mean, variance = meet(states, left, signed(slot), front, signed(owner))
         leave(chains, front, slot)
     return mean, variance
 
@@ -93,12 +93,12 @@ def depart(chains: Chains, states: States | None, front: Floats, slot: int, forw
         for column in range(front.shape[1]):
             front[owner, column] = left[slot, column]
         if forward:
-            condition(size, front, np.int64(owner), precision, precision_mean)
+            condition(size, front, signed(owner), precision, precision_mean)
         else:
             front[owner, 0] += precision_mean
             front[owner, size] += precision
             if states.link[slot] >= 0:
-                retrodict(states, np.int64(states.link[slot]), front, np.int64(owner))
+                retrodict(states, signed(states.link[slot]), front, signed(owner))
 
 
 @part
@@ -121,6 +121,6 @@ def carry(
             arrive(chains, states, front, slot, forward)
         else:
             if forward and states.link[slot] >= 0:
-                predict(states, np.int64(states.link[slot]), front, np.int64(chains.owner[slot]))
+                predict(states, signed(states.link[slot]), front, signed(chains.owner[slot]))
             leave(chains, front, slot)
         depart(chains, states, front, slot, forward)

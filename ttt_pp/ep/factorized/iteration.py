@@ -82,6 +82,8 @@ class _Iterations:
         return _INNER_SHARE * (self.step if self._epsilon < self.step < 1 else self._epsilon)
 
     def _sweep(self, levels: Levels) -> Floats:
+        if math.isnan(self.step):
+            self.marginals[:] = 0.0  # a move away from NaN would count as none
         self._passes.carry(inward=True)
         self._passes.sweep(inward=False, tolerance=self.inner_tolerance)
         self._passes.sweep(inward=True, tolerance=self.inner_tolerance)

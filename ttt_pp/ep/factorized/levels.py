@@ -21,7 +21,7 @@ from ttt_pp.ep.factorized.passes import Half, Passes
 from ttt_pp.ep.factorized.plan import Plan
 from ttt_pp.ep.factorized.stiffness import Blocks, accumulate_stiffness, total_sites
 from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of, starts_of, sum_runs
-from ttt_pp.model.compiled import lean, part
+from ttt_pp.model.compiled import lean, part, signed
 
 _KNOT_COUNTS = np.array([1, 4, 16, 64])
 _SLOTS_FOR_A_KNOT = 16
@@ -156,11 +156,11 @@ def _shares(plan: Plan, effect: Flags) -> Floats | None:
 
 @part
 def _find(root: Indices, competitor: int) -> int:
-    found = np.int64(competitor)
+    found = signed(competitor)
     while root[found] != found:
         root[found] = root[root[found]]
-        found = np.int64(root[found])
-    return int(found)
+        found = signed(root[found])
+    return found
 
 
 @lean
@@ -193,7 +193,7 @@ def _place_slots(
     for event in range(len(time)):
         for slot in range(slot_start[event], slot_start[event + 1]):
             who = competitor[slot]
-            if blocks.count[who]:
+            if blocks.knots[who]:
                 first = blocks.first[who]
                 knot = first + int(counters[0, first] * knots_a_slot[who] + 1e-9)
                 knot_time[knot] = min(knot_time[knot], time[event])
@@ -201,8 +201,8 @@ def _place_slots(
     for event in range(len(time)):
         for slot in range(slot_start[event], slot_start[event + 1]):
             who = competitor[slot]
-            if blocks.count[who]:
-                first, last = blocks.first[who], blocks.first[who] + blocks.count[who] - 1
+            if blocks.knots[who]:
+                first, last = blocks.first[who], blocks.first[who] + blocks.knots[who] - 1
                 knot = first + counters[1, first]
                 while knot < last and knot_time[knot + 1] <= time[event]:
                     knot += 1

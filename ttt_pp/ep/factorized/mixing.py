@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ttt_pp.ep.factorized.levels import Levels, Places, shift_at
 from ttt_pp.ep.factorized.passes import Half, Passes
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import lean
+from ttt_pp.model.compiled import lean, unsigned
 
 Singles = NDArray[np.float32]
 
@@ -65,7 +65,7 @@ def _shift_and_remember(
     """Apply the coarse correction, store the changes in ``row``, and add up the inner products."""
     for start in range(first, stop, _RUN):
         end = min(start + _RUN, stop)
-        for slot in range(np.uint32(start), np.uint32(end)):
+        for slot in range(unsigned(start), unsigned(end)):
             sites[slot, 1] += sites[slot, 0] * shift_at(places, share, shifts, slot)
             stiffening = sites[slot, 0] - memory.before[slot, 0]
             residual = sites[slot, 1] - memory.before[slot, 1] - stiffening * marginals[slot, 0]
@@ -90,7 +90,7 @@ def _extrapolate(sites: Floats, memory: _Memory, weights: Singles, first: int, s
             change, weight = memory.result_changes[row][start:end], weights[row]
             for i in range(end - start):
                 correction[i] -= weight * change[i]
-        for slot in range(np.uint32(start), np.uint32(end)):
+        for slot in range(unsigned(start), unsigned(end)):
             sites[slot, 1] += memory.correction[slot]
             memory.before[slot, 0], memory.before[slot, 1] = sites[slot, 0], sites[slot, 1]
 

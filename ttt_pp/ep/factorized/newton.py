@@ -46,6 +46,6 @@ def newton_step(passes: Passes, marginals: Floats, tolerance: float) -> None:
         loo=loo,
         state=state,
     )
-    pull = np.bincount(plan.skill, unbalanced, len(mean))[:, None]
+    pull = np.bincount(plan.skill, unbalanced, len(mean)).astype(float)[:, None]
     target = mean + IterativeGaussian(problem, so_far, None)._times(pull)[:, 0]
     sites[:, 1] = forces(target) + sites[:, 0] * (target - problem.prior.mean)[plan.skill]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.compiled import lean, part
+from ttt_pp.model.compiled import lean, part, unsigned
 
 # A knot whose trace on a chain's state has faded below this is dropped from that chain.
 _FADED = 1e-4
@@ -22,7 +22,7 @@ class Blocks(NamedTuple):
     """For each competitor, its pool's first knot, count of knots and first cell of the matrix."""
 
     first: NDArray[np.int64]
-    count: NDArray[np.int64]
+    knots: NDArray[np.int64]
     cell: NDArray[np.int64]
 
 
@@ -32,7 +32,7 @@ def total_sites(
 ) -> None:
     """Sum each skill's site precisions times 1 and its share, and note its knot and fraction."""
     for slot in range(len(skill)):
-        row = np.uint32(skill[slot])
+        row = unsigned(skill[slot])
         totals[row, 0] += sites[slot, 0]
         totals[row, 1] += sites[slot, 0] if share is None else sites[slot, 0] * share[slot]
         if share is not None:
@@ -69,7 +69,7 @@ def _expand(
             mixed[a, j] = total
     for i in range(oldest, stop):
         for a in range(size if i < knot else size + 2):
-            for j in range(np.uint32(oldest), np.uint32(i + 1)):
+            for j in range(unsigned(oldest), unsigned(i + 1)):
                 cells[np.uint64(cell + i * count + j)] += basis[a, i] * mixed[a, j]
     for j in range(oldest, stop):
         for a in range(size):
@@ -107,7 +107,7 @@ def accumulate_stiffness(
         scratch[5],
     )
     for who in range(first, stop):
-        skill, end, count = chain_start[who], chain_start[who + 1], blocks.count[who]
+        skill, end, count = chain_start[who], chain_start[who + 1], blocks.knots[who]
         for i in range(size):
             for j in range(size):
                 covariance[i, j] = 0.0

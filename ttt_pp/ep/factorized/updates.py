@@ -6,14 +6,12 @@ A pass with a `Report` changes no site. It records what each event looks like fr
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ttt_pp.ep.factorized.chains import Chains, Pair, arrive, depart, leave, nth, prediction
 from ttt_pp.ep.factorized.plan import BOUND, HAS_EARLIER, HAS_LATER, NOISE, OFFSET, Gaps, Teams
 from ttt_pp.ep.factorized.states import States
 from ttt_pp.ep.truncation import Moments, log_normaliser, moments
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import lean, part
+from ttt_pp.model.compiled import lean, part, signed, unsigned
 
 # Columns of Teams.work: the performance's mean and variance given the cavities; the messages from
 # the differences above and below it (precision, precision-mean); and its mean one round ago.
@@ -41,7 +39,7 @@ class Report(NamedTuple):
 
 @part
 def _message(matched: Moments, weight: float, mean: float, other_variance: float) -> Pair:
-    """Return the site on ``x``, of cavity mean ``mean``, from moments of ``weight · x + others``."""
+    """Return the site on ``x``, of this cavity mean, from moments of ``weight · x + others``."""
     gradient, curvature, remaining = matched
     scale = weight / (remaining + other_variance * curvature)
     precision = weight * curvature * scale
@@ -50,7 +48,7 @@ def _message(matched: Moments, weight: float, mean: float, other_variance: float
 
 @part
 def _log_ratio(site: Pair, upper: Pair, lower: Pair) -> float:
-    """Return the log of a site's mean under one Gaussian (mean, variance) over that under another."""
+    """Return the log ratio of a site's integrals against two Gaussians (mean, variance)."""
     precision, precision_mean = site
     upper_gain, lower_gain = 1 + precision * upper[1], 1 + precision * lower[1]
     upper_pull = precision_mean - precision * upper[0]
@@ -106,7 +104,7 @@ def _duel(
     forward: bool,
     report: Report | None,
 ) -> None:
-    one, two = np.uint32(2 * event), np.uint32(2 * event + 1)
+    one, two = unsigned(2 * event), unsigned(2 * event + 1)
     if report is None:
         mean_one, variance_one = arrive(chains, states, front, one, forward)
         mean_two, variance_two = arrive(chains, states, front, two, forward)
@@ -194,7 +192,7 @@ def _update_teams(
         if not two_teams:
             matched, variance = _team_moments(work, team), work[team, _VARIANCE]
         sign = -1.0 if two_teams and team > first else 1.0
-        for slot in range(np.uint32(teams.team_start[team]), np.uint32(teams.team_start[team + 1])):
+        for slot in range(unsigned(teams.team_start[team]), unsigned(teams.team_start[team + 1])):
             weight = sign * teams.weight[slot]
             others = max(variance - weight * weight * teams.cavity[slot, 1], 0.0)
             site = _message(matched, weight, teams.cavity[slot, 0], others)
@@ -213,7 +211,7 @@ def _contest(
     tolerance: float,
     report: Report | None,
 ) -> None:
-    first, stop = np.int64(teams.event_start[event]), np.int64(teams.event_start[event + 1])
+    first, stop = signed(teams.event_start[event]), signed(teams.event_start[event + 1])
     ahead, behind = (HAS_LATER, HAS_EARLIER) if forward else (HAS_EARLIER, HAS_LATER)
     evidence = 0.0
     for turn in range(stop - first):
@@ -234,11 +232,11 @@ def _contest(
             team_variance += teams.weight[slot] ** 2 * variance
         teams.work[team, _MEAN], teams.work[team, _VARIANCE] = team_mean, team_variance
     if stop - first > 2:
-        _settle(gaps, teams.work, np.int64(event), first, stop, tolerance)
+        _settle(gaps, teams.work, signed(event), first, stop, tolerance)
     if report is None:
-        _update_teams(gaps, teams, chains.sites, np.int64(event), first, stop)
+        _update_teams(gaps, teams, chains.sites, signed(event), first, stop)
     else:
-        loo = _report_teams(gaps, teams.work, np.int64(event), first, stop, report)
+        loo = _report_teams(gaps, teams.work, signed(event), first, stop, report)
         report.loo[event], report.evidence[event] = loo, loo + evidence
     start, end = teams.team_start[first], teams.team_start[stop]
     for count in range(end - start):
