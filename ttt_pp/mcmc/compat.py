@@ -31,9 +31,9 @@ def without_c_compiler() -> Iterator[None]:
 
 
 def compile_function(
-    inputs: Sequence[Any], density: Any, others: Sequence[Any]
+    point: Any, density: Any, others: Sequence[Any]
 ) -> Callable[..., tuple[Any, ...]]:
-    """Return a compiled function of a density, its gradient by the first input, and ``others``.
+    """Return a compiled function of a density, its gradient by the point, and ``others``.
 
     It keeps no state and checks no argument, so that it is quick and chains can share it.
     """
@@ -41,8 +41,9 @@ def compile_function(
 
     with without_c_compiler(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Cannot cache compiled function")
-        outputs = [density, pytensor.grad(density, inputs[0]), *others]
-        function = pytensor.function(inputs, outputs, mode="NUMBA", on_unused_input="ignore")
+        warnings.filterwarnings("ignore", "Loop fusion failed")
+        outputs = [density, pytensor.grad(density, point), *others]
+        function = pytensor.function([point], outputs, mode="NUMBA")
     return function.vm.jit_fn
 
 

@@ -45,7 +45,7 @@ def model_target(record: Record, model: Any) -> Target:
     own = [model.values_to_rvs[value].name in _OWN for value in model.value_vars]
     flat = (pm.Flat, pm.HalfFlat)
     target = Target(
-        evaluate=compile_function([point], density, others),
+        evaluate=compile_function(point, density, others),
         start=start,
         conditional=np.repeat(own, [value.size for value in starts]),
         names=tuple(values),

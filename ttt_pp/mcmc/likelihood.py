@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 
+from ttt_pp.mcmc.kernel import NARROW
 from ttt_pp.mcmc.recursion import namespace, recur
 from ttt_pp.model.layout import SCORE, TIE, WIN, Differences
 
@@ -41,8 +42,7 @@ def pair_log_density(outcome: Any, lead: Any, margin: Any) -> Any:
     ``lead`` is its expected lead and ``margin`` the draw margin, both in sds of the difference.
     """
     tie, distance = pt.eq(outcome, 0), pt.abs(lead)
-    # The difference of two CDFs cancels where the margin is tiny. There the density is nearly flat.
-    narrow = margin * (1 + distance) < 1e-3
+    narrow = margin * (1 + distance) < NARROW
     wide = pt.where(narrow, 1.0, margin)
     upper = log_cdf(pt.where(tie, wide - distance, outcome * lead - margin))
     lower = log_cdf(-wide - distance)

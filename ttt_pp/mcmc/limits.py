@@ -1,4 +1,4 @@
-"""The histories that NUTS refuses: those too large, and those with no smooth density."""
+"""What NUTS refuses: too large a history, no smooth density, or a parameter out of range."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from ttt_pp.model.arrays import Floats, owners_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.layout import SCORE
 from ttt_pp.model.problem import Problem
+from ttt_pp.model.ranges import Range
 from ttt_pp.model.record import Record
 from ttt_pp.model.table import EventTable
 
@@ -54,4 +55,14 @@ def check_noise(table: EventTable, team_noise: Floats) -> None:
             f"The {table.describe(int(walled.argmax()))} ranks two teams that have no performance "
             "noise: each member has beta 0 or weight 0. NUTS cannot sample such a hard "
             "constraint. Give a member a positive beta and weight, or use converge()."
+        )
+
+
+def check_draws(name: str, draws: Floats, allowed: Range) -> None:
+    """Refuse a prior that gave a parameter values outside its range."""
+    outside = np.asarray(draws)[(draws < allowed.lower) | (draws > allowed.upper)]
+    if len(outside):
+        raise InvalidParameter(
+            f"The prior of {name} allows {outside[0]:.3g}, but {name} must be {allowed}. Choose a "
+            "prior within that range, or cut this one with pm.Truncated."
         )

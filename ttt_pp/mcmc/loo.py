@@ -1,18 +1,36 @@
 """Each event's log probability given all the others, by Pareto-smoothed importance sampling."""
 
+import math
+from typing import Any, NamedTuple
+
 import numpy as np
 from scipy import linalg, special
 
 from ttt_pp.mcmc.compat import smooth_log_weights
 from ttt_pp.mcmc.runs import Run
-from ttt_pp.mcmc.target import LIKELIHOOD
-from ttt_pp.model.arrays import Floats
+from ttt_pp.mcmc.target import LIKELIHOOD, Target
+from ttt_pp.mcmc.whitening import fit_gaussian
+from ttt_pp.model.arrays import Flags, Floats
 from ttt_pp.model.problem import Problem
 
 MAX_PARETO_K = 0.7
 """Above this, an event moves the posterior too far for its score to be trusted."""
 
 _BLOCK = 256
+# Above this k the weights have no variance. The worst such events are integrated along lines, and
+# then trusted if their standard error, in nats, is small.
+_DOUBTED_K, _MAX_MENDED, _LINES, _MAX_ERROR = 0.5, 50, 100, 0.1
+# The trapezoid rule at distances of sinh(u) posterior sds, out to where the density is negligible.
+_NODES = np.arange(0.125, 12, 0.25)
+_GRID, _LOG_WIDTH, _NEGLIGIBLE = np.sinh(_NODES), np.log(np.cosh(_NODES)).tolist(), 10.0
+
+
+class Scores(NamedTuple):
+    """Each event's leave-one-out log score, its Pareto k, and whether the score is in doubt."""
+
+    loo: Floats
+    pareto_k: Floats
+    unreliable: Flags
 
 
 def log_likelihood(problem: Problem, run: Run) -> Floats:
@@ -60,7 +78,29 @@ def _log_regression(response: Floats, predictors: Floats) -> Floats:
     return result
 
 
-def leave_one_out(likelihood: Floats, efficiency: float) -> tuple[Floats, Floats]:
+def leave_one_out(
+    problem: Problem, target: Target, run: Run, likelihood: Floats, efficiency: float
+) -> Scores:
+    """Score each event by PSIS, and mend the scores of the two-team events that it cannot reach."""
+    scores, k = _smoothed(likelihood, efficiency)
+    unreliable = ~(k <= MAX_PARETO_K)
+    start = problem.differences.start
+    doubted = np.flatnonzero(~(k <= _DOUBTED_K) & (np.diff(start) == 1))
+    doubted = doubted[np.argsort(-k[doubted], kind="stable")[:_MAX_MENDED]]
+    if len(doubted):
+        directions = _directions(run, problem.design[start[doubted]])
+        white = run.white.reshape(-1, run.white.shape[2])
+        white = white[:: max(len(white) // _LINES, 1)]
+        points = run.whitening.centre + run.whitening.stretch(white)
+        for event, direction in zip(doubted, directions, strict=True):
+            ratios = np.array([_along_line(target, event, point, direction) for point in points])
+            weights = special.softmax(ratios)
+            scores[event] = np.log(len(ratios)) - special.logsumexp(ratios)
+            unreliable[event] = not weights.std() * np.sqrt(len(weights)) <= _MAX_ERROR
+    return Scores(scores, k, unreliable)
+
+
+def _smoothed(likelihood: Floats, efficiency: float) -> tuple[Floats, Floats]:
     """Return each event's score and Pareto k, from its log likelihood at each draw."""
     by_event = likelihood.reshape(-1, likelihood.shape[2]).T
     scores, k = by_event[:, 0].copy(), np.zeros(len(by_event))
@@ -71,3 +111,35 @@ def leave_one_out(likelihood: Floats, efficiency: float) -> tuple[Floats, Floats
         weights, k[events] = smooth_log_weights(-by_event[events], efficiency)
         scores[events] = special.logsumexp(weights + by_event[events], axis=1)
     return scores, k
+
+
+def _directions(run: Run, design: Any) -> Floats:
+    """Return how the point moves with each expected lead, per posterior sd of that lead."""
+    white = run.white.reshape(-1, run.white.shape[2])
+    leads = (design @ run.values["skill"].reshape(len(white), -1).T).T
+    centred = white - white.mean(axis=0)
+    gram = centred.T @ centred + 1e-6 * np.eye(white.shape[1])
+    slopes = linalg.solve(gram, centred.T @ leads, assume_a="pos")
+    precision = fit_gaussian(white, run.gradient.reshape(white.shape))[1]
+    moves = linalg.solve(precision, slopes, assume_a="pos")
+    return run.whitening.stretch((moves / np.sqrt((moves * slopes).sum(axis=0))).T)
+
+
+def _along_line(target: Target, event: int, point: Floats, direction: Floats) -> float:
+    """Return the log of the posterior mean of ``1 / likelihood`` on a line through a draw.
+
+    Without its event, a lead can lie far beyond every draw, where PSIS sees nothing. Integrating
+    along the line leaves to the draws only the directions that the event says little about.
+    """
+    index = 2 + target.names.index(LIKELIHOOD)
+    without, full, highest = [], [], -np.inf
+    for side in (_GRID, -_GRID):
+        for distance, log_width in zip(side, _LOG_WIDTH, strict=True):
+            values = target.evaluate(point + distance * direction)
+            height = float(values[0] - values[index][event]) + log_width
+            if not math.isfinite(height) or height < highest - _NEGLIGIBLE:
+                break
+            highest = max(highest, height)
+            without.append(height)
+            full.append(float(values[0]) + log_width)
+    return float(np.logaddexp.reduce(without) - np.logaddexp.reduce(full))

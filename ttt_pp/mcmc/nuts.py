@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -9,7 +10,8 @@ from threadpoolctl import threadpool_limits
 from ttt_pp.mcmc.bridge import Evidence, bridge_evidence
 from ttt_pp.mcmc.diagnostics import MAX_R_HAT, MIN_CHAINS, MIN_ESS, Gate, judge, monte_carlo_errors
 from ttt_pp.mcmc.fixed import fixed_target
-from ttt_pp.mcmc.loo import MAX_PARETO_K, leave_one_out, log_likelihood
+from ttt_pp.mcmc.limits import check_draws
+from ttt_pp.mcmc.loo import Scores, leave_one_out, log_likelihood
 from ttt_pp.mcmc.options import Options
 from ttt_pp.mcmc.runs import Run, run_chains
 from ttt_pp.mcmc.target import LIKELIHOOD, Target
@@ -98,14 +100,14 @@ def _solution(
     """Gather the answer. Without ``rng``, skip the evidence and the leave-one-out scores."""
     table, skills, others = problem.table, run.values["skill"], _others(run)
     evidence, likelihood = Evidence(np.nan, np.nan), None
-    loo, pareto_k = np.full(len(table), np.nan), np.full(len(table), np.nan)
+    scores = _no_scores(len(table))
     if rng is not None and target.proper:
         evidence = bridge_evidence(target, run, rng)
     if rng is not None and LIKELIHOOD in run.values:
         likelihood = log_likelihood(problem, run)
-        loo, pareto_k = leave_one_out(likelihood, min(1.0, gate.ess_tail / run.density.size))
+        efficiency = min(1.0, gate.ess_tail / run.density.size)
+        scores = leave_one_out(problem, target, run, likelihood, efficiency)
     mean_error, sigma_error = monte_carlo_errors(skills)
-    names = problem.record.model.values()
     return Solution(
         method="nuts",
         mean=skills.mean(axis=(0, 1)),
@@ -115,17 +117,39 @@ def _solution(
         ),
         log_evidence=evidence.value,
         log_evidence_error=evidence.error,
-        loo=loo,
-        state={"mean_error": mean_error, "sigma_error": sigma_error, "loo_pareto_k": pareto_k},
+        loo=scores.loo,
+        state=_state(mean_error, sigma_error, scores),
         draws=skills,
-        parameters={name: v for name, v in others.items() if name in names and v.ndim == 2},
-        diagnostics=_diagnostics(gate, evidence, pareto_k, target.proper),
+        parameters=_parameters(problem, others),
+        diagnostics=_diagnostics(gate, evidence, scores, target.proper),
         trace=trace_of(table, target, run, others, likelihood),
     )
 
 
+def _parameters(problem: Problem, others: dict[str, Floats]) -> dict[str, Floats]:
+    """Return the sampled parameters. One that differs by competitor gives its players' average."""
+    players = (problem.skills.event_count > 0) & ~problem.record.settings.effect
+    found = {}
+    for name, allowed in problem.record.model.ranges().items():
+        draws = others.get(name)
+        if draws is not None and draws.shape[2:] in ((), players.shape):
+            check_draws(name, draws, allowed)
+            each = draws[..., players] if draws.ndim > 2 and players.any() else draws
+            found[name] = each.mean(axis=2) if draws.ndim > 2 else draws
+    return found
+
+
+def _no_scores(events: int) -> Scores:
+    return Scores(np.full(events, np.nan), np.full(events, np.nan), np.zeros(events, bool))
+
+
+def _state(mean_error: Floats, sigma_error: Floats, scores: Scores) -> dict[str, Any]:
+    errors = {"mean_error": mean_error, "sigma_error": sigma_error}
+    return errors | {"loo_pareto_k": scores.pareto_k, "loo_unreliable": scores.unreliable}
+
+
 def _diagnostics(
-    gate: Gate, evidence: Evidence, pareto_k: Floats, proper: bool
+    gate: Gate, evidence: Evidence, scores: Scores, proper: bool
 ) -> dict[str, float | bool | str]:
     found: dict[str, float | bool | str] = dict(gate._asdict())
     if gate.faults():
@@ -140,10 +164,10 @@ def _diagnostics(
             f"The evidence has a standard error of {evidence.error:.2f} nats, and an error so "
             "large is itself uncertain. Raise draws."
         )
-    if unreliable := int((pareto_k > MAX_PARETO_K).sum()):
+    if unreliable := int(scores.unreliable.sum()):
         found["loo_warning"] = (
-            f"The leave-one-out scores of {unreliable:,} of {len(pareto_k):,} events are "
-            f"unreliable and tend to be too high: their Pareto k is above {MAX_PARETO_K}. "
+            f"The leave-one-out scores of {unreliable:,} of {len(scores.loo):,} events are "
+            "unreliable and tend to be too high: each moves the posterior too far. "
             "Compare models by their evidence or their forecasts instead."
         )
     return found
@@ -159,7 +183,7 @@ def _empty(options: Options) -> Solution:
         convergence=Convergence(True, draws.shape[1], 0.0),
         log_evidence=0.0,
         loo=nothing,
-        state=dict.fromkeys(("mean_error", "sigma_error", "loo_pareto_k"), nothing),
+        state=_state(nothing, nothing, _no_scores(0)),
         draws=draws,
         diagnostics=judge(draws, 0)._asdict(),
     )

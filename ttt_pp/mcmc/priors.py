@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph.traversal import ancestors
 
+from ttt_pp.mcmc.limits import check_draws
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.ranges import Range, is_symbolic
 from ttt_pp.model.record import Record
@@ -96,13 +96,3 @@ def _check_support(name: str, variable: Any, allowed: Range) -> None:
     except NotImplementedError:  # a flat prior has no draws
         return
     check_draws(name, draws, allowed)
-
-
-def check_draws(name: str, draws: Any, allowed: Range) -> None:
-    """Refuse a prior that gave a parameter values outside its range."""
-    outside = np.asarray(draws)[(draws < allowed.lower) | (draws > allowed.upper)]
-    if len(outside):
-        raise InvalidParameter(
-            f"The prior of {name} allows {outside[0]:.3g}, but {name} must be {allowed}. Choose a "
-            "prior within that range, or cut this one with pm.Truncated."
-        )

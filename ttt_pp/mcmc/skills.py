@@ -91,12 +91,12 @@ def running_totals(increments: Any, record: Record) -> Any:
     return totals - (totals - increments)[first]
 
 
-def deviations(chains: Chains, standard: Any, record: Record | None = None) -> Any:
+def deviations(chains: Chains, standard: Any, record: Record) -> Any:
     """Return the skills less their prior means, given ``standard`` of shape ``(skills, state)``.
 
-    With its record, a walk is written as a cumulative sum, which every backend of PyTensor has.
+    A walk is written as a cumulative sum, which every backend of PyTensor has.
     """
-    if record is not None and is_walk(record.model.drift):
+    if is_walk(record.model.drift):
         return running_totals(chains.root[:, 0, 0] * standard[:, 0], record)
     return recur(chains.move, (standard[:, None, :] * chains.root).sum(axis=2))[:, 0]
 
