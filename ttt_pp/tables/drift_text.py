@@ -1,6 +1,7 @@
 """Drifts as commands and study files spell them: ``constant(gamma=0.02)+experience``."""
 
 import ast
+import dataclasses
 import functools
 import operator
 import re
@@ -8,7 +9,7 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from ttt_pp.model.drift import Drift, check_drift
+from ttt_pp.model.drift import Drift, DriftSum, check_drift
 from ttt_pp.model.drifts import BUILT_IN
 from ttt_pp.model.errors import InvalidParameter
 
@@ -33,6 +34,24 @@ def parse_drift(text: str) -> Drift:
         parts.append(_build(term[1], term[2] or "()"))
         position = term.end()
     return functools.reduce(operator.add, parts)
+
+
+def format_drift(drift: Drift) -> str:
+    """Return the text that `parse_drift` reads as this drift."""
+    if isinstance(drift, DriftSum):
+        return "+".join(map(format_drift, drift.parts))
+    kind = type(drift)
+    names = {built_in: name for name, built_in in BUILT_IN.items()}
+    fields = (field.name for field in dataclasses.fields(drift) if field.init)
+    arguments = ", ".join(f"{name}={_literal(getattr(drift, name))}" for name in fields)
+    return f"{names.get(kind, f'{kind.__module__}:{kind.__qualname__}')}({arguments})"
+
+
+def _literal(value: Any) -> str:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_literal, value))}]"
+    return repr(value.isoformat() if hasattr(value, "isoformat") else value)
 
 
 def _build(name: str, arguments: str) -> Drift:

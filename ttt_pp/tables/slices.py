@@ -30,7 +30,9 @@ def slice_history(
     record = record.select(within(record.table.time, record.table.clock, since, until))
     if top is not None:
         record = most_active(record, top)
-    return History._from_record(record.without_unplayed())
+    part = History._from_record(record.without_unplayed())
+    part._estimated = history._estimated
+    return part
 
 
 def time_of(time: Time | str, clock: Clock, *, end: bool = False) -> Time:

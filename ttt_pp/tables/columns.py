@@ -1,0 +1,134 @@
+"""A column of any source, as its distinct values and a code for each row.
+
+Every parser works on the distinct values, so nothing loops over rows.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime as dt
+import unicodedata
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ttt_pp.model.arrays import Flags, Indices
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.tables.options import counted
+
+MAX_ROWS = 100_000_000
+MAX_COLUMNS = 16_384
+MAX_LINES_ABOVE_HEADER = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column.
+
+    Attributes
+    ----------
+    source, name : str
+    values : pyarrow.Array
+        The distinct values, each used by some row. An empty cell is null.
+    codes, rows : ndarray, shape (rows,)
+        Each row's index into ``values``, and its number as the user sees it.
+    """
+
+    source: str
+    name: str
+    values: pa.Array
+    codes: Indices
+    rows: Indices
+
+    @classmethod
+    def of(cls, source: str, name: str, cells: pa.ChunkedArray, rows: Indices) -> Column:
+        """Encode cells, without the spaces around their text."""
+        if pa.types.is_null(cells.type):
+            cells = cells.cast(pa.string())
+        encoded = pc.dictionary_encode(cells).combine_chunks()
+        values = encoded.dictionary
+        codes = pc.fill_null(encoded.indices.cast(pa.int32()), len(values)).to_numpy()
+        if pa.types.is_floating(values.type):
+            values = pc.if_else(pc.is_nan(values), None, values)
+        elif pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
+            values = pc.utf8_trim(pc.utf8_trim_whitespace(values), "\ufeff\u200b")
+            values = pc.if_else(pc.equal(values, ""), None, values).cast(pa.string())
+        values = pa.concat_arrays([values, pa.nulls(1, values.type)])
+        return cls(source, name, values, codes, rows).take(slice(None))
+
+    def take(self, chosen: Any) -> Column:
+        """Return the chosen rows. Values that only other rows held are never parsed."""
+        codes = self.codes[chosen]
+        used = np.zeros(len(self.values), bool)
+        used[codes] = True
+        if not used[:-1].all():
+            codes = (np.cumsum(used, dtype=np.int32) - 1)[codes]
+        values = self.values.filter(used)
+        return dataclasses.replace(self, values=values, codes=codes, rows=self.rows[chosen])
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the values are text, rather than numbers or times that came typed."""
+        return bool(pa.types.is_string(self.values.type))
+
+    @property
+    def blank(self) -> Flags:
+        """Which rows are empty."""
+        return self.values.is_null().to_numpy(zero_copy_only=False)[self.codes]
+
+    def texts(self) -> list[str]:
+        """Return the distinct values as text, empty for an empty cell."""
+        return [text_of(value) for value in self.values.to_pylist()]
+
+    def keys(self) -> list[Hashable | None]:
+        """Return the distinct values as competitors' keys: text, or whole numbers if typed so."""
+        kind, values = self.values.type, self.values.to_pylist()
+        numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+        if numeric and all(value is None or value % 1 == 0 for value in values):
+            return [None if value is None else int(value) for value in values]
+        return [text_of(value) or None for value in values]
+
+    def refuse_values(self, broken: Any, fault: str) -> None:
+        """Raise for the first row whose distinct value is marked, if there is one."""
+        if np.any(broken):
+            self.refuse(np.asarray(broken, bool)[self.codes], fault)
+
+    def refuse(self, broken: Flags, fault: str) -> NoReturn:
+        """Raise for the first marked row, naming the file, row, column and value."""
+        first, others = int(broken.argmax()), int(broken.sum()) - 1
+        text = text_of(self.values[self.codes[first]].as_py())
+        more = f" ({counted(others, 'more row')} like it.)" if others else ""
+        raise InvalidParameter(
+            f"{self.source}, row {self.rows[first]}, column {self.name!r}: "
+            f"{repr(text[:80]) if text else 'the empty cell'} {fault}{more}"
+        )
+
+
+def text_of(value: Any) -> str:
+    """Spell a cell as a clean CSV file would."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value)
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, dt.date):
+        return value.isoformat()
+    return "" if value is None else str(value)
+
+
+def check_size(source: str, *, rows: int = 0, columns: int = 0) -> None:
+    """Refuse a table past the limits."""
+    for size, limit, noun in ((rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns")):
+        if size > limit:
+            raise InvalidParameter(
+                f"{source} has more than {limit:,} {noun}, the most that is read. "
+                f"Save the {noun} that you need to a file of their own."
+            )
+
+
+def sorted_keys(keys: Sequence[Hashable | None]) -> list[Any]:
+    """Return the distinct keys in an order that does not depend on the order of the rows."""
+    return sorted(set(keys) - {None}, key=str)

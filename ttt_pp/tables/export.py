@@ -1,0 +1,92 @@
+"""Writes tables. A name that a spreadsheet would run as a formula stays text."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ttt_pp.model.errors import InvalidParameter
+
+_SUFFIXES = (".csv", ".tsv", ".jsonl", ".csv.gz", ".tsv.gz", ".jsonl.gz", ".parquet")
+# Text that already starts with the guard gets another, so that reading can always drop one.
+_FORMULA = r"^('*[-=+@]|[\t\r])"
+
+
+def check_destination(path: str | os.PathLike[str], suffixes: tuple[str, ...] = _SUFFIXES) -> None:
+    """Refuse a path that cannot be written, before any work is done. ``()`` takes any suffix."""
+    path = Path(path)
+    if suffixes and not path.name.lower().endswith(suffixes):
+        raise InvalidParameter(f"{str(path)!r} must end in one of {', '.join(suffixes)}.")
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InvalidParameter(
+            f"{str(path)!r} cannot be written. Name a file in a folder that exists and is writable."
+        )
+
+
+def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write CSV, TSV, JSON Lines (each also with ``.gz``) or Parquet, by the path's suffix.
+
+    An earlier file stays whole until the new one is. In CSV and TSV, text that starts with ``=``,
+    ``+``, ``-`` or ``@`` gets a leading apostrophe, which `read_history` drops again.
+    """
+    path = Path(path)
+    check_destination(path)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
+        draft = Path(folder) / path.name.lower()
+        with pa.output_stream(str(draft)) as stream:
+            if suffix == ".parquet":
+                import pyarrow.parquet
+
+                pyarrow.parquet.write_table(_arrow(frame), stream)
+            elif suffix == ".jsonl":
+                _write_json_lines(_arrow(frame), stream)
+            else:
+                write_delimited(frame, stream, "\t" if suffix == ".tsv" else ",")
+        draft.replace(path)
+
+
+def write_delimited(frame: pd.DataFrame, stream: pa.NativeFile, delimiter: str = ",") -> None:
+    """Write a frame as UTF-8 to a binary stream."""
+    table = _arrow(frame)
+    columns = [_guarded(c) if pa.types.is_string(c.type) else c for c in table.columns]
+    names = _guarded(pa.array(table.column_names, pa.string())).to_pylist()
+    options = pyarrow.csv.WriteOptions(delimiter=delimiter)
+    pyarrow.csv.write_csv(pa.table(columns, names), stream, options)
+
+
+def _guarded(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(texts, _FORMULA, r"'\1")
+
+
+def _write_json_lines(table: pa.Table, stream: pa.NativeFile) -> None:
+    columns = [c.cast(pa.string()) if pa.types.is_temporal(c.type) else c for c in table.columns]
+    for batch in pa.table(columns, table.column_names).to_batches(100_000):
+        frame = batch.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+        stream.write(frame.to_json(orient="records", lines=True, double_precision=15).encode())
+
+
+def _arrow(frame: pd.DataFrame) -> pa.Table:
+    return pa.table([_column(values) for _, values in frame.items()], list(map(str, frame.columns)))
+
+
+def _column(values: pd.Series) -> pa.Array:
+    """Return plain values: midnights as dates, and keys of mixed or nested types as text."""
+    try:
+        array = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        array = None
+    if array is None or pa.types.is_nested(array.type):
+        return pa.array(values.astype(object).map(str, na_action="ignore"), pa.string())
+    if pa.types.is_dictionary(array.type):
+        array = array.cast(array.type.value_type)
+    if pa.types.is_large_string(array.type):
+        return array.cast(pa.string())
+    naive = pa.types.is_timestamp(array.type) and array.type.tz is None
+    if naive and values.dt.normalize().equals(values):
+        return array.cast(pa.date32())
+    return array

@@ -1,0 +1,298 @@
+"""The rows of each layout, turned into flat arrays of events."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ttt_pp.model.arrays import Flags, Floats, Indices, starts_of
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.events import MAX_TEAMS
+from ttt_pp.tables import cells
+from ttt_pp.tables.columns import Column, sorted_keys
+from ttt_pp.tables.options import Log, Options, flag
+from ttt_pp.tables.seats import Roster
+from ttt_pp.tables.sheet import Sheet
+
+
+class Events(NamedTuple):
+    """Arguments of an `EventTable`, how many of its keys are players, and each event's row."""
+
+    arrays: dict[str, Any]
+    players: int
+    rows: Indices
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the layouts need besides a sheet. With ``as_text``, numbers as names become text."""
+
+    options: Options
+    log: Log
+    as_text: bool
+
+    @property
+    def scored(self) -> bool:
+        """Whether margins are observed."""
+        return self.options.outcome == "scores"
+
+    def roster(self, columns: list[Column]) -> Roster:
+        """Return the keys that the columns name."""
+        return Roster(columns, self.options.member_separator, self.as_text)
+
+
+def read_outcomes(sheet: Sheet, context: Context) -> Floats:
+    """Return each row's ranks or scores, shape ``(rows, sides)``. NaN where it has no result."""
+    if sheet.roles.layout == "participants":
+        if "score" in sheet:
+            scores = cells.numbers(sheet["score"], sheet.decimal)[:, None]
+            return scores if context.scored else -scores
+        _need_no_scores(sheet, context, "score_column")
+        return cells.ranks(sheet["rank"], sheet.decimal, context.options.unranked)[:, None]
+    if sheet.roles.layout == "winners" and not context.scored:
+        return _winners(sheet)
+    if "first_score" in sheet and "second_score" in sheet:
+        scores = _scores(sheet)
+    elif "result" in sheet:
+        scores = _results(sheet, context)
+    else:
+        _need_no_scores(sheet, context, "first_score_column")
+    return (
+        scores if context.scored else np.where(np.isnan(scores), np.nan, scores < scores[:, ::-1])
+    )
+
+
+def _need_no_scores(sheet: Sheet, context: Context, option: str) -> None:
+    if context.scored:
+        raise InvalidParameter(
+            f"{sheet.source} has no scores, which {flag('outcome')} 'scores' needs. Name their "
+            f"column with {flag(option)}, or read ranks."
+        )
+
+
+def _winners(sheet: Sheet) -> Floats:
+    ranks = np.zeros((len(sheet.rows), 2))
+    ranks[:, 1] = ~cells.flags(sheet["draw"]) if "draw" in sheet else 1
+    names = sheet.all("winner") + sheet.all("loser")
+    ranks[np.all([column.blank for column in names], axis=0)] = np.nan
+    return ranks
+
+
+def _scores(sheet: Sheet) -> Floats:
+    columns = sheet["first_score"], sheet["second_score"]
+    scores = np.column_stack([cells.numbers(column, sheet.decimal) for column in columns])
+    missing = np.isnan(scores)
+    for side, column in enumerate(columns):
+        if (lone := missing[:, side] & ~missing[:, 1 - side]).any():
+            column.refuse(lone, "is no score, but the other side has one. Give both or neither.")
+    return scores
+
+
+def _results(sheet: Sheet, context: Context) -> Floats:
+    """Return both sides' scores, or their shares of the win, from one column."""
+    column = sheet["result"]
+    scores = cells.scorelines(column)
+    rest = np.isnan(scores[:, 0])
+    if context.scored:
+        if (rest := rest & ~cells.is_missing(column.values.cast("string"))[column.codes]).any():
+            column.refuse(rest, "is not a score such as 2-1. Mend it, or read ranks.")
+        return scores
+    codes = {text: code for code, text in enumerate(column.texts()) if text}
+    canonical = np.array([codes.get(text, -2) for text in column.texts()], int)[column.codes]
+    named = np.zeros((len(rest), 2), bool)
+    for side, role in enumerate(("first", "second")):
+        for member in sheet.all(role):
+            own = np.array([codes.get(text, -1) for text in member.texts()], int)
+            named[:, side] |= own[member.codes] == canonical
+    by_name = named.any(axis=1)
+    coded = np.array([text.isdigit() for text in column.texts()], bool)[column.codes]
+    if (by_name & coded).any() and (doubtful := ~by_name & coded).any():
+        column.refuse(
+            doubtful,
+            "is neither side's name, but other numbers in the column are. Write the winner's name "
+            "in all rows, or H, D and A.",
+        )
+    scores[by_name] = named[by_name]
+    rest &= ~by_name
+    names_a_side = "winner" in column.name.casefold()
+    share = cells.shares(column.take(rest), names_a_side=names_a_side)
+    scores[rest] = np.column_stack([share, 1 - share])
+    return scores
+
+
+def two_sided(sheet: Sheet, time: Floats, outcomes: Floats, context: Context) -> Events:
+    """Make an event of each row."""
+    roles = ("winner", "loser") if sheet.roles.layout == "winners" else ("first", "second")
+    columns = [sheet.all(role) for role in roles]
+    roster = context.roster(columns[0] + columns[1])
+    players = [roster.side(side) for side in columns]
+    for side, seats in zip(columns, players, strict=True):
+        if (empty := (seats < 0).all(axis=1)).any():
+            side[0].refuse(empty, "names nobody. Fill it in, or remove the row.")
+    _refuse_repeats(roster, columns[0] + columns[1], np.hstack(players))
+    for name, places in sheet.roles.effects.items():
+        if len(places) == 1 and sheet.roles.layout == "winners":
+            raise InvalidParameter(
+                f"{sheet.source}: {flag('effect')} cannot tell whose effect {name!r} is. Give the "
+                f"columns winner_{name} and loser_{name}, or use {flag('competitor_effect')}."
+            )
+        if len(places) == 1:
+            context.log.notes.append(f"The effects of {name!r} go to the first side.")
+    sides = [_with_effects(sheet, roster, players[side], side, context) for side in (0, 1)]
+    seats = np.hstack(sides).ravel()
+    sizes = np.column_stack([(side >= 0).sum(axis=1, dtype=np.int32) for side in sides])
+    arrays = {
+        "keys": tuple(roster.index),
+        "time": time,
+        "event_start": np.arange(0, 2 * len(time) + 1, 2, dtype=np.int32),
+        "result": outcomes.ravel(),
+        "team_start": starts_of(sizes.ravel()),
+        "competitor": seats[seats >= 0],
+    }
+    return Events(arrays, roster.players, sheet.rows)
+
+
+def _refuse_repeats(roster: Roster, columns: list[Column], seats: Indices) -> None:
+    ordered = np.sort(seats, axis=1) if seats.shape[1] > 2 else seats
+    twice = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)
+    if twice.any():
+        row, seat = divmod(int(twice.argmax()), twice.shape[1])
+        holders = [c for c in columns if ordered[row, seat] in roster.side([c])[row]]
+        holders[-1].refuse(
+            twice.any(axis=1), "plays twice in this row. Tell namesakes apart, or remove the row."
+        )
+
+
+def _with_effects(
+    sheet: Sheet, roster: Roster, players: Indices, side: int, context: Context
+) -> Indices:
+    parts = [players]
+    if context.options.home_advantage:
+        parts.append(roster.home(_at_home(sheet, side)))
+    for name, places in sheet.roles.effects.items():
+        if side < len(places):
+            parts.append(roster.effect(name, sheet.columns[places[side]]))
+    for name, places in sheet.roles.competitor_effects.items():
+        column = sheet.columns[places[side % len(places)]]
+        parts.append(roster.competitor_effect(name, column, players))
+    return np.hstack(parts) if len(parts) > 1 else players
+
+
+def _at_home(sheet: Sheet, side: int) -> Flags:
+    if sheet.roles.layout == "sides":
+        home = np.full(len(sheet.rows), side == 0)
+    elif "home" in sheet:
+        home = (cells.flags(sheet["home"]) != bool(side)) & ~sheet["home"].blank
+    else:
+        raise InvalidParameter(
+            f"{sheet.source} does not say who is at home, which {flag('home_advantage')} needs. "
+            f"Name a column of true and false with {flag('home_column')}."
+        )
+    return home & ~cells.flags(sheet["neutral"]) if "neutral" in sheet else home
+
+
+def event_numbers(sheet: Sheet, time: Floats) -> Indices:
+    """Number each row's event, in order of first mention. An event has one name and one time."""
+    number = np.unique(time, return_inverse=True)[1]
+    for column in sheet.all("event"):
+        number = _paired(number, _sorted_codes(column))
+    first = np.unique(number, return_index=True)[1]
+    return np.argsort(np.argsort(first)).astype(np.int32)[number]
+
+
+def _sorted_codes(column: Column) -> Indices:
+    """Return codes that are equal where the texts are, and -1 for an empty cell."""
+    texts = column.texts()
+    index = {text: code for code, text in enumerate(sorted_keys(texts))} | {"": -1}
+    return np.array([index[text] for text in texts], np.int32)[column.codes]
+
+
+def _paired(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
+    """Number the distinct pairs, in sorted order."""
+    pairs = major.astype(np.int64) * (int(minor.max(initial=0)) + 2) + minor + 1
+    return np.unique(pairs, return_inverse=True)[1]
+
+
+def team_numbers(sheet: Sheet, event: Indices) -> np.ndarray:
+    """Number each row's team across all events. A row with no team plays alone."""
+    alone = np.arange(len(event))
+    if "team" not in sheet:
+        return alone
+    named = _sorted_codes(sheet["team"])
+    return _paired(event, np.where(named >= 0, named + len(event), alone))
+
+
+def participants(sheet: Sheet, time: Floats, outcomes: Floats, context: Context) -> Events:
+    """Gather rows into teams and events.
+
+    Teams are listed by name, so that the order of the rows changes nothing, among ties either.
+    """
+    column = sheet["competitor"]
+    roster = context.roster([column])
+    players = roster.side([column])
+    if (empty := players[:, 0] < 0).any():
+        column.refuse(empty, "names nobody. Fill it in, or remove the row.")
+    event = event_numbers(sheet, time)
+    _refuse_second_seats(sheet, event, players)
+    team = team_numbers(sheet, event)
+    captain = np.full(team.max(initial=0) + 1, roster.players)
+    np.minimum.at(captain, team, players[:, 0])
+    order = np.lexsort((players[:, 0], captain[team], event))
+    leads = np.flatnonzero(np.diff(team[order], prepend=-1))
+    team = (np.cumsum(np.diff(team[order], prepend=-1) != 0) - 1)[np.argsort(order)]
+    lead = order[leads]
+    _refuse_split_teams(sheet, outcomes[:, 0] != outcomes[lead, 0][team])
+    sizes = np.bincount(event[lead])
+    if (crowded := sizes[event] > MAX_TEAMS).any():
+        column.refuse(
+            crowded,
+            f"is in an event of over {MAX_TEAMS:,} teams. Check {flag('event_column')}.",
+        )
+    seats = _with_effects(sheet, roster, players, 0, context)
+    weights = np.ones(seats.shape)
+    if "weight" in sheet:
+        weights[:, : players.shape[1]] = _weights(sheet)[:, None]
+    # An effect that several members bring to a team sits on it once.
+    seated = seats >= 0
+    codes = (team[:, None].astype(np.int64) * len(roster.index) + seats)[seated]
+    distinct, first = np.unique(codes, return_index=True)
+    event_start = starts_of(sizes)
+    arrays = {
+        "keys": tuple(roster.index),
+        "time": time[lead][event_start[:-1]],
+        "event_start": event_start,
+        "result": outcomes[lead, 0],
+        "team_start": starts_of(np.bincount(distinct // len(roster.index))),
+        "competitor": distinct % len(roster.index),
+        "weight": weights[seated][first] if "weight" in sheet else np.array(1.0),
+    }
+    return Events(arrays, roster.players, sheet.rows[np.unique(event, return_index=True)[1]])
+
+
+def _refuse_second_seats(sheet: Sheet, event: Indices, players: Indices) -> None:
+    rows, _ = np.nonzero(players >= 0)
+    first = np.unique(_paired(event[rows], players[players >= 0]), return_index=True)[1]
+    if len(first) < len(rows):
+        repeated = np.zeros(len(event), bool)
+        repeated[np.delete(rows, first)] = True
+        sheet["competitor"].refuse(
+            repeated,
+            "is in this event already. Remove the row, or name the columns that tell events "
+            f"apart with {flag('event_column')}.",
+        )
+
+
+def _refuse_split_teams(sheet: Sheet, differs: Flags) -> None:
+    if differs.any():
+        sheet["score" if "score" in sheet else "rank"].refuse(
+            differs,
+            f"differs from that of a team-mate in {sheet['team'].name!r}. Give a team one result. "
+            f"If its members compete alone, set {flag('team_column')} to ''.",
+        )
+
+
+def _weights(sheet: Sheet) -> Floats:
+    weights = np.nan_to_num(cells.numbers(sheet["weight"], sheet.decimal), nan=1.0)
+    if (weights < 0).any():
+        sheet["weight"].refuse(weights < 0, "is negative. A weight is 0 or more.")
+    return weights

@@ -1,0 +1,126 @@
+"""What a user can say about a table, and what the reader says back."""
+
+import dataclasses
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ttt_pp.model.clock import Time
+from ttt_pp.model.errors import InvalidParameter
+
+_CHOICES = {
+    "outcome": ("ranks", "scores"),
+    "unranked": ("last", "skip"),
+    "decimal": (".", ","),
+    "date_order": ("dmy", "mdy", "ymd"),
+}
+ROLES = (
+    *("time", "winner", "loser", "draw", "first", "second", "first_score", "second_score"),
+    *("result", "neutral", "event", "competitor", "team", "rank", "score", "weight", "home"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The options of `read_history`, which documents them.
+
+    ``columns`` holds the columns that were named for each role, and ``where`` holds
+    ``(column, equal, value)``.
+    """
+
+    columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    outcome: str | None = None
+    home_advantage: bool = False
+    effect: tuple[str, ...] = ()
+    competitor_effect: tuple[str, ...] = ()
+    effect_drift_scale: float | None = None
+    unranked: str | None = None
+    since: Time | str | None = None
+    until: Time | str | None = None
+    where: tuple[tuple[str, bool, str], ...] = ()
+    top_competitors: int | None = None
+    format: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    time_format: str | None = None
+    member_separator: str | None = None
+
+    @classmethod
+    def names(cls) -> list[str]:
+        """Return the names that `of` takes."""
+        plain = [f.name for f in dataclasses.fields(cls) if f.name != "columns"]
+        return plain + [f"{role}_column" for role in ROLES]
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Options":
+        """Check options as users give them."""
+        values = {name: value for name, value in given.items() if value is not None}
+        for name, choices in _CHOICES.items():
+            if values.get(name, choices[0]) not in choices:
+                raise InvalidParameter(
+                    f"{flag(name)} is {values[name]!r}, but must be one of {quoted(choices)}."
+                )
+        named = [role for role in ROLES if f"{role}_column" in values]
+        values["columns"] = {role: _texts(values.pop(f"{role}_column")) for role in named}
+        for name in ("effect", "competitor_effect"):
+            values[name] = _texts(values.get(name, ()))
+        values["where"] = _conditions(values.get("where", ()))
+        return cls(**values)
+
+
+@dataclass
+class Log:
+    """What was understood of a source, and what may be wrong with it."""
+
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def flag(name: str) -> str:
+    """Name an option for users of the command and of the library."""
+    return f"--{name.replace('_', '-')} ({name}=)"
+
+
+def quoted(values: Iterable[Any], most: int = 12) -> str:
+    """List the first few values for a message."""
+    shown = [repr(value[:60] if isinstance(value, str) else value) for value in values]
+    return ", ".join(shown[:most]) + (", …" if len(shown) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """Return ``1 row`` or ``2,000 rows``."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(text: str, known: Iterable[str]) -> str:
+    """Return a sentence that offers near spellings, or nothing."""
+    folded = {name.casefold(): name for name in known}
+    near = difflib.get_close_matches(text.casefold(), folded)
+    return f" Did you mean {quoted(folded[name] for name in near)}?" if near else ""
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    values = value if isinstance(value, list | tuple | set) else [value]
+    return tuple(text for text in map(str, values) if text)
+
+
+def _conditions(where: Any) -> tuple[tuple[str, bool, str], ...]:
+    if isinstance(where, Mapping):
+        return tuple(
+            (str(column), True, text)
+            for column, values in where.items()
+            for text in _texts(values) or ("",)
+        )
+    conditions = []
+    for text in _texts(where):
+        column, equals, value = text.partition("=")
+        if not equals:
+            raise InvalidParameter(
+                f"{flag('where')} is {text!r}, but must be COLUMN=VALUE or COLUMN!=VALUE."
+            )
+        conditions.append((column.rstrip("!").strip(), not column.endswith("!"), value.strip()))
+    return tuple(conditions)

@@ -1,0 +1,264 @@
+"""From a source to a history: choose the rows, build the events, settle the model."""
+
+import dataclasses
+import logging
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ttt_pp.history import History
+from ttt_pp.model.arrays import Flags, Floats, Indices
+from ttt_pp.model.clock import Clock
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.layout import SCORE, TIE
+from ttt_pp.model.parameters import Model
+from ttt_pp.model.ranges import NON_NEGATIVE
+from ttt_pp.model.record import Record
+from ttt_pp.model.settings import Changes
+from ttt_pp.model.table import EventTable
+from ttt_pp.tables import layouts
+from ttt_pp.tables.options import Log, Options, counted, flag, suggestion
+from ttt_pp.tables.roles import Finder
+from ttt_pp.tables.seats import effect_options
+from ttt_pp.tables.sheet import Sheet
+from ttt_pp.tables.slices import most_active, within
+from ttt_pp.tables.sources import name_of, read_sheet
+from ttt_pp.tables.times import read_times
+from ttt_pp.tables.updates import joined
+
+
+@dataclass(frozen=True)
+class Results:
+    """A history, and what was understood of its source."""
+
+    history: History
+    log: Log
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The events of one source, their effects' settings, and each event's row.
+
+    ``could_tie`` says whether the source has a way to spell a tie.
+    """
+
+    table: EventTable
+    changes: Changes
+    rows: Indices
+    could_tie: bool
+
+
+def read_history(source: Any, **options: Any) -> History:
+    """Read results from a file or a frame.
+
+    A row holds a winner and a loser, two sides and their scores or result, or one participant of
+    an event. Usual column names are recognised. What was understood is logged to ``"ttt_pp"`` at
+    the level INFO, and rows that were skipped raise a `UserWarning`.
+
+    Parameters
+    ----------
+    source : path, open file, or pandas or Polars frame
+        CSV, TSV or JSON Lines (each also gzipped), Parquet or xlsx. ``"-"`` is standard input.
+    **options
+        `History`'s arguments, and its drift's parameters by name (``gamma=0.01``). Without
+        ``p_draw``, it is the share of ties in the data. Also those below.
+    time_column, winner_column, loser_column, draw_column : str or list of str
+    first_column, second_column, first_score_column, second_score_column, result_column : str
+    event_column, competitor_column, team_column, rank_column, score_column, weight_column : str
+    home_column, neutral_column : str
+        Name a column that is not recognised. A side, or an event, may have several. ``""`` ignores
+        one that would be.
+    outcome : {"ranks", "scores"}
+        Whether scores only order the teams, which is the default, or their margins are observed.
+    home_advantage : bool
+        Give the first side the effect ``"home advantage"``, except at a neutral venue.
+    effect, competitor_effect : str or list of str
+        Columns with an effect for each value (``"constructor=ferrari"``), and for each competitor
+        and value (``"Ana @ surface=Clay"``).
+    effect_drift_scale : float
+        The ``drift_scale`` of those effects. By default they do not drift.
+    unranked : {"last", "skip"}
+        What a rank such as DNF means. By default it is refused.
+    since, until : time or str
+        Keep this range, both ends included.
+    where : mapping or list of str
+        Keep the rows with ``{"tier": "tour"}``, ``["tier=tour"]`` or ``["tier!=futures"]``.
+    top_competitors : int
+        Keep the events among this many of the most active competitors.
+    format, sheet, encoding, delimiter, decimal, date_order, time_format, member_separator : str
+        How the file is written, where that cannot be seen.
+
+    Raises
+    ------
+    InvalidParameter
+        Naming the file, row, column and value.
+    """
+    names = Options.names()
+    model = {name: value for name, value in options.items() if name not in names}
+    known = [*names, "drift", "unknown_keys", *Model(**_only(model, "drift")).ranges()]
+    if unknown := model.keys() - set(known):
+        name = min(unknown)
+        raise InvalidParameter(f"read_history has no option {name!r}.{suggestion(name, known)}")
+    results = read_results(source, _only(options, *names), model)
+    for text in results.log.notes:
+        logging.getLogger("ttt_pp").info("%s", text)
+    for text in results.log.warnings:
+        warnings.warn(text, stacklevel=2)
+    return results.history
+
+
+def _only(values: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name in names}
+
+
+def read_results(
+    source: Any,
+    given: Mapping[str, Any],
+    changes: Mapping[str, Any],
+    *,
+    onto: History | None = None,
+) -> Results:
+    """Read a source with the ``given`` options, under the model with ``changes``.
+
+    The results are added to a copy of ``onto``, whose model and kinds of effect carry over.
+    """
+    log, past = Log(), None if onto is None else onto._record
+    changes = {name: value for name, value in changes.items() if value is not None}
+    model = (past.model if past else Model()).updated(**changes)
+    options = Options.of({**(options_of(past) if past else {}), **given})
+    batch = read_batch(source, options, log, like=past)
+    record = Record.of(batch.table, model, batch.changes)
+    if options.top_competitors is not None:
+        record = most_active(record, options.top_competitors).without_unplayed()
+    if not len(record.table):
+        raise InvalidParameter(
+            f"{name_of(source)} has no results{' in the rows chosen' * _chooses(options)}. "
+            + " ".join(log.warnings or ["It needs at least one."])
+        )
+    log.notes.insert(0, f"{name_of(source)}: {summary(record)}.")
+    if past:
+        record = joined(past.with_model(model), record.table, batch.changes, log)
+    estimated = "p_draw" not in changes and model.p_draw == 0 and batch.could_tie
+    history = History._from_record((_with_draws(record, log) if estimated else record).checked())
+    history._estimated = frozenset({"p_draw"} if estimated else ())
+    if onto is not None:
+        history._starts = dict(onto._starts)
+    return Results(history, log)
+
+
+def options_of(record: Record) -> dict[str, Any]:
+    """Return the options that read more rows as those of a record were read."""
+    scored = len(record.table) and record.table.scored.all()
+    return effect_options(record) | {"outcome": "scores" if scored else None}
+
+
+def _chooses(options: Options) -> bool:
+    limits = (options.since, options.until, options.top_competitors)
+    return bool(options.where) or any(limit is not None for limit in limits)
+
+
+def summary(record: Record) -> str:
+    """Say how many events, competitors and effects a record has, and over what time."""
+    table, effects = record.table, int(record.settings.effect.sum())
+    first, last = table.clock.decode([table.time.min(), table.time.max()])
+    return (
+        f"{counted(len(table), 'event')} among {counted(len(table.keys) - effects, 'competitor')}"
+        f"{' and ' + counted(effects, 'effect') if effects else ''}, from {first} to {last}"
+    )
+
+
+def _with_draws(record: Record, log: Log) -> Record:
+    kind = record.table.layout.differences.kind
+    ties, ranked = int((kind == TIE).sum()), int((kind != SCORE).sum())
+    if not ties:
+        return record
+    share = ties / max(ranked, ties + 1)
+    log.notes.append(
+        f"p_draw is {share:.4g}, from {counted(ties, 'tie')} in {counted(ranked, 'comparison')}. "
+        f"Set another with {flag('p_draw')}."
+    )
+    return dataclasses.replace(record, model=record.model.updated(p_draw=share))
+
+
+def read_batch(
+    source: Any, options: Options, log: Log, *, like: Record | None = None, fixtures: bool = False
+) -> Batch:
+    """Read the events of a source, with keys of the type that ``like`` has.
+
+    With ``fixtures``, results are not read, and a time that is missing is NaN.
+    """
+    sheet = read_sheet(source, Finder(name_of(source), options, fixtures), log)
+    log.notes.append(f"Columns: {sheet.roles}.")
+    is_file = isinstance(source, str | os.PathLike) or hasattr(type(source), "read")
+    context = layouts.Context(options, log, as_text=is_file)
+    sheet = sheet.filtered(options, log)
+    clock, time = _times(sheet, context, fixtures)
+    kept = within(time, clock, options.since, options.until) | np.isnan(time)
+    sheet, time = sheet.take(kept), _take(time, kept)
+    one_a_row = sheet.roles.layout == "participants"
+    if fixtures:
+        outcomes = np.zeros((len(time), 1 if one_a_row else 2))
+    else:
+        outcomes = layouts.read_outcomes(sheet, context)
+        kept = _played(sheet, time, outcomes, log)
+        sheet, time, outcomes = sheet.take(kept), _take(time, kept), _take(outcomes, kept)
+    build = layouts.participants if one_a_row else layouts.two_sided
+    events = build(sheet, time, outcomes, context)
+    table = EventTable(clock=clock, scored=np.array(context.scored), **events.arrays)
+    if like is not None:
+        own = {str(key): key for key in like.table.keys}
+        table = dataclasses.replace(table, keys=tuple(own.get(str(k), k) for k in table.keys))
+    could_tie = not context.scored and (sheet.roles.layout != "winners" or "draw" in sheet)
+    return Batch(table, _effects(table.keys[events.players :], options), events.rows, could_tie)
+
+
+def _take(values: Floats, kept: Flags) -> Floats:
+    return values if kept.all() else values[kept]
+
+
+def _times(sheet: Sheet, context: layouts.Context, fixtures: bool) -> tuple[Clock, Floats]:
+    if "time" not in sheet:
+        if not fixtures:
+            context.log.warnings.append(
+                "No column of times was found, so all events are at time 0 and no skill changes. "
+                f"Name one with {flag('time_column')}."
+            )
+        return Clock("integer"), np.full(len(sheet.rows), np.nan if fixtures else 0.0)
+    clock, time = read_times(sheet["time"], context.options, sheet.decimal, context.log)
+    if context.as_text and clock == Clock("datetime") and not (time % 1 > 0).any():
+        return Clock("date"), time  # Parquet from pandas holds dates as midnights.
+    return clock, time
+
+
+def _played(sheet: Sheet, time: Floats, outcomes: Floats, log: Log) -> Flags:
+    """Return the rows that have a result and an opponent, and count the others."""
+    played = ~np.isnan(outcomes[:, 0])
+    if not played.all():
+        log.warnings.append(f"Skipped {sheet.tally(~played)} with no result yet.")
+    if (undated := played & np.isnan(time)).any():
+        sheet["time"].refuse(undated, "is no time, but the row has a result. Fill it in.")
+    if sheet.roles.layout != "participants":
+        return played
+    if "event" in sheet and (unnamed := played & sheet["event"].blank).any():
+        sheet["event"].refuse(unnamed, "names no event. Fill it in on each of the event's rows.")
+    event = layouts.event_numbers(sheet, time)
+    teams = np.unique(layouts.team_numbers(sheet, event)[played], return_index=True)[1]
+    alone = played & (np.bincount(event[played][teams], minlength=len(event))[event] < 2)
+    if alone.any():
+        log.warnings.append(
+            f"Skipped {sheet.tally(alone)} with no opponent in the same event at the same time. "
+            f"Check the time, and {flag('event_column')}."
+        )
+    return played & ~alone
+
+
+def _effects(keys: tuple[Any, ...], options: Options) -> Changes:
+    settings: dict[str, Any] = {"effect": True}
+    if options.effect_drift_scale is not None:
+        scale = NON_NEGATIVE.check(flag("effect_drift_scale"), options.effect_drift_scale)
+        settings["drift_scale"] = scale
+    return dict.fromkeys(keys, settings)

@@ -1,0 +1,103 @@
+"""Who sits on a side of each row: competitors by name, and the effects that columns give.
+
+A side is a matrix of indices into the keys, shape ``(rows, seats)``, with -1 for an empty seat.
+"""
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ttt_pp.model.arrays import Flags, Indices
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.record import Record
+from ttt_pp.tables.columns import Column, sorted_keys
+
+HOME = "home advantage"
+_EFFECT_KEY = re.compile(r"(.* @ )?([^=]+)=.*", re.DOTALL)
+
+
+def effect_key(column: str, value: str, competitor: Hashable | None = None) -> str:
+    """Return ``constructor=ferrari``, or for a competitor's own effect ``Ana @ surface=Clay``."""
+    return f"{column}={value}" if competitor is None else f"{competitor} @ {column}={value}"
+
+
+def effect_options(record: Record) -> dict[str, Any]:
+    """Return the options that gave a history its effects, to read more rows in the same way."""
+    effects = np.flatnonzero(record.settings.effect)
+    keys = [str(record.table.keys[number]) for number in effects]
+    found = [match for match in map(_EFFECT_KEY.fullmatch, keys) if match]
+    scales = set(np.nan_to_num(record.settings.drift_scale[effects]).tolist())
+    return {
+        "home_advantage": HOME in keys,
+        "effect": sorted({match[2] for match in found if not match[1]}),
+        "competitor_effect": sorted({match[2] for match in found if match[1]}),
+        "effect_drift_scale": max(scales, default=0) or None,
+    }
+
+
+class Roster:
+    """The keys of a table: its competitors in sorted order, and then its effects."""
+
+    def __init__(self, columns: Sequence[Column], separator: str | None, as_text: bool) -> None:
+        self._source = columns[0].source
+        as_text = as_text or any(c.is_text and c.values.null_count < len(c.values) for c in columns)
+        self._teams = {id(column): _teams(column, separator, as_text) for column in columns}
+        names = [key for teams in self._teams.values() for team in teams for key in team]
+        self.index: dict[Hashable, int] = {key: i for i, key in enumerate(sorted_keys(names))}
+        self.players = len(self.index)
+
+    def side(self, columns: Sequence[Column]) -> Indices:
+        """Return the competitors that the columns name."""
+        parts = []
+        for column in columns:
+            teams = self._teams[id(column)]
+            width = max(map(len, teams), default=1) or 1
+            seats = [[self.index[k] for k in team] + [-1] * (width - len(team)) for team in teams]
+            parts.append(np.array(seats, np.int32).reshape(-1, width)[column.codes])
+        return np.hstack(parts)
+
+    def home(self, at_home: Flags) -> Indices:
+        """Return a seat for home advantage in the marked rows."""
+        return np.where(at_home, self._effects([HOME])[0], np.int32(-1))[:, None]
+
+    def effect(self, name: str, column: Column) -> Indices:
+        """Return a seat for the effect of each row's value."""
+        keys = [effect_key(name, text) if text else None for text in column.texts()]
+        return self._effects(keys)[column.codes][:, None]
+
+    def competitor_effect(self, name: str, column: Column, players: Indices) -> Indices:
+        """Return a seat for each player's own effect of each row's value."""
+        texts, known = column.texts(), list(self.index)
+        seated = (players >= 0) & ~column.blank[:, None]
+        pairs = players.astype(np.int64) * len(texts) + column.codes[:, None]
+        distinct, inverse = np.unique(pairs[seated], return_inverse=True)
+        split = (divmod(pair, len(texts)) for pair in distinct.tolist())
+        keys = [effect_key(name, texts[value], known[who]) for who, value in split]
+        seats = np.full(players.shape, -1, np.int32)
+        seats[seated] = self._effects(keys)[inverse]
+        return seats
+
+    def _effects(self, keys: Sequence[str | None]) -> Indices:
+        for key in sorted_keys(keys):
+            if self.index.setdefault(key, len(self.index)) < self.players:
+                raise InvalidParameter(
+                    f"{self._source}: {key!r} names both a competitor and an effect. Rename the "
+                    "competitor."
+                )
+        return np.array([-1 if key is None else self.index[key] for key in keys], np.int32)
+
+
+def _teams(column: Column, separator: str | None, as_text: bool) -> list[Sequence[Hashable]]:
+    """Return the keys in each distinct cell."""
+    keys: Iterable[Any] = column.texts() if as_text else column.keys()
+    teams: list[Sequence[Hashable]] = [() if key in (None, "") else (key,) for key in keys]
+    if separator and column.is_text:
+        parts = (str(team[0]).split(separator) if team else () for team in teams)
+        teams = [[name.strip() for name in team if name.strip()] for team in parts]
+    column.refuse_values(
+        [any("\n" in str(key) or "\r" in str(key) for key in team) for team in teams],
+        "has a line break inside a name. Remove it, or close the quotation mark before it.",
+    )
+    return teams

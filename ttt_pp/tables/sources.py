@@ -1,0 +1,270 @@
+"""Opens a file, a stream or a frame, whatever its format, as a `Sheet`."""
+
+import contextlib
+import csv
+import dataclasses
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.tables.columns import MAX_LINES_ABOVE_HEADER, check_size, text_of
+from ttt_pp.tables.delimited import BLOCK, Opener, head_of, read_delimited
+from ttt_pp.tables.options import Log, flag, quoted
+from ttt_pp.tables.roles import Finder, NoLayout, find_header
+from ttt_pp.tables.sheet import Sheet
+
+MAX_FILE_BYTES = 8 * 2**30
+MAX_WORKBOOK_BYTES = 200 * 2**20
+
+_FORMATS = {
+    **dict.fromkeys(("csv", "tsv", "tab", "txt"), "csv"),
+    **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
+    **dict.fromkeys(("parquet", "pq"), "parquet"),
+    **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "xlsx"),
+}
+_COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
+_REMEDIES = {
+    "csv": f"Check that it is whole, and its {flag('encoding')}. A row may have up to 4 MiB.",
+    "jsonl": "It needs one object a line, and each field of one type throughout.",
+    "parquet": "Check that it is whole, and is Parquet.",
+    "xlsx": "Check that it is whole, is a workbook, and has no password.",
+}
+
+
+def name_of(source: Any) -> str:
+    """Name a source for messages."""
+    if isinstance(source, str | os.PathLike):
+        return "Standard input" if str(source) == "-" else str(source)
+    return str(getattr(source, "name", "The stream")) if _is_stream(source) else "The frame"
+
+
+def read_sheet(source: Any, finder: Finder, log: Log) -> Sheet:
+    """Find the header of a source, and read the columns that it needs."""
+    if isinstance(source, str | os.PathLike) or _is_stream(source):
+        with _on_disk(source, finder.source) as path:
+            sheet = _read_file(path, finder, log)
+    else:
+        sheet = _read_frame(source, finder)
+    if finder.options.decimal:
+        return dataclasses.replace(sheet, decimal=finder.options.decimal)
+    return sheet
+
+
+def _is_stream(source: Any) -> bool:
+    return callable(getattr(source, "read", None))
+
+
+@contextlib.contextmanager
+def _on_disk(source: Any, name: str) -> Iterator[Path]:
+    """Yield a path that can be read twice. A stream or pipe is copied to one."""
+    with contextlib.ExitStack() as stack:
+        if str(source) == "-":
+            source = sys.stdin
+        elif not _is_stream(source):
+            path = Path(source).expanduser()
+            if os.path.isfile(path):
+                yield path
+                return
+            if os.path.isdir(path) or not os.path.exists(path):
+                raise InvalidParameter(f"There is no file {name[:200]!r}. Check the path.")
+            source = stack.enter_context(path.open("rb"))
+        stream = getattr(source, "buffer", source) if source is sys.stdin else source
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
+        with path.open("wb") as copy:
+            while block := stream.read(BLOCK):
+                copy.write(block.encode() if isinstance(block, str) else block)
+                _check_bytes(name, copy.tell(), MAX_FILE_BYTES)
+        yield path
+
+
+def _check_bytes(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InvalidParameter(
+            f"{name} is larger than {limit / 2**20:,.0f} MiB, the most that is read in its format. "
+            "Save the rows and columns that you need as CSV or Parquet."
+        )
+
+
+def _format_of(finder: Finder) -> tuple[str, str | None]:
+    """Return the format and compression that the option, or else the name's ending, says."""
+    given = finder.options.format
+    parts = (given or finder.source).lower().split(".")
+    compression = _COMPRESSIONS[parts.pop()] if parts[-1] in _COMPRESSIONS else None
+    ending = parts[-1] if parts else "csv"
+    if given and ending not in _FORMATS:
+        raise InvalidParameter(
+            f"{flag('format')} is {given!r}, but must be csv, tsv, jsonl (each also with .gz), "
+            "parquet or xlsx."
+        )
+    return _FORMATS.get(ending, "csv"), compression
+
+
+def _read_file(path: Path, finder: Finder, log: Log) -> Sheet:
+    form, compression = _format_of(finder)
+    limit = MAX_WORKBOOK_BYTES if form == "xlsx" else MAX_FILE_BYTES
+    _check_bytes(finder.source, path.stat().st_size, limit)
+
+    def opener() -> pa.NativeFile:
+        return pa.input_stream(str(path), compression=compression)
+
+    try:
+        if form == "csv":
+            return read_delimited(opener, finder, log)
+        if form == "jsonl":
+            return _read_arrow(_json_lines(opener, finder, log), finder)
+        return _read_workbook(path, finder, log) if form == "xlsx" else _read_parquet(path, finder)
+    except (pa.ArrowException, OSError, UnicodeError, csv.Error) as error:
+        raise _unreadable(finder, form, error) from None
+
+
+def _unreadable(finder: Finder, form: str, error: Exception) -> InvalidParameter:
+    cause = str(error).strip().split("\n")[0][:200].rstrip(".")
+    return InvalidParameter(f"{finder.source} cannot be read as {form}: {cause}. {_REMEDIES[form]}")
+
+
+def _json_lines(opener: Opener, finder: Finder, log: Log) -> pa.Table:
+    import pyarrow.json
+
+    encoding, _ = head_of(opener, finder, log)
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=BLOCK)
+    with pa.transcoding_input_stream(opener(), encoding, "utf-8") as stream:
+        table = pyarrow.json.read_json(stream, reading)
+    # Arrow turns text that looks like a time into one, and drops its zone. Ask for the text.
+    timed = [field.name for field in table.schema if pa.types.is_timestamp(field.type)]
+    if timed:
+        del table
+        schema = pa.schema([(name, pa.string()) for name in timed])
+        with pa.transcoding_input_stream(opener(), encoding, "utf-8") as stream:
+            table = pyarrow.json.read_json(stream, reading, pyarrow.json.ParseOptions(schema))
+    return table
+
+
+def _read_parquet(path: Path, finder: Finder) -> Sheet:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        check_size(finder.source, rows=file.metadata.num_rows)
+        header = file.schema_arrow.names
+        needed = [header[place] for place in find_header([header], finder)[1].used]
+        table = file.read(needed)
+    return _read_arrow(table, finder)
+
+
+def _read_workbook(path: Path, finder: Finder, log: Log) -> Sheet:
+    """Read the chosen sheet, or the first that has a header."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    chosen, faults = finder.options.sheet, []
+    try:
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        if chosen is not None and chosen not in book.sheet_names:
+            raise InvalidParameter(
+                f"{finder.source} has no sheet {chosen!r}. It has {quoted(book.sheet_names)}."
+            )
+        for name in book.sheet_names if chosen is None else [chosen]:
+            try:
+                grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                sheet = _read_grid(grid, finder)
+            except NoLayout as fault:
+                faults.append(fault)
+                continue
+            if chosen is None and len(book.sheet_names) > 1:
+                log.notes.append(
+                    f"Of the sheets {quoted(book.sheet_names)}, only {name!r} is read. "
+                    f"Choose another with {flag('sheet')}."
+                )
+            return sheet
+    except CalamineError as error:
+        raise _unreadable(finder, "xlsx", error) from None
+    raise faults[0] if faults else NoLayout(f"{finder.source} has no sheet of cells.")
+
+
+def _read_grid(grid: list[list[Any]], finder: Finder) -> Sheet:
+    top = [list(map(text_of, row)) for row in grid[: MAX_LINES_ABOVE_HEADER + 1]]
+    above, roles = find_header(top, finder)
+    body = grid[above + 1 :]
+    cells = {place: _as_text([row[place] for row in body]) for place in roles.used}
+    return Sheet.of(finder.source, roles, cells, np.arange(len(body)) + above + 2)
+
+
+def _as_text(values: list[Any]) -> pa.ChunkedArray:
+    return pa.chunked_array([pa.array(list(map(text_of, values)), pa.string())])
+
+
+def _read_frame(frame: Any, finder: Finder) -> Sheet:
+    """Read a pandas frame, or anything that Arrow takes as a table, such as a Polars frame."""
+    if hasattr(frame, "iloc") and hasattr(frame, "columns"):
+        if any(name is not None and name not in frame.columns for name in frame.index.names):
+            frame = frame.reset_index(allow_duplicates=True)
+        header = [str(name) for name in frame.columns]
+        used = find_header([header], finder)[1].used
+        table = pa.table([_from_pandas(frame.iloc[:, i]) for i in used], [header[i] for i in used])
+    else:
+        try:
+            table = pa.table(frame)
+        except (TypeError, ValueError, pa.ArrowException) as error:
+            raise InvalidParameter(
+                f"The source is a {type(frame).__name__} ({str(error)[:100]}), but must be a path, "
+                "an open file, or a pandas or Polars frame."
+            ) from None
+    return _read_arrow(table, finder, first_row=0)
+
+
+def _from_pandas(series: Any) -> pa.Array:
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # objects of several types
+        return _as_text(series.astype(object).where(series.notna(), None).tolist())
+
+
+def _read_arrow(table: pa.Table, finder: Finder, first_row: int = 1) -> Sheet:
+    """Read typed columns. A list is a team, and becomes a column for each member."""
+    check_size(finder.source, rows=table.num_rows, columns=table.num_columns)
+    _, roles = find_header([table.column_names], finder)
+    header, cells = list(roles.header), {}
+    for place in roles.used:
+        column = _plain(table[place])
+        side = next((r for r, places in roles.columns.items() if place in places), "")
+        if hasattr(column.type, "value_field") and side in ("winner", "loser", "first", "second"):
+            column, *others = _members(column)
+            for other in others:
+                roles.columns[side].append(len(header))
+                cells[len(header)] = other
+                header.append(f"{header[place]}[{len(roles.columns[side])}]")
+        if pa.types.is_nested(column.type):
+            raise InvalidParameter(
+                f"{finder.source}: the column {header[place]!r} holds {column.type}, but must "
+                "hold one plain value a row."
+            )
+        cells[place] = column
+    roles.header = header
+    return Sheet.of(finder.source, roles, cells, np.arange(table.num_rows) + first_row)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return a column in a type that all of Arrow's functions take."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if pa.types.is_string_view(kind) or pa.types.is_binary(kind):
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(pa.dictionary(pa.int32(), pa.string()))
+        return column.cast(pa.string())
+    if pa.types.is_decimal(kind) or pa.types.is_floating(kind):
+        return column.cast(kind).cast(pa.float64())
+    return column.cast(kind)
+
+
+def _members(teams: pa.ChunkedArray) -> list[pa.ChunkedArray]:
+    lists = teams.combine_chunks()
+    sizes = pc.fill_null(pc.list_value_length(lists), 0).to_numpy()
+    flat, first = _plain(pa.chunked_array([lists.flatten()])), np.cumsum(sizes) - sizes
+    seats = range(max(int(sizes.max(initial=0)), 1))
+    return [flat.take(pa.array(first + seat, mask=sizes <= seat)) for seat in seats]

@@ -1,0 +1,231 @@
+"""A column of times: numbers, or dates in any usual spelling. A doubtful date is refused."""
+
+import datetime as dt
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
+
+from ttt_pp.model.arrays import Floats, Indices
+from ttt_pp.model.clock import Clock, read_time
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.tables.cells import distinct_numbers, is_missing, mask
+from ttt_pp.tables.columns import Column
+from ttt_pp.tables.options import Log, Options, flag
+
+_PARTS = (
+    r"(?i)^(?P<date>.*?)(?:(?:T|,? +(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d(?:[.,]\d+)?))? *(?P<half>[ap]m)?"
+    r" *(?P<zone>(?:Z|UTC|GMT)?(?:[-+]\d\d(?::?\d\d)?)?))?$"
+)
+_NUMERIC_DATE = re.compile(r"(\d{1,4})[-/. ]+(\d\d?)[-/. ]+(\d{1,4})\.?", re.ASCII)
+_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_EPOCH = dt.date(1970, 1, 1).toordinal()
+_DAY = 86_400_000_000
+# The days in one unit of each count, and the day that it starts from.
+_COUNTS = {"unix": (1 / 86_400, 0), "unix-ms": (1 / 86_400_000, 0), "excel": (1, -25_569)}
+_FIRST_DAY, _LAST_DAY = 2 - _EPOCH, dt.date.max.toordinal() - _EPOCH
+_REMEDY = f"Write it as 2024-12-31, or give its pattern with {flag('time_format')}."
+
+
+def read_times(
+    column: Column, options: Options, decimal: str | None, log: Log
+) -> tuple[Clock, Floats]:
+    """Return the kind of the times, and each row's position. NaN where there is none."""
+    if pa.types.is_timestamp(column.values.type) or pa.types.is_date(column.values.type):
+        clock, positions = _typed(column.values)
+    elif pa.types.is_temporal(column.values.type) or pa.types.is_binary(column.values.type):
+        column.refuse(~column.blank, f"is not a date or a number. {_REMEDY}")
+    else:
+        clock, positions = _spelled(column, options, decimal, log)
+    if clock.is_calendar:
+        outside = (positions < _FIRST_DAY) | (positions > _LAST_DAY)
+        column.refuse_values(outside, f"is not in the years 1 to 9999. {_REMEDY}")
+    return clock, positions[column.codes]
+
+
+def _typed(values: pa.Array) -> tuple[Clock, Floats]:
+    if pa.types.is_date(values.type):
+        return Clock("date"), _floats(values.cast(pa.date32()).cast(pa.int32()))
+    zone = values.drop_null()[0].as_py().tzinfo if values.null_count < len(values) else None
+    ticks = values.cast(pa.timestamp("us", values.type.tz), safe=False).cast(pa.int64())
+    return Clock("datetime", zone), _floats(ticks) / _DAY
+
+
+def _floats(values: pa.Array) -> Floats:
+    return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _spelled(
+    column: Column, options: Options, decimal: str | None, log: Log
+) -> tuple[Clock, Floats]:
+    form = options.time_format
+    if form not in (None, "number", *_COUNTS):
+        return _by_pattern(column, str(form))
+    texts = column.values.cast(pa.string())
+    present = ~is_missing(texts)
+    dashed = mask(pc.match_substring_regex(texts, r"^\d{4}-\d"))
+    compact = mask(pc.match_substring_regex(texts, r"^(1[5-9]|2[01])\d\d[01]\d[0-3]\d(\.0)?$"))
+    if form is None and 2 * (dashed | compact).sum() > present.sum():
+        return _calendar(column, texts, options.date_order, log)
+    values = distinct_numbers(column, decimal if column.is_text else ".", texts)
+    if form is None and 2 * np.isfinite(values).sum() <= present.sum():
+        return _calendar(column, texts, options.date_order, log)
+    column.refuse_values(
+        present & ~(np.abs(values) <= 2**53),
+        "is not a number below 2**53, as the other times are. Use one kind of time.",
+    )
+    if form in _COUNTS:
+        unit, start = _COUNTS[form]
+        return _dates_if_whole(np.rint((values * unit + start) * 86_400_000) / 86_400_000)
+    if form is None:
+        _refuse_packed_dates(column, texts, present)
+    return Clock("float" if (values[present] % 1).any() else "integer"), values
+
+
+def _refuse_packed_dates(column: Column, texts: pa.Array, present: np.ndarray) -> None:
+    """Stop at digits that are dates in another packing, whose differences would mean nothing."""
+    year, month, day = r"(19|20)\d\d", r"(0[1-9]|1[0-2])", r"([0-2]\d|3[01])"
+    for pattern in (rf"^[0-3]?\d[0-3]\d{year}$", rf"^{year}{month}({day}\d{{4}}(\d\d)?)?$"):
+        if (mask(pc.match_substring_regex(texts, pattern)) == present).all():
+            column.refuse_values(
+                present,
+                f"could be a date or a number. Set {flag('time_format')} to 'number', or to a "
+                "pattern such as %d%m%Y, %Y%m or %Y%m%d%H%M.",
+            )
+
+
+def _dates_if_whole(positions: Floats) -> tuple[Clock, Floats]:
+    return Clock("datetime" if (positions % 1 > 0).any() else "date"), positions
+
+
+def _by_pattern(column: Column, pattern: str) -> tuple[Clock, Floats]:
+    if "%" not in pattern:
+        raise InvalidParameter(
+            f"{flag('time_format')} is {pattern!r}, but must be number, {', '.join(_COUNTS)} "
+            "or a pattern such as %d%m%Y."
+        )
+    texts, zoned = column.texts(), False
+    positions = np.full(len(texts), np.nan)
+    for number, text in enumerate(texts):
+        try:
+            time = dt.datetime.strptime(text, pattern)
+        except (ValueError, re.error):
+            continue
+        positions[number], zoned = read_time(time)[1], time.tzinfo is not None
+    present = ~is_missing(pa.array(texts, pa.string()))
+    column.refuse_values(present & np.isnan(positions), f"does not match {pattern}. Mend either.")
+    return (Clock("datetime", dt.UTC), positions) if zoned else _dates_if_whole(positions)
+
+
+def _calendar(column: Column, texts: pa.Array, order: str | None, log: Log) -> tuple[Clock, Floats]:
+    """Split texts into date, time of day and zone, which have few distinct values each."""
+    present = ~is_missing(texts)
+    parts = pc.extract_regex(pc.if_else(present, texts, ""), _PARTS)
+    dates, date_codes = _distinct(parts.field("date"))
+    days = _days(column, dates, date_codes, order, log)[date_codes]
+    hour, minute, second = (_part(parts.field(name)) for name in ("hour", "minute", "second"))
+    half = pc.utf8_lower(parts.field("half"))
+    twelve = mask(pc.not_equal(half, ""))
+    broken = np.isnan(days) | (hour > np.where(twelve, 12, 24)) | (minute > 59) | (second >= 61)
+    column.refuse_values(present & broken, f"is not a date. {_REMEDY}")
+    hour = np.where(twelve, hour % 12 + 12 * mask(pc.equal(half, "pm")), hour)
+    zones, zone_codes = _distinct(parts.field("zone"))
+    minute = minute - np.array([_offset(zone) for zone in zones])[zone_codes]
+    positions = (days * _DAY + np.rint((hour * 3600 + minute * 60 + second) * 1e6)) / _DAY
+    if not any(zones):
+        return _dates_if_whole(positions)
+    column.refuse_values(
+        present & mask(pc.equal(parts.field("zone"), "")),
+        "has no time zone, but other times have one. Give all or none of them one.",
+    )
+    return Clock("datetime", dt.UTC), positions
+
+
+def _distinct(texts: pa.Array) -> tuple[list[str], Indices]:
+    encoded = pc.fill_null(texts, "").dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def _part(texts: pa.Array) -> Floats:
+    texts = pc.replace_substring(texts, ",", ".")
+    return _floats(pc.if_else(pc.equal(texts, ""), "0", texts))
+
+
+def _offset(zone: str) -> int:
+    """Return a zone's minutes ahead of UTC."""
+    found = re.search(r"([-+])(\d\d):?(\d\d)?", zone)
+    return int(found[1] + "1") * (60 * int(found[2]) + int(found[3] or 0)) if found else 0
+
+
+def _days(column: Column, dates: list[str], codes: Indices, order: str | None, log: Log) -> Floats:
+    """Return the day of each date. One order of day, month and year must suit the whole column."""
+    days = np.full(len(dates), np.nan)
+    loose: dict[int, tuple[str, ...]] = {}
+    for number, text in enumerate(dates):
+        found = _NUMERIC_DATE.fullmatch(text) or re.fullmatch(r"(\d{4})(\d\d)(\d\d)(?:\.0)?", text)
+        if found is None:
+            days[number] = _worded_day(text)
+        elif len(found[1]) == 4:
+            days[number] = _day(found.groups(), "ymd")
+        else:
+            loose[number] = found.groups()
+    if not loose:
+        return days
+    readings = {
+        name: np.array([_day(fields, name) for fields in loose.values()])
+        for name in ([order] if order else _ORDERS)
+    }
+    failures = {name: np.isnan(reading).sum() for name, reading in readings.items()}
+    best, *rivals = [name for name in readings if failures[name] == min(failures.values())]
+    days[list(loose)] = readings[best]
+    marked = np.zeros(len(dates), bool)
+    for rival in rivals:
+        marked[list(loose)] = np.abs(readings[rival] - readings[best]) > 0
+        column.refuse_values(
+            marked[codes],
+            f"could be {_ORDERS[best]} or {_ORDERS[rival]}. "
+            f"Set {flag('date_order')} to {best} or {rival}.",
+        )
+    marked[list(loose)] = np.isnan(readings[best])
+    column.refuse_values(marked[codes], f"is not a date with the {_ORDERS[best]}. {_REMEDY}")
+    short = any(len(fields[best.index("y")]) == 2 for fields in loose.values())
+    century = ", and years of two digits as 1969 to 2068" if short else ""
+    log.notes.append(f"Dates are read with the {_ORDERS[best]}{century}.")
+    return days
+
+
+def _day(fields: tuple[str, ...], order: str) -> float:
+    year, month, day = (fields[order.index(letter)] for letter in "ymd")
+    if len(year) not in (2, 4):
+        return np.nan
+    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
+    try:
+        return dt.date(century + int(year), int(month), int(day)).toordinal() - _EPOCH
+    except ValueError:
+        return np.nan
+
+
+class _English(parser.parserinfo):
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        """Keep the century of a short year from depending on today's date."""
+        return year if century_specified or year >= 100 else year + (1900 if year >= 69 else 2000)
+
+
+def _worded_day(text: str) -> float:
+    """Read a date that names its month, or ``2024-03``, which stands for the month's first day."""
+    if month := re.fullmatch(r"(\d{4})-(\d\d)", text):
+        return _day((*month.groups(), "1"), "ymd")
+    if not re.search(r"(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", text) or ":" in text:
+        return np.nan
+    try:
+        # A field that the text lacks comes from the default, and so differs between the two.
+        first, second = (
+            parser.parse(text, _English(dayfirst=True), default=default, ignoretz=True)
+            for default in (dt.datetime(2000, 1, 1), dt.datetime(2004, 3, 2))
+        )
+    except (ValueError, OverflowError):
+        return np.nan
+    return first.toordinal() - _EPOCH if first == second else np.nan
