@@ -53,7 +53,7 @@ def _drift_for_the_unit(record: Record) -> str | None:
         remedy = f"The times look like Unix time: pass --time-format {form} to count in days."
     return (
         f"Over the usual gap between two appearances ({gap:,.6g}), a skill drifts by {drift:.3g}, "
-        f"against a beta of {model.beta:g}, so each result is all but forgotten by the next. {remedy}"
+        f"against a beta of {model.beta:g}, so a result is forgotten by the next. {remedy}"
     )
 
 
@@ -106,7 +106,7 @@ def _uneven_teams(record: Record) -> str | None:
         return None
     return (
         f"Teams differ in size or total weight in {counted(int(uneven.sum()), 'event')}, first in "
-        f"the {table.describe(int(uneven.argmax()))}. A team's strength is the sum of its members', "
+        f"the {table.describe(int(uneven.argmax()))}. A team is the sum of its members, "
         f"so the prior mean ({record.model.mu:g}) says what an extra member is worth. Set --mu to "
         "that, or give weights."
     )

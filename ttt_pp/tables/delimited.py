@@ -193,7 +193,7 @@ class _Body:
         if short:
             log.warnings.append(
                 f"{counted(len(short), 'row')} (from row {short[0]}) had fewer cells than the "
-                "header. The last columns were taken as empty: check that those are the missing ones."
+                "header. The last columns were taken as empty: check that this is right."
             )
         return padded
 

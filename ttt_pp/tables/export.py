@@ -40,9 +40,9 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
         draft = Path(folder) / path.name.lower()
         with pa.output_stream(str(draft)) as stream:
             if suffix == ".parquet":
-                import pyarrow.parquet
+                from pyarrow import parquet
 
-                pyarrow.parquet.write_table(_arrow(frame), stream)
+                parquet.write_table(_arrow(frame), stream)
             elif suffix == ".jsonl":
                 _write_json_lines(_arrow(frame), stream)
             else:

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -29,6 +29,8 @@ from ttt_pp.tables.slices import most_active, within
 from ttt_pp.tables.sources import name_of, read_sheet
 from ttt_pp.tables.times import read_times
 from ttt_pp.tables.updates import joined
+
+Rows = Literal["played", "unplayed", "all"]
 
 
 @dataclass(frozen=True)
@@ -185,22 +187,28 @@ def _with_draws(record: Record, log: Log) -> Record:
 
 
 def read_batch(
-    source: Any, options: Options, log: Log, *, like: Record | None = None, fixtures: bool = False
+    source: Any, options: Options, log: Log, *, like: Record | None = None, rows: Rows = "played"
 ) -> Batch:
     """Read the events of a source, with keys of the type that ``like`` has.
 
-    With ``fixtures``, results are not read, and a time that is missing is NaN.
+    Unless only the "played" ``rows`` are read, results are left at 0 and a missing time is NaN.
     """
-    sheet = read_sheet(source, Finder(name_of(source), options, fixtures), log)
+    sheet = read_sheet(source, Finder(name_of(source), options, fixtures=rows == "all"), log)
     log.notes.append(f"Columns: {sheet.roles}.")
     is_file = isinstance(source, str | os.PathLike) or hasattr(type(source), "read")
     context = layouts.Context(options, log, as_text=is_file)
     sheet = sheet.filtered(options, log)
-    clock, time = _times(sheet, context, fixtures)
+    clock, time = _times(sheet, context, fixtures=rows != "played")
     kept = within(time, clock, options.since, options.until) | np.isnan(time)
     sheet, time = sheet.take(kept), _take(time, kept)
     one_a_row = sheet.roles.layout == "participants"
-    if fixtures:
+    if rows == "unplayed":
+        kept = np.isnan(layouts.read_outcomes(sheet, context)[:, 0])
+        if one_a_row:
+            event = layouts.event_numbers(sheet, time)
+            kept &= ~np.isin(event, event[~kept])
+        sheet, time = sheet.take(kept), time[kept]
+    if rows != "played":
         outcomes = np.zeros((len(time), 1 if one_a_row else 2))
     else:
         outcomes = layouts.read_outcomes(sheet, context)

@@ -15,7 +15,7 @@ from ttt_pp.model.record import Record
 from ttt_pp.tables.columns import Column, sorted_keys
 
 HOME = "home advantage"
-_EFFECT_KEY = re.compile(r"(.* @ )?([^=]+)=.*", re.DOTALL)
+_EFFECT_KEY = re.compile(r"(?:(.*) @ )?([^=]+)=(.*)", re.DOTALL)
 
 
 def effect_key(column: str, value: str, competitor: Hashable | None = None) -> str:
@@ -23,16 +23,22 @@ def effect_key(column: str, value: str, competitor: Hashable | None = None) -> s
     return f"{column}={value}" if competitor is None else f"{competitor} @ {column}={value}"
 
 
+def split_effect_key(key: str) -> tuple[str | None, str, str] | None:
+    """Return the competitor, column and value of a key that `effect_key` made."""
+    found = _EFFECT_KEY.fullmatch(key)
+    return (found[1], found[2], found[3]) if found else None
+
+
 def effect_options(record: Record) -> dict[str, Any]:
     """Return the options that gave a history its effects, to read more rows in the same way."""
     effects = np.flatnonzero(record.settings.effect)
     keys = [str(record.table.keys[number]) for number in effects]
-    found = [match for match in map(_EFFECT_KEY.fullmatch, keys) if match]
+    found = list(filter(None, map(split_effect_key, keys)))
     scales = set(np.nan_to_num(record.settings.drift_scale[effects]).tolist())
     return {
         "home_advantage": HOME in keys,
-        "effect": sorted({match[2] for match in found if not match[1]}),
-        "competitor_effect": sorted({match[2] for match in found if match[1]}),
+        "effect": sorted({column for who, column, _ in found if who is None}),
+        "competitor_effect": sorted({column for who, column, _ in found if who is not None}),
         "effect_drift_scale": max(scales, default=0) or None,
     }
 

@@ -1,0 +1,206 @@
+"""``ttt-pp predict``: the chances in one match-up, or in a file of fixtures."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ttt_pp.cli import fitting
+from ttt_pp.cli.options import Reading, with_history_options
+from ttt_pp.cli.output import note, print_json, print_table, progress
+from ttt_pp.model.errors import InvalidParameter, UnknownKey
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ttt_pp.history import History
+    from ttt_pp.model.events import Member
+    from ttt_pp.posterior import Posterior
+    from ttt_pp.tables.fixtures import Fixture
+
+# With a file of results, these flags are about that file and not about the fixtures.
+_RESULTS_ONLY = (
+    *("since", "until", "where", "top_competitors", "format", "sheet", "result_column"),
+    *("first_score_column", "second_score_column", "rank_column", "score_column", "draw_column"),
+)
+
+
+def register(app: typer.Typer) -> None:
+    """Add the command."""
+    app.command()(predict)
+
+
+@with_history_options
+def predict(
+    reading: Reading,
+    file: Annotated[Path, typer.Argument(help="A saved fit, or results to fit first.")],
+    teams: Annotated[
+        list[str] | None, typer.Argument(help="Two or more teams. Join members with '+'.")
+    ] = None,
+    fixtures: Annotated[
+        Path | None, typer.Option(help="A file of line-ups. Default: FILE's unplayed rows.")
+    ] = None,
+    at: Annotated[
+        str | None, typer.Option(help="The date or time, where a fixture has none of its own.")
+    ] = None,
+    neutral: Annotated[
+        bool, typer.Option("--neutral", help="Give the first team no home advantage.")
+    ] = False,
+    given: Annotated[
+        list[str] | None, typer.Option(help="COLUMN=VALUE of a --competitor-effect. Repeatable.")
+    ] = None,
+    newcomers: Annotated[
+        bool, typer.Option("--newcomers", help="Answer for unknown names from the prior.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="Write the table to a .csv, .tsv, .jsonl or .parquet.")
+    ] = None,
+    method: fitting.MethodFlag = None,
+    threads: fitting.ThreadsFlag = None,
+    draws: fitting.DrawsFlag = None,
+    seed: fitting.SeedFlag = 0,
+) -> None:
+    """Forecast a match-up, or each fixture in a file."""
+    from ttt_pp.tables.export import check_destination, write_table
+    from ttt_pp.tables.fixtures import match_up, strangers
+    from ttt_pp.tables.slices import time_of
+
+    is_saved = fitting.is_saved_fit(file)
+    _check_request(teams, fixtures, is_saved or not file.is_file(), bool(neutral or given))
+    if out:
+        fitting.check_outputs([file, fixtures], [out])
+        check_destination(out)
+    history, saved = fitting.reopen(file, reading) if is_saved else (reading.history(file), None)
+    record = history._record
+    time = None if at is None else time_of(at, record.table.clock)
+    if teams:
+        if is_saved:
+            fitting.refuse_unused(reading, "with a saved fit and one match-up")
+        players = [_players(history, team, newcomers) for team in teams]
+        games = [match_up(record, players, time=time, neutral=neutral, conditions=given or [])]
+    else:
+        games = _read(fixtures or file, history, reading, is_saved, unplayed=fixtures is None)
+        games = [dataclasses.replace(g, time=time) if g.time is None else g for g in games]
+    unseen = strangers(record, games, newcomers=newcomers)
+    engine = fitting.Fitting(method=method, threads=threads, draws=draws, seed=seed)
+    fit = _knowing(engine.run(history, reading, saved), unseen)
+    _tell(games, unseen, history, reading)
+    frame = _forecasts(fit, games)
+    if out:
+        write_table(frame, out)
+        note(f"Wrote {out}.")
+    if as_json:
+        print_json({"version": 1, "method": fit.method, "forecasts": frame, "notes": reading.notes})
+    elif not out:
+        print_table(frame.dropna(axis="columns", how="all"))
+
+
+def _check_request(
+    teams: list[str] | None, fixtures: Path | None, no_rows: bool, conditions: bool
+) -> None:
+    if teams and fixtures:
+        raise InvalidParameter("Name teams, or give --fixtures, but not both.")
+    if len(teams or ()) == 1 or (no_rows and not teams and not fixtures):
+        raise InvalidParameter("Name two or more teams after the file, or give --fixtures.")
+    if conditions and not teams:
+        raise InvalidParameter(
+            "--neutral and --given describe one match-up. In a file, give them as columns."
+        )
+
+
+def _players(history: History, team: str, newcomers: bool) -> list[Hashable]:
+    keys: list[Hashable] = []
+    for name in [team] if team in history else team.split("+"):
+        try:
+            keys.append(fitting.key_named(history, name))
+        except UnknownKey as error:
+            if not (newcomers and name.strip()):
+                raise UnknownKey(f"{error} For a newcomer, pass --newcomers.") from None
+            keys.append(name.strip())
+    return keys
+
+
+def _read(
+    path: Path, history: History, reading: Reading, is_saved: bool, *, unplayed: bool
+) -> list[Fixture]:
+    from ttt_pp.tables.fixtures import read_fixtures
+    from ttt_pp.tables.options import Log
+
+    ignored = () if is_saved or unplayed else _RESULTS_ONLY
+    options = {name: value for name, value in reading.options.items() if name not in ignored}
+    log = Log()
+    games = read_fixtures(path, options, history._record, log, unplayed=unplayed)
+    if not games:
+        raise InvalidParameter(
+            f"{path} has no unplayed fixtures. Name teams, or give a file of them with --fixtures."
+        )
+    if not unplayed:
+        reading.tell([f"{path}: {len(games):,} to predict.", *log.notes], log.warnings)
+    return games
+
+
+def _knowing(fit: Posterior, unseen: dict[Hashable, Member]) -> Posterior:
+    """Return the same fit with more keys. They have no events, so the solution still holds."""
+    from ttt_pp.history import History
+    from ttt_pp.posterior import Posterior
+
+    if not unseen:
+        return fit
+    history = History.from_posterior(fit)
+    history._ledger.add([], list(unseen.values()))
+    return Posterior(history._record, fit._solution)
+
+
+def _tell(
+    games: list[Fixture], unseen: dict[Hashable, Member], history: History, reading: Reading
+) -> None:
+    from ttt_pp.tables.options import quoted
+    from ttt_pp.tables.seats import HOME
+
+    notes, warnings, table = [], [], history._record.table
+    if unseen:
+        notes.append(f"With no results, these are taken from the prior: {quoted(unseen, 5)}.")
+    if games[0].row is None and any(member.key == HOME for member in games[0].teams[0]):
+        notes.append(f"{games[0].names[0]} is at home. For a neutral venue, pass --neutral.")
+    times = [table.clock.position(game.time) for game in games if game.time is not None]
+    if times and min(times) < table.time.max():
+        warnings.append(
+            "The fit holds results from after a predicted time, so that is hindsight and no "
+            "forecast. Cut the results off with --until, or score forecasts with ttt-pp backtest."
+        )
+    reading.tell(notes, warnings)
+
+
+def _forecasts(fit: Posterior, games: list[Fixture]) -> pd.DataFrame:
+    """Return a row for each fixture if all have two teams, and else a row for each team."""
+    import pandas as pd
+
+    describe = _pair if all(len(game.teams) == 2 for game in games) else _field
+    rows = []
+    with progress("Predicting") as update:
+        for number, game in enumerate(games):
+            update(f"{number:,} of {len(games):,}")
+            teams = [[dataclasses.replace(m, effect=None) for m in team] for team in game.teams]
+            place = {"row": game.row, "time": game.time}
+            rows += [place | row for row in describe(fit, teams, game)]
+    return pd.DataFrame(rows)
+
+
+def _pair(fit: Posterior, teams: list[list[Member]], game: Fixture) -> list[dict[str, Any]]:
+    outcome = fit.predict_outcome(teams, time=game.time)
+    row: dict[str, Any] = dict(zip(("first", "second"), game.names, strict=True))
+    for name, ranks in (("first_wins", [0, 1]), ("draw", [0, 0]), ("second_wins", [1, 0])):
+        row[name] = outcome.probability_of(ranks)
+    if fit._record.table.scored.any():
+        row["margin"], row["margin_sigma"] = fit.predict_margin(teams, time=game.time)
+    return [row]
+
+
+def _field(fit: Posterior, teams: list[list[Member]], game: Fixture) -> list[dict[str, Any]]:
+    chances = fit.predict_win_probabilities(teams, time=game.time)
+    return [{"team": name, "wins": float(p)} for name, p in zip(game.names, chances, strict=True)]
