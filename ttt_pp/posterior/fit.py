@@ -2,106 +2,289 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from functools import cached_property
-from typing import Any
+import os
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.drift import Drift
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.events import Outcome, as_list, as_member
 from ttt_pp.model.gaussian import Gaussian
-from ttt_pp.model.problem import Problem
+from ttt_pp.model.parameters import Model
+from ttt_pp.model.ranges import POSITIVE, check_count
 from ttt_pp.model.record import Record
-from ttt_pp.model.solution import Solution
-from ttt_pp.posterior.labels import find, key_index, sort_key, time_index
+from ttt_pp.model.solution import Convergence, Method, Solution
+from ttt_pp.posterior.prediction.outcomes import MAX_PREDICTED_TEAMS, OutcomeDistribution
+from ttt_pp.posterior.queries import Seed, SkillQueries, When
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from xarray import DataTree
+
+    from ttt_pp.posterior.prediction.lineup import Performances
 
 
-class Posterior:
-    """What is known of every skill, given a history's results."""
+class Posterior(SkillQueries):
+    """What is known of every skill, given a history's results. It never changes.
+
+    Get one from `History.converge`, `History.filter`, `History.sample` or `load`.
+
+    Every prediction takes ``teams``, two or more lists of keys or `Member` objects, and ``time``,
+    up to which drift is applied. With no time, each skill is that of the last appearance.
+    """
 
     def __init__(self, record: Record, solution: Solution) -> None:
-        self._record, self._solution = record, solution
-        self.convergence, self.method = solution.convergence, solution.method
-        self.model, self.diagnostics = record.model, solution.diagnostics
-        self.parameters = solution.parameters
+        vars(self).update(_record=record, _solution=solution)
 
-    @cached_property
-    def _problem(self) -> Problem:
-        return Problem(self._record)
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"A fit never changes, so {name} cannot be set. Fit again instead.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Leave the caches behind when a fit goes to another process.
+        return type(self), (self._record, self._solution)
+
+    def __repr__(self) -> str:
+        table, state = self._record.table, "" if self.convergence.converged else ", not converged"
+        size = f"{len(table):,} events and {len(table.keys):,} competitors"
+        return f"<Posterior of {size}, method {self.method!r}{state}>"
+
+    @property
+    def method(self) -> Method:
+        """One of "factorized", "joint", "filter", "nuts" and "importance"."""
+        return self._solution.method
+
+    @property
+    def model(self) -> Model:
+        """The parameters that the history was fitted under."""
+        return self._record.model
+
+    @property
+    def convergence(self) -> Convergence:
+        """How the fit ended: ``.converged``, ``.iterations`` and ``.step``."""
+        return self._solution.convergence
+
+    @property
+    def diagnostics(self) -> dict[str, float | bool | str]:
+        """A sampler's checks by name, with a ``"warning"`` if it is not to be trusted."""
+        return dict(self._solution.diagnostics)
+
+    @property
+    def parameters(self) -> dict[str, Floats]:
+        """The draws of each sampled parameter, shape ``(chains, draws)``."""
+        return dict(self._solution.parameters)
 
     def log_evidence(self) -> float:
+        """Return the log marginal likelihood of all outcomes, as this method estimates it."""
         return float(self._solution.log_evidence)
 
     def log_evidence_error(self) -> float:
+        """Return the Monte Carlo standard error of `log_evidence`, which is 0 for EP."""
         return float(self._solution.log_evidence_error)
 
     def loo_log_score(self) -> float:
+        """Return the total of `pointwise_loo`. It is not an evidence."""
         return float(self._solution.loo.sum())
 
-    def pointwise_loo(self) -> Any:
-        return self._solution.loo
+    def pointwise_loo(self) -> Floats:
+        """Return each event's log probability given all the others, in the order recorded."""
+        return self._solution.loo.copy()
 
-    def learning_curve(self, key: Hashable) -> Any:
-        who = find(self._record.table, key)
-        if who is None:
-            return None
-        span = slice(*self._problem.skills.chain_start[who : who + 2])
-        times = self._record.table.clock.decode(self._problem.skills.time[span])
-        mean, sigma = self._solution.mean[span], np.sqrt(self._solution.variance[span])
-        return list(zip(times, map(Gaussian, mean.tolist(), sigma.tolist()), strict=True))
+    def to_elpd(self) -> Any:
+        """Return `pointwise_loo` as the ``ELPDData`` that ``arviz.compare`` takes."""
+        from ttt_pp.mcmc.compat import elpd_data
 
-    def learning_curves(self) -> Any:
-        return {key: self.learning_curve(key) for key in self._record.table.keys}
+        return elpd_data(self.pointwise_loo())
 
-    def _current(self) -> Any:
-        start, own = self._problem.skills.chain_start, self._problem.competitors
-        played = np.diff(start) > 0
-        last = start[1:][played] - 1
-        mu, sigma, time = own.mu.copy(), own.sigma.copy(), np.full(len(played), np.nan)
-        mu[played], sigma[played] = self._solution.mean[last], self._solution.variance[last] ** 0.5
-        time[played] = self._problem.skills.time[last]
-        return mu, sigma, time
+    def to_datatree(
+        self,
+        *,
+        draws: int = 1_000,
+        competitors: Iterable[Hashable] | None = None,
+        log_likelihood: bool | None = None,
+        random_seed: Seed = 0,
+    ) -> DataTree:
+        """Return draws for ArviZ: ``skill`` by chain, draw and appearance.
 
-    def current_skill(self, key: Hashable) -> Any:
-        who = find(self._record.table, key)
-        return None if who is None else Gaussian(*(v[who] for v in self._current()[:2]))
+        NUTS gives its own draws and statistics. Importance sampling's are resampled to equal
+        weights. EP's come from its Gaussian, and have the attribute ``approximate=1``.
 
-    def current_skills(self) -> Any:
-        mu, sigma, _ = self._current()
-        return dict(zip(self._record.table.keys, map(Gaussian, mu, sigma), strict=True))
+        Parameters
+        ----------
+        draws : int
+            In each of four chains, unless the method is NUTS.
+        competitors : list, optional
+            Keep only these keys' skills.
+        log_likelihood : bool, optional
+            Whether to add each event's log likelihood. By default, where that is quick.
+        random_seed : int or Generator, optional
+        """
+        from ttt_pp.posterior.datatree import datatree_of
 
-    def to_frame(self) -> Any:
-        import pandas as pd
+        chosen = None if competitors is None else self._numbers(competitors, "competitors")
+        rng = np.random.default_rng(random_seed)
+        return datatree_of(self._beliefs, check_count("draws", draws), chosen, log_likelihood, rng)
 
-        table, skills = self._record.table, self._problem.skills
-        return pd.DataFrame(
-            {
-                "competitor": key_index(table.keys).take(skills.competitor),
-                "time": time_index(table.clock, skills.time),
-                "mu": self._solution.mean,
-                "sigma": np.sqrt(self._solution.variance),
-            }
+    def _performances(self, teams: Iterable[Any], time: When) -> Performances:
+        from ttt_pp.posterior.prediction.lineup import performances_of
+
+        return performances_of(self._beliefs, teams, self._position(time))
+
+    def predict_outcome(self, teams: Iterable[Any], *, time: When = None) -> OutcomeDistribution:
+        """Return the probability of every finishing order, ties included.
+
+        It takes `MAX_PREDICTED_TEAMS` teams at most.
+        """
+        from ttt_pp.posterior.prediction.orders import outcome_distribution
+
+        remedy = "Use predict_win_probabilities() or predict_ranking(), which take any number."
+        return outcome_distribution(self._performances(_few(teams, remedy), time))
+
+    def predict_win_probabilities(self, teams: Iterable[Any], *, time: When = None) -> list[float]:
+        """Return each team's probability of being first alone. Ties for first take the rest."""
+        from ttt_pp.posterior.prediction.orders import win_probabilities
+
+        return list(win_probabilities(self._performances(teams, time)).tolist())
+
+    def predict_ranking(
+        self, teams: Iterable[Any], ranks: Iterable[float] | Outcome, *, time: When = None
+    ) -> float:
+        """Return the probability of one finishing order: a rank for each team, lower is better.
+
+        One tie may be among `MAX_PREDICTED_TEAMS` teams at most.
+        """
+        from ttt_pp.posterior.prediction.orders import ranking_probability
+
+        return ranking_probability(self._performances(teams, time), ranks)
+
+    def predict_margin(
+        self, teams: Iterable[Any], *, time: When = None, score_sigma: float | None = None
+    ) -> Gaussian:
+        """Return the first of two teams' score less the second's, in the scores' own units.
+
+        ``score_sigma`` replaces the model's, as it does in `Outcome.scores`.
+        """
+        performances = self._performances(teams, time)
+        if performances.teams != 2:
+            raise InvalidParameter(
+                f"A margin is between two teams, but there are {performances.teams}. "
+                "Ask for one pair at a time."
+            )
+        beliefs, (lead, variance, _) = self._beliefs, performances.lead()
+        noise, scale = (beliefs.parameter(name)[:, 0] for name in ("score_sigma", "score_scale"))
+        if score_sigma is not None:
+            noise = np.full(len(lead), POSITIVE.check("score_sigma", score_sigma))
+        mean = beliefs.weight @ (scale * lead)
+        spread = scale**2 * (variance + noise**2) + (scale * lead - mean) ** 2
+        return Gaussian(mean, np.sqrt(beliefs.weight @ spread))
+
+    def quality(self, teams: Iterable[Any], *, time: When = None) -> float:
+        """Return TrueSkill's match quality: 1 for teams known to be equal, and near 0 for a rout."""
+        from ttt_pp.posterior.prediction.information import quality
+
+        return quality(self._performances(teams, time))
+
+    def expected_information_gain(self, teams: Iterable[Any], *, time: When = None) -> float:
+        """Return what the finishing order would teach about the participants' skills, in nats.
+
+        It is the expected Kullback–Leibler divergence of their updated joint Gaussian from the
+        present one. It takes `MAX_PREDICTED_TEAMS` teams at most.
+        """
+        from ttt_pp.posterior.prediction.information import information_gain
+
+        remedy = "Use quality(), which takes any number."
+        return information_gain(self._performances(_few(teams, remedy), time))
+
+    def best_pairings(
+        self,
+        keys: Iterable[Any] | None = None,
+        *,
+        against: Hashable | None = None,
+        candidates: Iterable[Any] | None = None,
+        time: When = None,
+        active_since: When = None,
+        top: int = 10,
+        shortlist: int = 100,
+    ) -> pd.DataFrame:
+        """Rank pairings by `expected_information_gain`. A competitor may be in several.
+
+        Parameters
+        ----------
+        keys : list, optional
+            Those to pair one against one. By default, those on the leaderboard.
+        against : hashable, optional
+            Only pair them with this competitor.
+        candidates : list, optional
+            Pairs of teams to rank, in place of singles.
+        time, active_since : time, optional
+            As in `leaderboard`.
+        top : int
+            The most rows.
+        shortlist : int
+            How many pairings get their exact gain, after a cheap estimate for all.
+
+        Returns
+        -------
+        DataFrame
+            Columns first, second, gain (nats), quality and p_first (the first's chance to win).
+        """
+        from ttt_pp.posterior.prediction import pairings
+
+        beliefs, position = self._beliefs, self._position(time)
+        count = max(check_count("top", top), check_count("shortlist", shortlist))
+        if candidates is not None:
+            if any(option is not None for option in (keys, against, active_since)):
+                raise InvalidParameter(
+                    "Give candidates, or keys, against and active_since: not both."
+                )
+            lineups = pairings.of_candidates(
+                beliefs, as_list(candidates, "candidates"), position, count
+            )
+            return pairings.ranked(beliefs, lineups, position, top)
+        if keys is None or active_since is not None:
+            keys = [self._record.table.keys[n] for n in self._chosen(keys, time, active_since)]
+        first = [] if against is None else [as_member(against)]
+        members = {m.key: m for m in [*first, *map(as_member, as_list(keys, "keys")), *first]}
+        lineups = pairings.among(beliefs, list(members.values()), position, count, bool(first))
+        return pairings.ranked(beliefs, lineups, position, top)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the events, the model and this fit to one netCDF file, which `load` reads.
+
+        A file that is already there is replaced only once the new one is whole.
+        """
+        from ttt_pp.storage import write
+
+        write(path, self._record, self._solution)
+
+
+def load(path: str | os.PathLike[str], *, drift: Drift | None = None) -> Posterior:
+    """Read a fit that `Posterior.save` wrote. No code from the file is imported or run.
+
+    Parameters
+    ----------
+    path : path
+    drift : Drift, optional
+        The drift, if it is not built in. Without it, queries that need the drift are refused.
+
+    Raises
+    ------
+    InvalidParameter
+        If the file is missing, damaged, of another kind or of a newer format, or if ``drift`` is
+        not the one that it was fitted with.
+    """
+    from ttt_pp.storage import read
+
+    return Posterior(*read(path, drift=drift))
+
+
+def _few(teams: Iterable[Any], remedy: str) -> list[Any]:
+    listed = as_list(teams, "teams")
+    if len(listed) > MAX_PREDICTED_TEAMS:
+        raise InvalidParameter(
+            f"The number of teams is {len(listed):,}, but their outcomes are too many to list "
+            f"beyond MAX_PREDICTED_TEAMS, {MAX_PREDICTED_TEAMS}. {remedy}"
         )
-
-    def leaderboard(
-        self, *, time: Any = None, top: Any = None, active_since: Any = None, effects: bool = False
-    ) -> Any:
-        import pandas as pd
-
-        table = self._record.table
-        mu, sigma, last = self._current()
-        since = -np.inf if active_since is None else table.clock.position(active_since)
-        listed = np.flatnonzero((last >= since) & (effects | ~self._record.settings.effect))
-        rating = mu - 3 * sigma
-        who = np.array(sorted(listed, key=lambda i: (-rating[i], sort_key(table.keys[i]))), int)
-        who = who[:top]
-        return pd.DataFrame(
-            {
-                "rank": np.arange(1, len(who) + 1),
-                "competitor": key_index(table.keys).take(who),
-                "rating": rating[who],
-                "mu": mu[who],
-                "sigma": sigma[who],
-                "events": self._problem.skills.event_count[who],
-                "last_time": time_index(table.clock, last[who]),
-            }
-        )
+    return listed

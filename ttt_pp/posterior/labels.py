@@ -18,6 +18,9 @@ from ttt_pp.model.table import EventTable
 if TYPE_CHECKING:
     import pandas as pd
 
+LATEST = np.inf
+"""The time that stands for each competitor's last appearance."""
+
 
 def find(table: EventTable, key: Hashable) -> int | None:
     """Return a key's index, or None for a stranger."""
@@ -69,18 +72,12 @@ def key_index(keys: Sequence[Hashable]) -> pd.Index:
 
 
 def time_index(clock: Clock, positions: Floats) -> pd.Index:
-    """Return positions as times of the history's kind. NaN becomes a missing value."""
+    """Return positions as times of the history's kind."""
     import pandas as pd
 
-    missing = np.isnan(positions)
-    known = np.where(missing, 0.0, positions)
     if clock.kind == "date":
-        codes, days = pd.factorize(known)
-        times = pd.Index(clock.to_numpy(days).astype(object)[codes], dtype=object)
-    elif clock.zone:
-        times = pd.DatetimeIndex(clock.to_numpy(known), tz="UTC").tz_convert(clock.zone)
-    else:
-        times = pd.Index(clock.to_numpy(known))
-    if not missing.any():
-        return times
-    return (times.astype("Int64") if clock.kind == "integer" else times).where(~missing)
+        codes, days = pd.factorize(positions)
+        return pd.Index(clock.to_numpy(days).astype(object)[codes], dtype=object)
+    if clock.zone:
+        return pd.DatetimeIndex(clock.to_numpy(positions), tz="UTC").tz_convert(clock.zone)
+    return pd.Index(clock.to_numpy(positions))

@@ -1,0 +1,126 @@
+"""A fit as the tree of draws that ArviZ reads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.sparse import eye_array
+
+from ttt_pp.model.arrays import Floats, Indices, take_runs
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.version import VERSION
+from ttt_pp.posterior import likelihood
+from ttt_pp.posterior.beliefs import Beliefs, GaussianBeliefs
+from ttt_pp.posterior.mixture import resample
+
+MAX_TREE_VALUES = 25 * 10**7
+"""The most draws times skills, or draws times events, that a tree may be asked to hold."""
+
+_CHAINS = 4
+_SAMPLE = ("chain", "draw")
+
+
+def datatree_of(
+    beliefs: Beliefs,
+    draws: int,
+    competitors: Indices | None,
+    log_likelihood: bool | None,
+    rng: np.random.Generator,
+) -> xr.DataTree:
+    """Return NUTS's own draws, or ``draws`` new ones in each of four chains."""
+    problem, solution = beliefs.problem, beliefs.solution
+    chosen = np.arange(len(solution.mean), dtype=np.int32)
+    if competitors is not None:
+        chosen = take_runs(problem.skills.chain_start, competitors)[0]
+    groups: dict[str, xr.Dataset] = {}
+    if solution.draws is not None and solution.log_weights is None:
+        values = solution.draws[:, :, chosen]
+        if solution.trace is not None:
+            children = solution.trace.children.items()
+            groups = {name: node.to_dataset().copy(deep=True) for name, node in children}
+        if log_likelihood is False:
+            groups.pop("log_likelihood", None)
+    else:
+        count = _CHAINS * draws
+        if log_likelihood is None:
+            log_likelihood = competitors is None and likelihood.is_quick(problem, count)
+        _check_size(
+            count, max(len(solution.mean), len(problem.table)) if log_likelihood else len(chosen)
+        )
+        drawn = _draw(beliefs, count, None if log_likelihood else chosen, rng)
+        if log_likelihood:
+            groups["log_likelihood"] = _pointwise(likelihood.log_likelihood(problem, drawn), draws)
+            drawn = drawn[:, chosen]
+        values = drawn.reshape(_CHAINS, draws, len(chosen))
+    attributes = _attributes(beliefs)
+    posterior = _posterior(beliefs, values, chosen, groups.pop("posterior", xr.Dataset()))
+    tree = xr.DataTree.from_dict({"posterior": posterior.assign_attrs(attributes), **groups})
+    tree.attrs = attributes
+    return tree
+
+
+def _check_size(count: int, size: int) -> None:
+    if count * size > MAX_TREE_VALUES:
+        raise InvalidParameter(
+            f"{count:,} draws of {size:,} values each are more than {MAX_TREE_VALUES:,}. Ask for "
+            "fewer draws=, or for some competitors= without the log_likelihood."
+        )
+
+
+def _draw(beliefs: Beliefs, count: int, chosen: Indices | None, rng: np.random.Generator) -> Floats:
+    """Return equally weighted draws of the chosen skills, shape ``(count, chosen)``."""
+    solution = beliefs.solution
+    columns: Any = slice(None) if chosen is None else chosen
+    mean = solution.mean[columns]
+    if solution.draws is not None:
+        rows = rng.permutation(resample(beliefs.weight, count, rng.random()))
+        return solution.draws.reshape(len(beliefs.weight), len(solution.mean))[:, columns][rows]
+    if solution.method == "filter" or not len(mean):
+        # A filter's skills are each given other results, so they have no joint distribution.
+        return mean + np.sqrt(solution.variance[columns]) * rng.standard_normal((count, len(mean)))
+    assert isinstance(beliefs, GaussianBeliefs)
+    contrasts = None if chosen is None else eye_array(len(solution.mean), format="csr")[chosen]
+    return beliefs.gaussian().draws(count, rng, contrasts)
+
+
+def _pointwise(values: Floats, draws: int) -> xr.Dataset:
+    values = values.reshape(_CHAINS, draws, values.shape[1])
+    dims = (*_SAMPLE, "event")
+    coords = dict(zip(dims, map(np.arange, values.shape), strict=True))
+    return xr.Dataset({"outcome": (dims, values)}, coords)
+
+
+def _posterior(beliefs: Beliefs, values: Floats, chosen: Indices, others: xr.Dataset) -> xr.Dataset:
+    table, skills = beliefs.problem.table, beliefs.problem.skills
+    names = np.array([str(key) for key in table.keys], object)
+    coords = {
+        "chain": np.arange(values.shape[0]),
+        "draw": np.arange(values.shape[1]),
+        "appearance": chosen.astype(np.int64),
+        "competitor": ("appearance", names[skills.competitor[chosen]]),
+        "time": ("appearance", table.clock.to_numpy(skills.time[chosen])),
+    }
+    variables = {"skill": ((*_SAMPLE, "appearance"), values)}
+    variables |= {name: (_SAMPLE, v.copy()) for name, v in beliefs.solution.parameters.items()}
+    if "appearance" in others.dims:
+        others = others.isel(appearance=chosen)
+    # One name cannot be both a label of the appearances and a dimension of other variables.
+    taken = {"competitor", "time"} & {*others.dims, *others.variables}
+    others = others.rename({name: f"model_{name}" for name in taken})
+    return xr.Dataset(variables, coords).assign(others.data_vars)
+
+
+def _attributes(beliefs: Beliefs) -> dict[str, Any]:
+    """Return what the draws are, in types that netCDF can store."""
+    solution = beliefs.solution
+    attributes = {
+        "inference_library": "ttt_pp",
+        "inference_library_version": VERSION,
+        "method": solution.method,
+        "approximate": int(solution.draws is None),
+        "resampled": int(solution.log_weights is not None),
+    }
+    found = solution.diagnostics.items()
+    return {k: int(v) if isinstance(v, bool | np.bool_) else v for k, v in found} | attributes

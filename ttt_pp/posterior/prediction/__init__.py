@@ -1,0 +1,1 @@
+"""Predictions: the generative rule, applied to what a fit believes of a line-up's skills."""

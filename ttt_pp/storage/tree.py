@@ -1,0 +1,176 @@
+"""A record and a solution as a tree of arrays under a JSON header, and back."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import platform
+from collections.abc import Mapping
+from importlib import metadata
+from typing import Any, get_args
+
+import numpy as np
+import xarray as xr
+
+from ttt_pp.model.clock import Clock, TimeKind
+from ttt_pp.model.parameters import Model
+from ttt_pp.model.record import Record
+from ttt_pp.model.settings import Settings
+from ttt_pp.model.solution import Convergence, Method, Solution
+from ttt_pp.model.table import EventTable
+from ttt_pp.model.version import VERSION
+from ttt_pp.storage.drifts import decode_drift, encode_drift
+from ttt_pp.storage.values import decode, decode_zone, encode, encode_key, encode_zone
+
+FORMAT = "ttt-pp fit"
+FORMAT_VERSION = 1
+
+_LIBRARIES = {"numpy", "scipy", "numba", "xarray", "h5netcdf", "pymc", "nutpie", "arviz"}
+_EVENTS = {
+    "time": ("event",),
+    "scored": ("event",),
+    "score_sigma": ("event",),
+    "event_start": ("event_edge",),
+    "result": ("team",),
+    "team_start": ("team_edge",),
+    "competitor": ("member",),
+    "weight": ("member",),
+}
+_SETTINGS = dict.fromkeys(("mu", "sigma", "beta", "drift_scale", "effect"), ("competitor",))
+_SOLUTION = {
+    "mean": ("appearance",),
+    "variance": ("appearance",),
+    "loo": ("event",),
+    "draws": ("chain", "draw", "appearance"),
+    "log_weights": ("chain", "draw"),
+}
+
+
+def to_tree(record: Record, solution: Solution) -> xr.DataTree:
+    """Return the tree to save, or refuse a key that it cannot hold."""
+    table = record.table
+    keys = np.array([json.dumps(encode_key(key)) for key in table.keys], object)
+    state = {
+        name: ([f"{name}_{axis}" for axis in range(array.ndim)], array)
+        for name, array in solution.state.items()
+    }
+    groups = {
+        "events": _dataset(table, _EVENTS),
+        "competitors": _dataset(record.settings, _SETTINGS).assign(key=("competitor", keys)),
+        "solution": _dataset(solution, _SOLUTION),
+        "state": xr.Dataset(state),
+        "parameters": xr.Dataset(
+            {k: (("chain", "draw"), v) for k, v in solution.parameters.items()}
+        ),
+    }
+    if solution.trace is not None:
+        groups |= {
+            f"trace/{k}": _storable(v.to_dataset()) for k, v in solution.trace.children.items()
+        }
+    tree = xr.DataTree.from_dict(groups)
+    tree.attrs = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "header": json.dumps(_header(record, solution)),
+        "libraries": json.dumps(_libraries()),
+    }
+    return tree
+
+
+def _dataset(source: Any, dims: Mapping[str, tuple[str, ...]]) -> xr.Dataset:
+    arrays = {name: getattr(source, name) for name in dims}
+    return xr.Dataset({k: (dims[k], array) for k, array in arrays.items() if array is not None})
+
+
+def _storable(group: xr.Dataset) -> xr.Dataset:
+    """Turn labels of a user's own dimensions into text where netCDF has no type for them."""
+    odd = {name: v for name, v in group.coords.items() if v.dtype == object}
+    texts = {k: (v.dims, np.array([str(x) for x in v.values], object)) for k, v in odd.items()}
+    return group.drop_encoding().assign_coords(texts)
+
+
+def _header(record: Record, solution: Solution) -> dict[str, Any]:
+    table, model = record.table, record.model
+    fields = {f.name: getattr(model, f.name) for f in dataclasses.fields(model)}
+    moment = next(iter(table.clock.decode(table.time[-1:])), None)
+    return {
+        "model": fields | {"drift": encode_drift(record)},
+        "clock": {"kind": table.clock.kind, "zone": encode_zone(table.clock.zone, moment)},
+        "method": solution.method,
+        "convergence": {name: encode(value) for name, value in vars(solution.convergence).items()},
+        "log_evidence": float(solution.log_evidence),
+        "log_evidence_error": float(solution.log_evidence_error),
+        "diagnostics": {name: encode(value) for name, value in solution.diagnostics.items()},
+    }
+
+
+def _libraries() -> dict[str, str]:
+    found = {
+        name: d.version for name in sorted(_LIBRARIES) for d in metadata.distributions(name=name)
+    }
+    return {"ttt-pp": VERSION, "python": platform.python_version(), **found}
+
+
+def from_tree(tree: xr.DataTree) -> tuple[Record, Solution]:
+    """Return what `to_tree` was given. Any fault raises ValueError, KeyError or TypeError."""
+    header = json.loads(tree.attrs["header"])
+    record = _record(tree, header)
+    solution = Solution(
+        method=header["method"],
+        convergence=Convergence(**header["convergence"]),
+        log_evidence=float(header["log_evidence"]),
+        log_evidence_error=float(header["log_evidence_error"]),
+        diagnostics=dict(header["diagnostics"]),
+        state=_arrays(tree["state"]),
+        parameters=_arrays(tree["parameters"]),
+        trace=tree["trace"].copy() if "trace" in tree.children else None,
+        **_arrays(tree["solution"]),
+    )
+    _check_solution(record.table, solution)
+    return record, solution
+
+
+def _arrays(group: Any) -> dict[str, Any]:
+    return {name: variable.to_numpy() for name, variable in group.variables.items()}
+
+
+def _record(tree: xr.DataTree, header: dict[str, Any]) -> Record:
+    own, kind = _arrays(tree["competitors"]), header["clock"]["kind"]
+    keys = tuple(decode(json.loads(text)) for text in own.pop("key"))
+    clock = Clock(kind, decode_zone(header["clock"]["zone"]))
+    events = _arrays(tree["events"])
+    table = EventTable(keys=keys, clock=clock, **{name: events[name] for name in _EVENTS})
+    _require(kind in (None, *get_args(TimeKind)), "the kind of time is unknown")
+    _check_table(table)
+    model = Model(**header["model"] | {"drift": decode_drift(header["model"]["drift"])})
+    return Record(table, Settings(**own), model).checked()
+
+
+def _require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def _check_table(table: EventTable) -> None:
+    """Check every index, since compiled code does not."""
+    levels = (
+        (table.event_start, len(table.time), len(table.result)),
+        (table.team_start, len(table.result), len(table.competitor)),
+    )
+    for starts, runs, items in levels:
+        whole = len(starts) == runs + 1 and starts[0] == 0 and starts[-1] == items
+        _require(whole and (np.diff(starts) > 0).all(), "events, teams and members do not match")
+    _require(len(table.index) == len(table.keys), "a key is repeated")
+    known = (table.competitor >= 0) & (table.competitor < len(table.keys))
+    _require(known.all(), "a member is none of the competitors")
+
+
+def _check_solution(table: EventTable, solution: Solution) -> None:
+    _require(solution.method in get_args(Method), "the method is unknown")
+    skills, gaps = len(table.layout.skills.time), len(table.result) - len(table)
+    sizes = {"member": len(table.competitor), "difference": gaps, "forecast": skills}
+    matches = [solution.mean.shape == (skills,), solution.loo.shape == (len(table),)]
+    for name, array in solution.state.items():
+        size = sizes.get(name.split("_")[0])
+        matches.append(size is None or array.shape == (size,))
+    _require(all(matches), "the fit does not match the events")
