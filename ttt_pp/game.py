@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ttt_pp.ep.factorized import solve
+from ttt_pp.ep.factorized.single import solve_single
 from ttt_pp.model.clock import Clock
 from ttt_pp.model.drift import Drift, Steps, check_drift, is_walk
 from ttt_pp.model.drifts import ConstantDrift
 from ttt_pp.model.dynamics import evaluate
-from ttt_pp.model.errors import InvalidParameter, NonFiniteResult, NotConverged
+from ttt_pp.model.errors import InvalidParameter, NonFiniteResult
 from ttt_pp.model.events import Event, Member, Outcome, as_list
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.parameters import Model
@@ -92,20 +92,18 @@ class Game:
             collect_changes(member for team in seats for member in team),
         )
         self._sizes = [len(team) for team in seats]
-        self._solution = solve(Problem(record.checked()), epsilon=1e-9, max_iter=1000, threads=1)
-        if not self._solution.is_finite:
+        self._mean, self._sigma, self._log_evidence = solve_single(Problem(record.checked()))
+        if not np.isfinite([self._mean, self._sigma]).all():
             raise NonFiniteResult("The game's update overflowed. Rescale its ratings or scores.")
-        if not self._solution.convergence.converged:
-            raise NotConverged(f"The game's update did not settle: {self._solution.convergence}.")
 
     def posteriors(self) -> list[list[Gaussian]]:
         """Return each member's skill given the outcome, nested like the teams."""
-        skills = map(Gaussian, self._solution.mean, np.sqrt(self._solution.variance))
+        skills = map(Gaussian, self._mean, self._sigma)
         return [[next(skills) for _ in range(size)] for size in self._sizes]
 
     def log_evidence(self) -> float:
         """Return the log probability of the outcome, or the log density of scores."""
-        return self._solution.log_evidence
+        return self._log_evidence
 
 
 def _seats(
