@@ -1,0 +1,67 @@
+"""Runs every example of the manual, a page at a time, and follows every link."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import ttt_pp as ttt
+from ttt_pp.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCE = re.compile(r"^```(\w*)[^\n]*\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+
+
+def examples(page):
+    return FENCE.findall(page.read_text(encoding="utf-8"))
+
+
+def run_command(line, capsys):
+    words = shlex.split(line, comments=True)
+    target = words[words.index(">") + 1] if ">" in words else None
+    capsys.readouterr()
+    with pytest.raises(SystemExit) as ended:
+        main(words[1 : words.index(">")] if target else words[1:])
+    output = capsys.readouterr()
+    assert not ended.value.code, f"{line}\n{output.err}"
+    if target:
+        Path(target).write_text(output.out, encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if any(kind in ("python", "sh") for kind, _ in examples(page))],
+    ids=lambda page: page.name,
+)
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for kind, code in examples(page):
+        if kind == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+        elif kind == "sh":
+            for line in code.replace("\\\n", " ").splitlines():
+                if line.startswith("ttt-pp "):
+                    run_command(line, capsys)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = FENCE.sub("", page.read_text(encoding="utf-8"))
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_api_page_names_everything_public():
+    text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    names = [*ttt.__all__, *dir(ttt.History), *dir(ttt.Posterior)]
+    public = [name for name in names if not name.startswith("_")]
+    assert [name for name in public if not re.search(rf"[`.]{name}\b", text)] == []
