@@ -46,6 +46,9 @@ class Backtest:
     method : str
     test_from : time
         The first time that was forecast.
+    training_log_loss : float
+        That of the filter on the training events after the warm-up. Choose between models by it,
+        and the test events stay unseen.
     events : DataFrame
         A row for each test event: its number in the history (``event``), ``time``, ``log_score``,
         ``log_loss``, ``brier``, ``accuracy``, and the last three again with the prefix ``elo_``.
@@ -56,6 +59,7 @@ class Backtest:
     elo: dict[str, float]
     method: str
     test_from: Time
+    training_log_loss: float
     events: pd.DataFrame
     _pairs: Pairs = field(kw_only=True)
     _columns: dict[str, np.ndarray] = field(kw_only=True)
@@ -145,8 +149,8 @@ def backtest(
     ----------
     history : History
     parameters : list of str, optional
-        What to tune, as in `tune`. An empty list keeps the history's values, except any that
-        `read_history` estimated from the whole file.
+        What to tune, as in `tune`. An empty list keeps the history's values, except a ``p_draw``
+        that `read_history` estimated from the whole file.
     train_share : float
         The share of the events to tune on. Events at one time stay on one side.
     test_from : time, optional
@@ -170,7 +174,8 @@ def backtest(
     training, values = fit_training(history, earlier, parameters, objective, warm_up, progress)
     record = record.with_model(training.model)
     forecast = Forecast.filtered(record, Pairs.of(record.table))
-    band = forecast.fit_draw_band(earlier & (record.table.time >= time_at(training, warm_up)))
+    counted = earlier & (record.table.time >= time_at(training, warm_up))
+    band = forecast.fit_draw_band(counted)
     if method == "smoother":
         forecast = forecast.smoothed_from(first_time, iterations)
     draws = bool(record.model.p_draw or record.table.scored.any())
@@ -179,13 +184,15 @@ def backtest(
         "": forecast.log_probabilities(band),
         "elo_": elo.log_probabilities(record, forecast.pairs),
     }
+    events = _event_frame(forecast, log_probabilities)
     return Backtest(
         history.with_model(**values),
         values,
         dataclasses.asdict(elo),
         method,
         record.table.clock.decode([first_time])[0],
-        _event_frame(forecast, log_probabilities, ~earlier),
+        float(events["log_loss"][counted].mean()),
+        events[~earlier].reset_index(drop=True),
         _pairs=Pairs.of(record.table.select(~earlier)),
         _columns=_pair_columns(forecast, log_probabilities, ~earlier),
     )
@@ -221,7 +228,11 @@ def fit_training(
 ) -> tuple[Record, dict[str, float]]:
     """Return the training events under a model that owes nothing to later ones, and its values."""
     training = history._record.select(earlier)
-    values = _estimates(training, getattr(history, "_estimated", frozenset()))
+    values = {}
+    if "p_draw" in history._estimated:
+        # It was the share of ties in a whole file, later ones included.
+        kind = training.table.layout.differences.kind
+        values["p_draw"] = draw_share(kind[kind != SCORE] == TIE)
     training = training.with_model(training.model.updated(**values))
     if names := [axis.name for axis in Space.of(training, parameters).axes]:
         values |= tune(
@@ -235,22 +246,7 @@ def fit_training(
     return training.with_model(training.model.updated(**values)), values
 
 
-def _estimates(training: Record, names: frozenset[str]) -> dict[str, float]:
-    """Estimate again, from the training events alone, what was taken from a whole file."""
-    _, better, worse, kind = training.table.layout.differences
-    values = {}
-    if "p_draw" in names:
-        values["p_draw"] = draw_share(kind[kind != SCORE] == TIE)
-    if "score_scale" in names:
-        margins = (training.table.result[better] - training.table.result[worse])[kind == SCORE]
-        # The margin of two equal players has a standard deviation of about two skill units.
-        values["score_scale"] = float(np.sqrt(np.mean(margins**2))) / 2 if margins.any() else 1.0
-    return values
-
-
-def _event_frame(
-    forecast: Forecast, log_probabilities: dict[str, Floats], tested: Flags
-) -> pd.DataFrame:
+def _event_frame(forecast: Forecast, log_probabilities: dict[str, Floats]) -> pd.DataFrame:
     import pandas as pd
 
     table = forecast.problem.table
@@ -261,7 +257,7 @@ def _event_frame(
     }
     for prefix, logs in log_probabilities.items():
         columns |= {prefix + n: values for n, values in event_scores(forecast.pairs, logs).items()}
-    frame = pd.DataFrame({name: values[tested] for name, values in columns.items()})
+    frame = pd.DataFrame(columns)
     if table.clock.zone:
         frame["time"] = frame["time"].dt.tz_localize("UTC").dt.tz_convert(table.clock.zone)
     return frame

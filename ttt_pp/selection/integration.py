@@ -20,9 +20,8 @@ PRIOR_WIDTH = 1.5
 """A default prior's standard deviation in the coordinate: a factor of 19 either way holds 95%."""
 
 _TAILS = 4
-_BATCH = 32
-_MAX_DRAWS = 512
-_GOOD_ERROR = 0.08
+_ROUNDS = (64, 128, 256)
+_GOOD_ERROR = 0.1
 
 
 def log_prior(space: Space, priors: Mapping[str, Any]) -> Callable[[Floats], float]:
@@ -75,7 +74,8 @@ def integrate(
     """Return the log of the evidence's mean under the prior, and its Monte Carlo error.
 
     It is importance sampling, by scrambled Sobol points, from a Student-t around the posterior's
-    mode. The error is that of independent draws, which errs on the high side.
+    mode, which is refitted while the error is large. That error is the one of independent draws,
+    so it errs on the high side.
     """
     if not len(peak):
         return evidence(peak), 0.0
@@ -88,19 +88,34 @@ def integrate(
     posterior = Surface(log_joint, evidence.lower, evidence.upper)
     start = _supported(posterior, peak, rng)
     mode = climb(posterior, start, curvature_at(posterior, start), tolerance=0.02)[0]
-    spread = np.linalg.inv(curvature_at(posterior, mode))
-    proposal = stats.multivariate_t(mode, spread, df=_TAILS)
-    sobol, root = stats.qmc.Sobol(len(peak) + 1, rng=rng), np.linalg.cholesky(spread)
-    log_weights: list[float] = []
-    while True:
-        uniform = sobol.random(len(log_weights) or _BATCH)
-        stretch = np.sqrt(_TAILS / stats.chi2.ppf(uniform[:, :1], _TAILS))
-        points = mode + stretch * stats.norm.ppf(uniform[:, 1:]) @ root.T
-        log_weights.extend(posterior(point) - proposal.logpdf(point) for point in points)
-        estimate = float(logsumexp(log_weights)) - math.log(len(log_weights))
-        error = float(stats.sem(np.exp(np.array(log_weights) - estimate)))
-        if error < _GOOD_ERROR or len(log_weights) >= _MAX_DRAWS:
-            return estimate, error
+    # At the edge of a prior's support the posterior has no curvature to measure; the evidence has.
+    steps = 0.1 * np.vstack([np.eye(len(mode)), -np.eye(len(mode))])
+    is_smooth = all(np.isfinite(prior(mode + step)) for step in steps)
+    centre, spread = mode, np.linalg.inv(curvature_at(posterior if is_smooth else evidence, mode))
+    for count in _ROUNDS:
+        points = _student_points(centre, spread, count, rng)
+        proposal = stats.multivariate_t(centre, spread, df=_TAILS)
+        log_weights = np.array([posterior(point) for point in points]) - proposal.logpdf(points)
+        if np.isinf(log_weights).all():
+            estimate, error, spread = -math.inf, math.inf, spread / 100
+            continue
+        estimate = float(logsumexp(log_weights)) - math.log(count)
+        weights = np.exp(log_weights - estimate)
+        error = float(stats.sem(weights))
+        if error < _GOOD_ERROR:
+            break
+        # The next proposal has these draws' moments, as far as their effective number bears it out.
+        trust = 1 / (1 + len(mode) * (weights**2).sum() / count**2)
+        seen = np.cov(points.T, aweights=weights, ddof=0)
+        centre = centre + trust * (weights @ points / count - centre)
+        spread = spread + trust * (seen - spread)
+    return estimate, error
+
+
+def _student_points(centre: Floats, spread: Floats, count: int, rng: np.random.Generator) -> Floats:
+    uniform = stats.qmc.Sobol(len(centre) + 1, rng=rng).random(count)
+    stretch = np.sqrt(_TAILS / stats.chi2.ppf(uniform[:, :1], _TAILS))
+    return centre + stretch * stats.norm.ppf(uniform[:, 1:]) @ np.linalg.cholesky(spread).T
 
 
 def _supported(posterior: Surface, peak: Floats, rng: np.random.Generator) -> Floats:

@@ -60,8 +60,9 @@ def choose_engine(*records: Record) -> Engine:
     """Return joint EP where a hundred fits of it are affordable, and otherwise the classic EP."""
     for record in records:
         skills = record.table.layout.skills
-        # Eliminating a skill costs about the square of the number of competitors in play.
-        if len(skills.time) * np.count_nonzero(skills.event_count) ** 2 > _JOINT_WORK:
+        # A skill costs about the square of the number of competitors, and an overhead like 100's.
+        cost = int(np.count_nonzero(skills.event_count)) ** 2 + 100**2
+        if len(skills.time) * cost > _JOINT_WORK:
             return "factorized"
     return "joint"
 

@@ -153,6 +153,7 @@ def climb(
     if not np.isfinite(surface(point)):
         return point, False
     gradient = _gradient(surface, point, free, curvature)
+    scores = [surface(point)]
     for _ in range(_MAX_ITERATIONS):
         blocked = np.where(gradient > 0, point >= surface.upper, point <= surface.lower)
         step = _ascent(curvature, gradient, free & ~blocked)
@@ -163,6 +164,9 @@ def climb(
             step = step / 3
         else:
             return point, True
+        scores.append(surface(trial))
+        if len(scores) > 3 and scores[-1] - scores[-4] < 30 * tolerance:
+            return trial, True  # it only creeps along a ridge
         slope = _gradient(surface, trial, free, curvature)
         curvature = _updated(curvature, trial - point, gradient - slope)
         point, gradient = trial, slope

@@ -17,9 +17,9 @@ from ttt_pp.model.ranges import Range
 from ttt_pp.model.record import Record
 
 # How far the search goes from the start, in log units. A drift's parameters depend on the unit of
-# time, which may be anything from milliseconds to years.
+# time, which may be anything from milliseconds to years, and score_scale on that of the scores.
 _REACH = math.log(1e3)
-_DRIFT_REACH = math.log(1e6)
+_LONG_REACH = math.log(1e6)
 _OFF_THE_EDGE = 0.01
 
 
@@ -83,8 +83,8 @@ class Space:
                 raise InvalidParameter(
                     f"The model has no parameter {name!r} to tune. It has {', '.join(ranges)}."
                 )
-        general = Model().ranges().keys() - {"gamma"}
-        reach = {name: _REACH if name in general else _DRIFT_REACH for name in names}
+        general = Model().ranges().keys() - {"gamma", "score_scale"}
+        reach = {name: _REACH if name in general else _LONG_REACH for name in names}
         return cls(model, tuple(Axis(name, ranges[name], reach[name]) for name in names))
 
     @property

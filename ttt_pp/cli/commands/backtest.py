@@ -12,7 +12,7 @@ from ttt_pp.cli.commands.tune import (
     Json,
     Parameters,
     WarmUp,
-    check_destination,
+    check_output,
     counting_fits,
     flags_of,
     names_of,
@@ -64,10 +64,8 @@ def backtest(
 
     if parameter and not tune:
         raise InvalidParameter("--parameter names what to tune. Leave out either it or --no-tune.")
-    check_destination("--out", out, file)
-    check_destination("--plot", plot, file)
-    if plot is not None and plot.suffix.lower() not in _PICTURES:
-        raise InvalidParameter(f"--plot is {plot}, but must end in one of {', '.join(_PICTURES)}.")
+    check_output(out, file)
+    check_output(plot, file, _PICTURES)
     history = reading.history(file)
     options: dict[str, Any] = {"method": method, "objective": objective, "iterations": iterations}
     if test_from is not None:

@@ -58,7 +58,7 @@ def tune(
     """Find the parameters that suit a history best. The model's flags are where the search starts."""
     from ttt_pp import selection
 
-    check_destination("--save", save, file)
+    check_output(save, file, ())
     history = reading.history(file)
     options: dict[str, Any] = {"objective": objective, "method": method, "warm_up": warm_up}
     with counting_fits("Tuning") as tick:
@@ -101,16 +101,15 @@ def names_of(given: list[str] | None) -> list[str] | None:
     return [name.strip().replace("-", "_") for text in given for name in text.split(",")]
 
 
-def check_destination(flag: str, path: Path | None, source: Path) -> None:
+def check_output(path: Path | None, source: Path, *suffixes: tuple[str, ...]) -> None:
     """Refuse, before a long run, a file that could not or should not be written after it."""
+    from ttt_pp.tables.export import check_destination
+
     if path is None:
         return
-    if path.is_dir() or not path.parent.is_dir():
-        raise InvalidParameter(f"{flag} is {path}, but must name a file in a folder that exists.")
+    check_destination(path, *suffixes)
     if path.exists() and source.exists() and path.samefile(source):
-        raise InvalidParameter(
-            f"{flag} would overwrite the results in {source}. Name another file."
-        )
+        raise InvalidParameter(f"Writing {path} would overwrite the results. Name another file.")
 
 
 @contextmanager

@@ -1,0 +1,31 @@
+"""Forecast ATP singles of 1991–2017, from a table of date, winner, loser and surface."""
+
+from typing import Any
+
+import ttt_pp as ttt
+from validation.forecasts import protocol
+from validation.forecasts.career import CareerDrift
+
+
+def main() -> None:
+    """Run the protocol."""
+    options = protocol.arguments("atp", __doc__)
+    reading: dict[str, Any] = {"since": "1991", "until": "2017", "sigma": 0.6}
+    plain = ttt.read_history(options.data, **reading)
+    surfaces = ttt.read_history(
+        options.data, competitor_effect=["surface"], effect_sigma=0.25, **reading
+    )
+    walk = ttt.ConstantDrift(0.015)
+    results = protocol.backtest_all(
+        {
+            "walk": plain,
+            "walk, experience": plain.with_model(drift=walk + ttt.ExperienceDrift(1.5, 30)),
+            "walk, career, surfaces": surfaces.with_model(drift=walk + CareerDrift()),
+        }
+    )
+    results |= protocol.smoothed("walk, smoothed", results["walk"])
+    protocol.write_results(options, results)
+
+
+if __name__ == "__main__":
+    main()

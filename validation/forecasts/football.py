@@ -1,0 +1,25 @@
+"""Forecast the win, draw or loss of men's football internationals."""
+
+import ttt_pp as ttt
+from validation.forecasts import protocol
+from validation.forecasts.career import CareerDrift
+
+
+def main() -> None:
+    """Run the protocol."""
+    options = protocol.arguments("football", __doc__)
+    margins = ttt.read_history(options.data, home_advantage=True, outcome="scores")
+    walk = ttt.ConstantDrift(0.013)
+    results = protocol.backtest_all(
+        {
+            "walk": ttt.read_history(options.data),
+            "walk, home": ttt.read_history(options.data, home_advantage=True),
+            "walk, home, margins": margins,
+            "walk, home, margins, career": margins.with_model(drift=walk + CareerDrift()),
+        }
+    )
+    protocol.write_results(options, results)
+
+
+if __name__ == "__main__":
+    main()
