@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import compiled, inlined, lean
+from ttt_pp.model.compiled import compiled, inlined, lean, sqrt
 from ttt_pp.model.layout import TIE, WIN
 
 Moments = tuple[float, float, float]
@@ -124,7 +124,7 @@ def _is_narrow(centre: float, half: float) -> bool:
 def win_moments(mean: float, variance: float, margin: float) -> Moments:
     """The moments of ``d > margin``."""
     precision = 1 / variance
-    scale = math.sqrt(variance) * precision
+    scale = sqrt(variance) * precision
     hazard, excess, remaining = _tail((mean - margin) * scale)
     return hazard * scale, hazard * excess * precision, remaining
 
@@ -132,7 +132,7 @@ def win_moments(mean: float, variance: float, margin: float) -> Moments:
 @inlined
 def tie_moments(mean: float, variance: float, margin: float) -> Moments:
     """The moments of ``|d| ≤ margin``."""
-    scale = 1 / math.sqrt(variance)
+    scale = 1 / sqrt(variance)
     shift, lost, remaining, _ = _window(abs(mean) * scale, margin * scale)
     return -math.copysign(shift * scale, mean), lost * scale * scale, remaining
 
@@ -156,7 +156,7 @@ def moments(kind: int, mean: float, variance: float, bound: float) -> Moments:
 @inlined
 def log_normaliser(kind: int, mean: float, variance: float, bound: float) -> float:
     """``log Z`` of an observation of any kind."""
-    scale = 1 / math.sqrt(variance)
+    scale = 1 / sqrt(variance)
     if kind == WIN:
         return _log_cdf((mean - bound) * scale)
     if kind == TIE:

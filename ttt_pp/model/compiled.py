@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import intrinsic
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -38,3 +39,14 @@ def part(function: Kernel) -> Kernel:
     """Like `inlined`, for a function that allocates nothing and that only kernels call."""
     options = _OPTIONS | _LEAN | {"no_cpython_wrapper": True}
     return cast(Kernel, numba.njit(forceinline=True, **options)(function))
+
+
+@intrinsic
+def sqrt(typing_context: Any, value: Any) -> Any:
+    """The square root as one instruction. ``math.sqrt`` is a call, which spills every register."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        instruction = builder.module.declare_intrinsic("llvm.sqrt", [arguments[0].type])
+        return builder.call(instruction, arguments)
+
+    return numba.float64(numba.float64), generate

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +14,7 @@ from ttt_pp.ep.factorized.plan import Plan
 from ttt_pp.ep.factorized.states import States
 from ttt_pp.ep.factorized.updates import Report
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import lean
+from ttt_pp.model.compiled import lean, sqrt
 from ttt_pp.model.layout import SCORE
 
 
@@ -41,7 +40,7 @@ def _measure(
         precision, precision_mean = chains.sites[slot, 0], chains.sites[slot, 1]
         shrink = 1 / (1 + precision * variance)
         pull = (precision_mean - precision * mean) * shrink
-        mean, sigma = mean + variance * pull, math.sqrt(variance * shrink)
+        mean, sigma = mean + variance * pull, sqrt(variance * shrink)
         moved = max(abs(mean - marginals[slot, 0]), abs(sigma - marginals[slot, 1]))
         largest, poison = max(largest, moved), poison + 0 * (mean + sigma)
         marginals[slot, 0], marginals[slot, 1] = mean, sigma
