@@ -113,7 +113,8 @@ class Problem:
         if dynamics.move is not None:
             move = np.zeros((count, size, size))
             move[later] = dynamics.move
-        mean = own.mu[skills.competitor]
+        # Zeros that are never written take no memory.
+        mean = own.mu[skills.competitor] if own.mu.any() else np.zeros(count)
         if dynamics.gain is not None:
             gain = np.zeros(count)
             gain[later] = dynamics.gain

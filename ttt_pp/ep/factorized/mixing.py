@@ -102,7 +102,7 @@ class Mixer:
         self._passes = passes
         slots = len(passes.chains.sites)
         # A long memory pays where it is cheap. Each row takes 8 bytes a slot.
-        self._depth = 24 if slots <= 2**18 else 8 if slots <= 2**23 else 5
+        self._depth = 24 if slots <= 2**18 else 8 if slots <= 2**23 else 4
         self._memory = _Memory(
             passes.chains.sites.copy(),
             np.zeros(slots, np.float32),
