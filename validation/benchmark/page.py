@@ -1,0 +1,118 @@
+"""The benchmark's results as the tables and the plot of ``docs/performance.md``."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from validation.benchmark.extras import GRID
+from validation.benchmark.workloads import ATP, TOUR, simulated
+
+Results = dict[str, Any]
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    size, unit = next(
+        (size, unit)
+        for size, unit in ((3600, "h"), (1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
+        if seconds >= size or unit == "ns"
+    )
+    value = seconds / size
+    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+
+
+def _table(header: list[str], rows: Iterable[Iterable[Any]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def _engines(results: Results) -> str:
+    def cells(row: Results) -> list[Any]:
+        mark = "≈ " if row["extrapolated"] and row["fit"] else ""
+        is_ours = row["engine"] == "ttt-pp"
+        return [
+            f"**{row['workload']}**" if is_ours else "",
+            f"{row['events']:,}" if is_ours else "",
+            row["engine"],
+            _duration(row["build"]),
+            _duration(row["iteration"]),
+            f"{mark}{row['iterations'] or ''}",
+            mark + _duration(row["fit"]),
+            _duration(row["fit_on_one_thread"]),
+            f"{row['distance']:.0e}" if is_ours else "",
+            f"{row['peak_megabytes']:,.0f}",
+        ]
+
+    header = ["History", "Events", "Engine", "Build", "An iteration", "Iterations", "Fit"]
+    return _table([*header, "One thread", "Distance", "Peak MB"], map(cells, results["rows"]))
+
+
+def _ratios(results: Results) -> str:
+    rows = {(row["workload"], row["engine"]): row for row in results["rows"]}
+    tour, atp = rows[TOUR.name, "ttt-pp"], rows[ATP.name, "ttt-pp"]
+    process, refit, floor = results["process"], results["refit"], results["floor"]
+    ratios = {
+        "Tour tier: one iteration of trueskillthroughtime ÷ our whole fit": (
+            rows[TOUR.name, "trueskillthroughtime"]["iteration"] / tour["fit"]
+        ),
+        "Tour tier: whr's time to converge ÷ ours": rows[TOUR.name, "whr"]["fit"] / tour["fit"],
+        "All of ATP: one thread ÷ two": atp["fit_on_one_thread"] / atp["fit"],
+        "All of ATP: `ttt-pp rate` as a process ÷ (the fit + `pandas.read_csv`)": (
+            process["rate"] / (process["fit"] + process["read"])
+        ),
+    }
+    if large := rows.get((simulated(10**7).name, "ttt-pp")):
+        smaller = rows[simulated(10**6).name, "ttt-pp"]
+        label = "Time for an event and iteration: at 10⁷ events ÷ at 10⁶"
+        ratios[label] = large["iteration"] / smaller["iteration"] / 10
+    facts = {label: f"{x:,.0f}" if x > 20 else f"{x:.2f}" for label, x in ratios.items()} | {
+        "`ttt-pp rate` on all of ATP, warm cache": _duration(process["rate"]),
+        "Compiling, on its first run": _duration(process["first_rate"] - process["rate"]),
+        "The floor: one update's `exp` and `erfc`": _duration(floor["library"]),
+        "The same from our table": _duration(floor["table"]),
+        f"Iterations after adding the tour tier's last week ({refit['events']} games)": (
+            f"{refit['warm']}, against {refit['cold']} cold; means {refit['apart']:.0e} apart"
+        ),
+    }
+    return _table(["Measure", "Result"], facts.items())
+
+
+def _counts(results: Results) -> str:
+    header = ["History", *(f"sigma {sigma}, gamma {gamma}" for sigma, gamma in GRID)]
+    return _table(header, ([name, *counts] for name, counts in results["counts"].items()))
+
+
+def update_page(results: Results, page: Path) -> None:
+    """Replace what stands between each pair of ``<!-- name -->`` marks."""
+    parts = {"machine": results["machine"], "ratios": _ratios(results)}
+    parts |= {"engines": _engines(results), "iterations": _counts(results)}
+    text = page.read_text(encoding="utf-8")
+    for name, part in parts.items():
+        before, _, after = re.split(f"<!-- /?{name} -->", text)
+        text = f"{before}<!-- {name} -->\n{part}\n<!-- /{name} -->{after}"
+    page.write_text(text, encoding="utf-8")
+
+
+def draw(results: Results, path: Path) -> None:
+    """Plot each peer's single iteration beside this engine's iteration and whole fit."""
+    from matplotlib.figure import Figure
+
+    rows = pd.DataFrame(results["rows"])
+    names = list(rows["workload"].unique())
+    figure = Figure(figsize=(8, 4.2), layout="constrained")
+    ax = figure.subplots()
+    series = [("ttt-pp", "fit", "ttt-pp: whole fit", "*", 140)]
+    for engine, marker in zip(rows["engine"].unique(), "osD^", strict=False):
+        series.append((engine, "iteration", f"{engine}: one iteration", marker, 36))
+    for engine, column, label, marker, size in series:
+        own = rows[rows["engine"] == engine]
+        ax.scatter(own[column], own["workload"].map(names.index), size, marker=marker, label=label)
+    ax.set(xscale="log", xlabel="seconds", yticks=range(len(names)), yticklabels=names)
+    ax.invert_yaxis()
+    ax.grid(alpha=0.3)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
+    figure.savefig(path, dpi=110)
