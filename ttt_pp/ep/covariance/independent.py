@@ -16,7 +16,7 @@ from ttt_pp.model.solution import Solution
 
 
 class IndependentChains(SkillGaussian):
-    """Each competitor's prior times its members' sites. A query costs only the chains it touches."""
+    """Each competitor's prior times its members' sites. A query costs only its own chains."""
 
     def __init__(self, problem: Problem, solution: Solution, until: float | None) -> None:
         super().__init__(problem)

@@ -70,7 +70,7 @@ class IterativeGaussian(SkillGaussian):
         precision, teams = 1 / self._bands[0], len(table.result)
         of_team = np.bincount(better, precision, teams) + np.bincount(worse, precision, teams)
         of_member = of_team[owners_of(table.team_start)] * table.weight**2
-        return np.bincount(problem.skills.of_member, of_member, self._count)
+        return np.bincount(problem.skills.of_member, of_member, self._count).astype(float)
 
     @cached_property
     def _chains(self) -> Chains:

@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from ttt_pp.ep.joint.markov import Chains
 from ttt_pp.ep.joint.schedule import pools_of
 from ttt_pp.model.arrays import Floats, Indices, starts_of
-from ttt_pp.model.compiled import compiled
+from ttt_pp.model.compiled import compiled, part
 from ttt_pp.model.problem import Problem
 
 _MOST_KNOTS = 48
@@ -120,7 +120,7 @@ def _add_energies(
                     bands[lag + 1, hat] += force * beyond[skill]
 
 
-@compiled
+@part
 def _height(ahead: int, beyond: float) -> float:
     """Return a hat's height at a skill whose knot is ``ahead`` knots before the hat's."""
     return 1 - beyond if ahead == 0 else beyond if ahead == 1 else 0.0

@@ -1,9 +1,9 @@
 """A Kalman filter and smoother over the front, which factor the covariance of the sites' locations.
 
 With ``T`` the prior covariance of the differences and ``Σ`` the sites' variances, all that EP needs
-comes from ``J = (T + Σ)⁻¹``. The filter is a block Cholesky factorization of ``T + Σ``. The smoother
-is Bryson and Frazier's, and gives the blocks on the diagonal of ``J``. Neither inverts a covariance
-of skills, so pinned competitors and singular drifts need no special case.
+comes from ``J = (T + Σ)⁻¹``. The filter is a block Cholesky factorization of ``T + Σ``. The
+smoother is Bryson and Frazier's, and gives the blocks on the diagonal of ``J``. Neither inverts a
+covariance of skills, so pinned competitors and singular drifts need no special case.
 """
 
 from __future__ import annotations

@@ -58,7 +58,9 @@ def solve(
     mixer = Mixer()
     previous = problem.prior.mean
     least, least_at = np.inf, 0
-    for iteration in range(1, max_iter + 1):
+    iteration = 0
+    while True:
+        iteration += 1
         fitted = Fitted.of(plan, sites)
         matched, log_z = match(problem, fitted.cavities)
         step = _step(fitted, matched, previous)
@@ -68,13 +70,12 @@ def solve(
         if step < least:
             least, least_at = step, iteration
         stuck = not np.isfinite(step) or iteration - least_at >= _PATIENCE
-        if convergence.converged or stuck or iteration == max_iter:
-            break
+        if convergence.converged or stuck or iteration >= max_iter:
+            return _solution(fitted, log_z, convergence)
         if len(plan.blocks) >= _MANY_BLOCKS:
             matched = _refined(fitted, matched)
         previous, sites = fitted.mean, mixer.next(sites, fitted.cavities, matched)
         del fitted  # Two factorizations at once would double the memory.
-    return _solution(fitted, log_z, convergence)
 
 
 def _step(fitted: Fitted, matched: Sites, previous_mean: Floats) -> float:
@@ -121,7 +122,7 @@ def _refined(fitted: Fitted, matched: Sites) -> Sites:
 
 
 def _first_sites(plan: Plan, start: Solution | None, threads: int | None) -> Sites:
-    """Take the sites of an earlier fit or of a rough factorized one, or else those of close games."""
+    """Take the sites of an earlier fit or a rough factorized one, or else those of close games."""
     problem = plan.problem
     noise, ranked = noise_bands(problem)[0], problem.differences.kind != SCORE
     spread = noise + problem.record.model.sigma**2 * (noise == 0)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import compiled
+from ttt_pp.model.compiled import compiled, lean
 from ttt_pp.model.problem import Problem
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ class Chains:
         return out
 
 
-@compiled
+@lean
 def push(move: Floats, skill: int, vectors: Floats, stop: int) -> None:
     """Replace the first ``stop`` rows ``v`` by ``move[skill] @ v``. The last row is scratch."""
     size, last = move.shape[1], len(vectors) - 1
@@ -114,7 +114,7 @@ def push(move: Floats, skill: int, vectors: Floats, stop: int) -> None:
             vectors[row, i] = total
 
 
-@compiled
+@lean
 def advance(move: Floats, noise: Floats, skill: int, work: Floats, stop: int) -> None:
     """Step the covariance in the first rows of ``work`` to ``skill``, and `push` the others."""
     size = move.shape[1]
@@ -128,7 +128,7 @@ def advance(move: Floats, noise: Floats, skill: int, work: Floats, stop: int) ->
             work[i, j] += noise[skill, i, j]
 
 
-@compiled
+@lean
 def restart(work: Floats) -> None:
     """Put a zero covariance in the first rows of ``work``, and the identity in the next."""
     size = work.shape[1]
@@ -137,7 +137,7 @@ def restart(work: Floats) -> None:
             work[i, j] = 1.0 if i == size + j else 0.0
 
 
-@compiled
+@lean
 def _scalar_times(move: Floats, noise: Floats, values: Floats) -> None:
     count, width = values.shape
     for skill in range(count - 1, 0, -1):
@@ -149,7 +149,7 @@ def _scalar_times(move: Floats, noise: Floats, values: Floats) -> None:
             values[skill, q] = noise[skill] * values[skill, q] + move[skill] * values[previous, q]
 
 
-@compiled
+@lean
 def _pull_back(move: Floats, pulls: Floats) -> None:
     count, size, width = pulls.shape
     for skill in range(count - 1, 0, -1):
@@ -159,7 +159,7 @@ def _pull_back(move: Floats, pulls: Floats) -> None:
                     pulls[skill - 1, j, q] += move[skill, i, j] * pulls[skill, i, q]
 
 
-@compiled
+@lean
 def _carry_forward(move: Floats, states: Floats) -> None:
     count, size, width = states.shape
     for skill in range(1, count):
@@ -169,7 +169,7 @@ def _carry_forward(move: Floats, states: Floats) -> None:
                     states[skill, i, q] += move[skill, i, j] * states[skill - 1, j, q]
 
 
-@compiled
+@lean
 def _condition_scalars(move: Floats, noise: Floats, precision: Floats) -> None:
     later = 0.0
     for skill in range(len(move) - 1, -1, -1):
@@ -206,7 +206,7 @@ def _condition_states(move: Floats, noise: Floats, precision: Floats) -> None:
                     later[i, j] += pulled[i, k] * system[k, size + j]
 
 
-@compiled
+@lean
 def _eliminate(system: Floats) -> None:
     """Solve an augmented system in place, by Gauss–Jordan elimination with pivoting."""
     size, width = system.shape

@@ -74,7 +74,8 @@ class Plan:
         weight = problem.table.weight[members] * (1 - 2 * (side % 2))
         self._terms = _Terms(side // 2, problem.skills.of_member[members], weight)
         self._term_start = team_start[2 * self.schedule.block_start]
-        self._slot = np.full(len(problem.table.keys), -1)
+        self.slots = np.full(len(problem.table.keys), -1)
+        """Scratch for finding competitors in a front: all −1 between uses."""
         self.blocks = self._lay_out()
 
     def pull(self, on_differences: Floats) -> Floats:
@@ -143,7 +144,7 @@ class _Step:
         run_start, self.run = np.flatnonzero(edges), np.cumsum(edges[:-1]) - 1
         who, last = owner[run_start[:-1]], skill[run_start[1:] - 1]
 
-        place = plan._slot
+        place = plan.slots
         place[front] = np.arange(len(front))
         self.source = place[who]
         place[front] = -1

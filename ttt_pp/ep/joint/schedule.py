@@ -61,9 +61,8 @@ class Schedule:
         member_start = table.team_start[table.event_start]
         load = np.maximum(np.diff(start), np.diff(member_start) // _MEMBERS_PER_DIFFERENCE)
         events = table.layout.event_order
-        if load.sum() <= _ONE_BLOCK:
-            block = np.zeros(len(events), np.int32)
-        else:
+        block: Any = np.zeros(len(events), np.int32)
+        if load.sum() > _ONE_BLOCK:
             pool = pools_of(problem)[table.competitor[member_start[events]]]
             events = events[np.argsort(pool, kind="stable")]
             widest = _fronts(problem, events, np.arange(len(events), dtype=np.int32))[1].max()
@@ -97,9 +96,9 @@ class Schedule:
         if self.memory > (limit := memory_limit()):
             raise InvalidParameter(
                 f"Joint EP would take about {self.memory / 1e9:.3g} GB, and may take "
-                f"{limit / 1e9:.3g} GB. It correlates up to {self.front.max():,} active skills at "
-                f"once, over {len(self.order):,} results, up to {np.diff(self.block_start).max():,} "
-                "of them together. Use method='factorized', whose skill_difference() includes the "
+                f"{limit / 1e9:.3g} GB. It carries up to {self.front.max():,} active skills "
+                f"through {len(self.order):,} results, {np.diff(self.block_start).max():,} at a "
+                "time. Use method='factorized', whose skill_difference() includes the "
                 "correlations at any size; or fit a shorter span or the most active competitors; "
                 f"or set {MEMORY_VARIABLE} to allow more."
             )

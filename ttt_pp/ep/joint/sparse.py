@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import compiled
+from ttt_pp.model.compiled import lean
 
 Places = NDArray[np.uint32]
 
@@ -54,7 +54,7 @@ class Triplets(NamedTuple):
         return dense
 
 
-@compiled
+@lean
 def _add_rows(row: Places, column: Places, value: Floats, dense: Floats, out: Floats) -> None:
     for entry in range(len(value)):
         target, source, weight = row[entry], column[entry], value[entry]
@@ -62,7 +62,7 @@ def _add_rows(row: Places, column: Places, value: Floats, dense: Floats, out: Fl
             out[target, j] += weight * dense[source, j]
 
 
-@compiled
+@lean
 def _add_columns(row: Places, column: Places, value: Floats, dense: Floats, out: Floats) -> None:
     # Four rows at a time share the loads of an entry.
     bulk = len(dense) // 4

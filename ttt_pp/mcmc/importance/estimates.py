@@ -65,32 +65,24 @@ def _weighted(values: Floats, weights: Floats) -> tuple[Floats, Floats, Floats, 
     return mean, variance, on_mean, squares / variance - weights[:, None]
 
 
-def pareto_k(weights: Floats) -> float:
+def pareto_k(log_weights: Floats) -> float:
     """Return the shape of the weights' upper tail. Above 0.7, no practical sample is enough.
 
-    It is Zhang and Stephens's fit of a generalized Pareto distribution, to the tail and with the
-    weak prior that Pareto-smoothed importance sampling uses.
+    It is Hill's estimate, on the tail that Pareto-smoothed importance sampling uses. That method's
+    own fit ignores the weights' origin, and so reads a heavy tail into nearly equal weights.
     """
-    count = math.ceil(min(len(weights) / 5, 3 * math.sqrt(len(weights))))
-    ordered = np.sort(weights)[-count - 1 :]
-    excess = ordered[1:] - ordered[0]
-    if excess[-1] <= 1e-6 * ordered[-1]:
-        return 0.0
-    excess = excess / excess[-1]
-    quartile = max(excess[int(count / 4 + 0.5) - 1], 1e-200)
-    points = 30 + math.isqrt(count)
-    rates = 1 + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile)
-    shapes = np.log1p(-rates[:, None] * excess).mean(axis=1)
-    profile = count * (np.log(-rates / shapes) - shapes - 1)
-    rate = np.sum(rates * np.exp(profile - log_total(profile)))
-    return float((np.log1p(-rate * excess).sum() + 5) / (count + 10))
+    count = math.ceil(min(len(log_weights) / 5, 3 * math.sqrt(len(log_weights))))
+    tail = np.sort(log_weights)[-count - 1 :]
+    # A weight of zero counts as the smallest float, which keeps the estimate finite.
+    tail = np.maximum(tail - tail[-1], -745.0)
+    return float(np.mean(tail[1:] - tail[0]))
 
 
 class LeftOut:
     """For each event, the mean of the other events' ratios under the Gaussian without its sites."""
 
     def __init__(self, events: int) -> None:
-        self._totals = np.full((2, events), -np.inf)
+        self._totals = np.full((5, events), -np.inf)
 
     def add(self, log_ratios: Floats, log_sites: Floats, log_gaussian: Floats) -> None:
         """Count a batch of draws. The first two have shape ``(events, draws)``."""
@@ -99,9 +91,18 @@ class LeftOut:
         others[1:] = log_ratios[:-1].cumsum(axis=0)
         others[:-1] += log_ratios[:0:-1].cumsum(axis=0)[::-1]
         cavity = log_gaussian - log_sites
-        self._totals = np.logaddexp(self._totals, [log_total(cavity + others), log_total(cavity)])
+        true = cavity + others
+        terms = (true, cavity, 2 * true, true + cavity, 2 * cavity)
+        self._totals = np.logaddexp(self._totals, [log_total(logs) for logs in terms])
 
     @property
     def log_means(self) -> Floats:
         """Their logs, shape ``(events,)``."""
         return self._totals[0] - self._totals[1]
+
+    @property
+    def errors(self) -> Floats:
+        """The standard errors of those: the distance between the two sets of normalised weights."""
+        true, cavity, true_squares, products, cavity_squares = self._totals
+        squares = np.exp(true_squares - 2 * true) + np.exp(cavity_squares - 2 * cavity)
+        return np.sqrt(np.maximum(squares - 2 * np.exp(products - true - cavity), 0))

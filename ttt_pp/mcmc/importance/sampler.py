@@ -24,6 +24,7 @@ _BATCH_VALUES = 500_000
 _MAX_PARETO_K = 0.7
 # With fewer effective draws, a mean's error can pass 0.05 sd.
 _MIN_ESS = 400
+_MAX_LOO_ERROR = 0.05
 
 
 def importance_sample(
@@ -69,7 +70,8 @@ def importance_sample(
     start = proposal.solution
     moments = corrected_moments(skills, weights, gaussian_weights, start.mean, start.variance)
     skills += moments.mean - moments.weighted_mean
-    diagnostics = _diagnose(weights)
+    diagnostics = _diagnose(log_weights, left_out.errors)
+    loo = left_out_density + log_mean_ratio - left_out.log_means + problem.log_jacobian
     worst_error = float(moments.mean_error.max(initial=0.0))
     return Solution(
         method="importance",
@@ -78,8 +80,12 @@ def importance_sample(
         convergence=Convergence("warning" not in diagnostics, count, worst_error),
         log_evidence=log_density + log_mean_ratio + float(problem.log_jacobian.sum()),
         log_evidence_error=float(np.sqrt(np.sum((weights - gaussian_weights) ** 2))),
-        loo=left_out_density + log_mean_ratio - left_out + problem.log_jacobian,
-        state={"mean_error": moments.mean_error, "sigma_error": moments.sigma_error},
+        loo=np.where(problem.table.scored, loo, np.minimum(loo, 0.0)),
+        state={
+            "mean_error": moments.mean_error,
+            "sigma_error": moments.sigma_error,
+            "loo_error": left_out.errors,
+        },
         draws=skills[None],
         log_weights=log_weights[None],
         diagnostics=diagnostics,
@@ -105,8 +111,8 @@ def _weigh(
     mixture: Proposal,
     count: int,
     rng: np.random.Generator,
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return draws, their log weights toward the Gaussian and the posterior, and `LeftOut`'s."""
+) -> tuple[Floats, Floats, Floats, LeftOut]:
+    """Return draws, their log weights toward the Gaussian and the posterior, and LOO's sums."""
     ratios, left_out = Ratios(problem, gaussian.sites), LeftOut(len(problem.table))
     skills = np.empty((count, len(problem.skills.time)))
     log_gaussian, log_weights = np.empty(count), np.empty(count)
@@ -117,7 +123,7 @@ def _weigh(
         log_ratios, log_sites = ratios.at(skills[batch], rng)
         log_weights[batch] = log_gaussian[batch] + log_ratios.sum(axis=0)
         left_out.add(log_ratios, log_sites, log_gaussian[batch])
-    return skills, log_gaussian, log_weights, left_out.log_means
+    return skills, log_gaussian, log_weights, left_out
 
 
 def _normalised(log_weights: Floats) -> Floats:
@@ -125,8 +131,8 @@ def _normalised(log_weights: Floats) -> Floats:
     return log_weights - log_total(log_weights)
 
 
-def _diagnose(weights: Floats) -> dict[str, float | bool | str]:
-    ess, k = 1 / float(np.sum(weights**2)), pareto_k(weights)
+def _diagnose(log_weights: Floats, loo_errors: Floats) -> dict[str, float | bool | str]:
+    ess, k = 1 / float(np.exp(2 * log_weights).sum()), pareto_k(log_weights)
     diagnostics: dict[str, float | bool | str] = {"ess": ess, "pareto_k": k}
     if not k <= _MAX_PARETO_K:
         diagnostics["warning"] = (
@@ -136,7 +142,14 @@ def _diagnose(weights: Floats) -> dict[str, float | bool | str]:
         )
     elif not ess >= _MIN_ESS:
         diagnostics["warning"] = (
-            f"Importance sampling cannot be trusted here: its {len(weights):,} draws are worth "
-            f"{ess:,.0f} independent ones, fewer than {_MIN_ESS}. Ask for more draws, or use NUTS."
+            f"Importance sampling cannot be trusted here: its {len(log_weights):,} draws are "
+            f"worth {ess:,.0f} independent ones, fewer than {_MIN_ESS}. Ask for more draws, or "
+            "use NUTS."
+        )
+    if unsure := int((loo_errors > _MAX_LOO_ERROR).sum()):
+        diagnostics["loo_warning"] = (
+            f"The leave-one-out scores of {unsure:,} of {len(loo_errors):,} events may be off by "
+            f"more than {_MAX_LOO_ERROR} nats, because each moves the posterior a long way. For "
+            "such an event, take the difference of the evidence with and without it."
         )
     return diagnostics
