@@ -1,0 +1,1 @@
+"""The accuracy and cost of each method: ``python -m validation.methods --data DIR``."""

@@ -1,0 +1,60 @@
+"""Measure the methods, print the tables, and rewrite the results file and ``docs/methods.md``."""
+
+import argparse
+import json
+import os
+import platform
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from validation.benchmark.measuring import in_new_process
+from validation.methods import accuracy, costs, page
+
+_RESULTS = Path(__file__).with_name("results.json")
+_PAGE = Path(__file__).parents[2] / "docs" / "methods.md"
+_SIMULATED = (accuracy.accuracy, accuracy.trust, costs.small, costs.length)
+_REAL = (costs.f1, costs.football, costs.tour, costs.contrast)
+_PARTS: dict[str, Callable[[Any], Any]] = {part.__name__: part for part in _SIMULATED + _REAL}
+
+
+def _machine() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
+    return (
+        f"Measured on {os.cpu_count()} cores of an {names[0] if names else platform.machine()}, "
+        f"with Python {platform.python_version()}."
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m validation.methods", description=__doc__)
+    parser.add_argument("--data", type=Path, help="see docs/data.md")
+    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=list(_PARTS))
+    parser.add_argument("--print-only", action="store_true", help="change no file")
+    arguments = parser.parse_args()
+    if arguments.data is None and any(_PARTS[name] in _REAL for name in arguments.parts):
+        parser.error(f"--data is needed for {', '.join(part.__name__ for part in _REAL)}")
+    measured = {}
+    for name in arguments.parts:
+        print(f"Measuring {name}", file=sys.stderr)
+        rows = in_new_process(_PARTS[name], arguments.data)
+        measured[name] = {"machine": _machine(), "rows": rows}
+        if not arguments.print_only:
+            _keep(name, measured[name])
+    print("\n\n".join(page.tables(measured).values()))
+
+
+def _keep(name: str, part: dict[str, Any]) -> None:
+    """Replace one part of the results, and leave the others as they were."""
+    parts = json.loads(_RESULTS.read_text())["parts"] if _RESULTS.exists() else {}
+    parts[name] = part
+    parts = {known: parts[known] for known in _PARTS if known in parts}
+    _RESULTS.write_text(json.dumps({"format_version": 1, "parts": parts}, indent=1) + "\n")
+    page.update_page(parts, _PAGE)
+
+
+if __name__ == "__main__":
+    main()
