@@ -10,6 +10,7 @@ from scipy.sparse import eye_array
 
 from ttt_pp.model.arrays import Floats, Indices, take_runs
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.solution import Solution
 from ttt_pp.model.version import VERSION
 from ttt_pp.posterior import likelihood
 from ttt_pp.posterior.beliefs import Beliefs, GaussianBeliefs
@@ -55,7 +56,8 @@ def datatree_of(
             drawn = drawn[:, chosen]
         values = drawn.reshape(_CHAINS, draws, len(chosen))
     attributes = _attributes(beliefs)
-    posterior = _posterior(beliefs, values, chosen, groups.pop("posterior", xr.Dataset()))
+    labels = groups["constant_data"] = _labels(beliefs, chosen)
+    posterior = _posterior(solution, values, labels, groups.pop("posterior", xr.Dataset()))
     tree = xr.DataTree.from_dict({"posterior": posterior.assign_attrs(attributes), **groups})
     tree.attrs = attributes
     return tree
@@ -92,24 +94,32 @@ def _pointwise(values: Floats, draws: int) -> xr.Dataset:
     return xr.Dataset({"outcome": (dims, values)}, coords)
 
 
-def _posterior(beliefs: Beliefs, values: Floats, chosen: Indices, others: xr.Dataset) -> xr.Dataset:
+def _labels(beliefs: Beliefs, chosen: Indices) -> xr.Dataset:
     table, skills = beliefs.problem.table, beliefs.problem.skills
     names = np.array([str(key) for key in table.keys], object)
-    coords = {
-        "chain": np.arange(values.shape[0]),
-        "draw": np.arange(values.shape[1]),
-        "appearance": chosen.astype(np.int64),
+    labels = {
         "competitor": ("appearance", names[skills.competitor[chosen]]),
         "time": ("appearance", table.clock.to_numpy(skills.time[chosen])),
     }
-    variables = {"skill": ((*_SAMPLE, "appearance"), values)}
-    variables |= {name: (_SAMPLE, v.copy()) for name, v in beliefs.solution.parameters.items()}
+    return xr.Dataset(labels, {"appearance": chosen.astype(np.int64)})
+
+
+def _posterior(
+    solution: Solution, values: Floats, labels: xr.Dataset, others: xr.Dataset
+) -> xr.Dataset:
+    """Return the skills beside any other variables, of which the trace's own version counts."""
+    coords = {
+        "chain": np.arange(values.shape[0]),
+        "draw": np.arange(values.shape[1]),
+        "appearance": labels["appearance"],
+    }
+    variables: dict[str, Any] = {"skill": ((*_SAMPLE, "appearance"), values)}
+    variables |= {name: (_SAMPLE, v.copy()) for name, v in solution.parameters.items()}
     if "appearance" in others.dims:
-        others = others.isel(appearance=chosen)
-    # One name cannot be both a label of the appearances and a dimension of other variables.
-    taken = {"competitor", "time"} & {*others.dims, *others.variables}
-    others = others.rename({name: f"model_{name}" for name in taken})
-    return xr.Dataset(variables, coords).assign(others.data_vars)
+        others = others.isel(appearance=labels["appearance"].to_numpy())
+    posterior = xr.Dataset(variables, coords).assign(others.data_vars)
+    # ArviZ 1 cannot summarise several variables if only some of them have such labels.
+    return posterior.assign_coords(labels.data_vars) if len(posterior) == 1 else posterior
 
 
 def _attributes(beliefs: Beliefs) -> dict[str, Any]:

@@ -178,10 +178,10 @@ class Posterior(SkillQueries):
             noise = np.full(len(lead), POSITIVE.check("score_sigma", score_sigma))
         mean = beliefs.weight @ (scale * lead)
         spread = scale**2 * (variance + noise**2) + (scale * lead - mean) ** 2
-        return Gaussian(mean, np.sqrt(beliefs.weight @ spread))
+        return Gaussian(float(mean), float(beliefs.weight @ spread) ** 0.5)
 
     def quality(self, teams: Iterable[Any], *, time: When = None) -> float:
-        """Return TrueSkill's match quality: 1 for teams known to be equal, and near 0 for a rout."""
+        """Return TrueSkill's match quality: 1 for teams known to be equal, near 0 for a rout."""
         from ttt_pp.posterior.prediction.information import quality
 
         return quality(self._performances(teams, time))

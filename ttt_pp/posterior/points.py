@@ -63,7 +63,7 @@ class Linear(NamedTuple):
     simple: Flags
 
     def moments(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """Return each row's mean and variance from the skills', the latter right if it is simple."""
+        """Return each row's mean, and its variance if it is simple, from those of the skills."""
         matrix, count = self.matrix, len(self.noise)
         terms = matrix.data**2 * variance[matrix.indices]
         rows = np.repeat(np.arange(count), np.diff(matrix.indptr))
@@ -132,7 +132,7 @@ def difference_of(problem: Problem, pair: Points, until: float | None = None) ->
         (sigma[:1] - sigma[1:]) ** 2 + 2 * sigma.prod() * apart,
         bridge.first[:1],
         bridge.stop[:1],
-        bridge.moved.any(keepdims=True),
+        np.array([bridge.moved.any()]),
     )
     return _onto_skills(problem, change)._replace(simple=np.zeros(1, bool))
 
@@ -242,7 +242,7 @@ def _noise_correlation(problem: Problem, pair: Points, bridge: _Bridge) -> float
 def _onto_skills(problem: Problem, bridge: _Bridge) -> Linear:
     """Replace loads on states by weights on skills."""
     shape = (len(bridge.level), len(problem.skills.time))
-    hidden = bridge.load[:, :, 1:].any(axis=(1, 2))
+    hidden = np.asarray(bridge.load[:, :, 1:].any(axis=(1, 2)))
     used = (bridge.skill >= 0) & ~hidden[:, None]
     terms = used.sum(axis=1)
     matrix = csr_array((bridge.load[:, :, 0][used], bridge.skill[used], starts_of(terms)), shape)

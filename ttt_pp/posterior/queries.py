@@ -87,7 +87,7 @@ class SkillQueries:
         return _gaussians(mean, variance)
 
     def current_skill(self, key: Hashable) -> Gaussian | None:
-        """Return the skill at the last appearance, the prior if there is none, or None if unknown."""
+        """Return the skill at the last appearance, the prior if unplayed, or None if unknown."""
         who = find(self._record.table, key)
         return None if who is None else self._current(np.array([who], np.int32))[0]
 
@@ -281,7 +281,7 @@ class SkillQueries:
         correlated: bool = True,
         random_seed: Seed = 0,
     ) -> pd.DataFrame:
-        """Return each competitor's probability of having the best skill, the second best, and so on.
+        """Return each competitor's probability of being the best, the second best, and so on.
 
         Parameters
         ----------

@@ -58,15 +58,15 @@ def leaderboard(problem: Problem, board: Board, top: int | None) -> pd.DataFrame
     """Return the first ``top`` of a board as a table."""
     import pandas as pd
 
-    who, after, mu, sigma, rating = (column[:top] for column in board)
+    who, after = board.competitor[:top], board.after[:top]
     table, skills = problem.table, problem.skills
     return pd.DataFrame(
         {
             "rank": np.arange(1, len(who) + 1),
             "competitor": key_index(table.keys).take(who),
-            "rating": rating,
-            "mu": mu,
-            "sigma": sigma,
+            "rating": board.rating[:top],
+            "mu": board.mu[:top],
+            "sigma": board.sigma[:top],
             "events": events_before(skills, who, after).astype(np.int64),
             "last_time": time_index(table.clock, skills.time[after - 1]),
         }

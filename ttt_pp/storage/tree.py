@@ -123,7 +123,7 @@ def from_tree(tree: xr.DataTree) -> tuple[Record, Solution]:
         diagnostics=dict(header["diagnostics"]),
         state=_arrays(tree["state"]),
         parameters=_arrays(tree["parameters"]),
-        trace=tree["trace"].copy() if "trace" in tree.children else None,
+        trace=tree.children["trace"].copy() if "trace" in tree.children else None,
         **_arrays(tree["solution"]),
     )
     _check_solution(record.table, solution)

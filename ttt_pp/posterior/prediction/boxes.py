@@ -113,7 +113,7 @@ def _tilt(root: Floats, lower: Floats, upper: Floats) -> Floats:
 
 
 def integrate(boxes: Boxes, points: int) -> tuple[Floats, Floats, Floats]:
-    """Return each box's log probability, and the mean and covariance of the centred gaps within it."""
+    """Return each box's log probability, and the centred gaps' mean and covariance in it."""
     count, size = boxes.lower.shape
     # Each box shifts the points' digits in its own way, so that the boxes' errors do not add up.
     shifts = np.random.default_rng(0).integers(2**_BITS, size=(count, 1, size), dtype=np.int32)

@@ -80,7 +80,7 @@ def _outcome_covariances(gaussian: Performances) -> tuple[Floats, Floats]:
     mean, covariance = np.matvec(listed, mean), listed @ covariance @ listed.mT
     outcome = outcomes_of(order, tied)[1]
     mass = np.maximum(np.exp(log_mass), 1e-300)
-    probability = np.bincount(outcome, mass)
+    probability = np.bincount(outcome, mass).astype(float)
     share = mass / probability[outcome]
     centre = np.zeros((len(probability), mean.shape[1]))
     np.add.at(centre, outcome, share[:, None] * mean)

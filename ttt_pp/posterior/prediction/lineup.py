@@ -107,7 +107,7 @@ def points_of(problem: Problem, members: Sequence[Member], time: Any) -> Points:
         who.append(-1 if number is None else number)
     if not strangers:
         return Points.at(who, time)
-    index = {member.key: number for number, member in enumerate(strangers)}
+    index = {key: number for number, key in enumerate(dict.fromkeys(m.key for m in strangers))}
     settings = Settings.default(0).updated(index, collect_changes(strangers))
     return Points.at(who, time, settings.take([index[member.key] for member in strangers]))
 

@@ -78,16 +78,16 @@ def ranking_probability(performances: Performances, ranks: Iterable[float] | Out
             f"The ranks tie {largest} teams, but a tie may be among {MAX_PREDICTED_TEAMS} at most. "
             "For the chance of winning outright, use predict_win_probabilities()."
         )
-    if grid := _grid(performances):
+    if grid := _grid(performances, tails=True):
         return min(quadrature.ranking_probability(grid, groups), 1.0)
     return min(_correlated_ranking(performances, groups), 1.0)
 
 
-def _grid(performances: Performances) -> quadrature.Grid | None:
+def _grid(performances: Performances, *, tails: bool = False) -> quadrature.Grid | None:
     variance = performances.independent_variance()
     if variance is None:
         return None
-    return quadrature.Grid(performances.total.mean[0], variance, performances.reach[0])
+    return quadrature.Grid(performances.total.mean[0], variance, performances.reach[0], tails=tails)
 
 
 def _groups(ranks: Ranks) -> list[list[int]]:

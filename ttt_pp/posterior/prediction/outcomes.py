@@ -85,7 +85,7 @@ def has_margins(reach: Floats, tied: Flags) -> Flags:
 
 
 def outcomes_of(order: Indices, tied: Flags) -> tuple[Indices, Indices]:
-    """Return the distinct ranks that paths lead to, shape ``(outcomes, teams)``, and each path's."""
+    """Return the paths' distinct ranks, shape ``(outcomes, teams)``, and which each path has."""
     count = order.shape[1]
     ranks = np.zeros_like(order)
     np.put_along_axis(ranks, order[:, 1:], np.cumsum(~tied, axis=1), axis=1)

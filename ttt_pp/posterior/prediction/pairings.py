@@ -101,7 +101,7 @@ def _shortlist(
         blocks = (lead[start : start + 4096] for start in range(0, size, 4096))
         spread = np.concatenate([(block * (block @ covariance)).sum(axis=1) for block in blocks])
     beta = (beliefs.weight @ effects_and_betas(beliefs, points)[1])[place]
-    noise = np.bincount(row, (beta * weight) ** 2)
+    noise = np.bincount(row, (beta * weight) ** 2).astype(float)
     factor = draw_margin_factor((beliefs.weight @ beliefs.parameter("p_draw")).item())
     margin = factor * np.sqrt(np.bincount(row, beta**2))
     gain = pair_information(lead @ mean, np.maximum(spread + noise, 1e-100), noise, margin)

@@ -21,23 +21,26 @@ _ORDER = len(_NODES)
 # Column k: the polynomial that is 1 at node k and 0 at the others, integrated from x up to 1.
 _INTEGRALS = -legendre.legint(np.linalg.inv(legendre.legvander(_NODES, _ORDER - 1)), lbnd=1)
 _SIGMAS = 9.0
+# Further from a team's mean than this, its density underflows.
+_TAIL_SIGMAS = 39.0
 
 
 class Grid:
     """Gauss–Legendre panels, about a sigma wide near each team and wider far from all.
 
     Functions on it have shape ``(nodes, columns)``. ``reach`` is that of `Performances`.
+    With ``tails``, it is fine enough to give a huge upset's probability to several digits.
     """
 
-    def __init__(self, mean: Floats, variance: Floats, reach: Floats) -> None:
+    def __init__(self, mean: Floats, variance: Floats, reach: Floats, *, tails: bool) -> None:
         self.mean, self.sigma, self.reach = mean - np.median(mean), np.sqrt(variance), reach
-        self._edges = self._place_edges()
+        self._edges = self._place_edges(tails)
         self._half = np.diff(self._edges) / 2
         self.nodes = (self._edges[:-1, None] + self._half[:, None] * (1 + _NODES)).ravel()
         self.weights = (self._half[:, None] * _WEIGHTS).ravel()
         self._parts: dict[float, tuple[Indices, csr_array]] = {}
 
-    def _place_edges(self) -> Floats:
+    def _place_edges(self, tails: bool) -> Floats:
         count, widest = len(self.mean), math.sqrt(2 * self.reach.max())
         centre, scale = self.mean, self.sigma
         # A team that is sharper than a margin also makes a step one margin away from itself.
@@ -48,12 +51,13 @@ class Grid:
             centre = np.append(centre, self.mean[sharp, None] + np.hstack([margins, -margins]))
             scale = np.append(scale, np.repeat(self.sigma[sharp], 2 * margins.shape[1]))
         # The more teams, the narrower the range that each has in a given order.
-        share = min(1.0, max(12 / count, 0.06))
+        share = min(0.5 if tails else 1.0, max(12 / count, 0.06))
+        fine = _TAIL_SIGMAS if tails else _SIGMAS
         spare = min(count * widest / 2, 30 * self.sigma.max()) + widest
         edges = [(self.mean - _SIGMAS * self.sigma).min() - spare]
         end = (self.mean + _SIGMAS * self.sigma).max() + spare
         while edges[-1] < end:
-            width = share * np.maximum(scale, np.abs(centre - edges[-1]) / _SIGMAS).min()
+            width = share * np.maximum(scale, np.abs(centre - edges[-1]) / fine).min()
             edges.append(edges[-1] + max(width, 4 * math.ulp(edges[-1])))
         return np.array(edges)
 
@@ -142,7 +146,7 @@ def path_probabilities(grid: Grid, order: Indices, tied: Flags) -> Floats:
             integral = grid.tied if tie else grid.beaten
             earlier = values.take(state[examples[rows]], axis=1)
             extended[:, rows] = grid.density(team) * integral(earlier, grid.margin(last, team))
-        values, state = extended, longer
+        values, state = extended, longer.astype(np.int32)
     found = np.empty(len(order))
     for last, team, tie, rows in _by_step(order, tied, count - 2):
         top = (grid.nodes - grid.mean[team]) / grid.sigma[team]
@@ -172,7 +176,7 @@ def win_probabilities(grid: Grid) -> Floats:
     ):
         z = (grid.nodes[nodes] - mean) / sigma
         below = np.exp(_total_of_others(log_ndtr(z))) * grid.weights[nodes]
-        hazard = math.sqrt(2 / math.pi) / (sigma * erfcx(-z / math.sqrt(2)))  # f / F
+        hazard = math.sqrt(2 / math.pi) / erfcx(-z / math.sqrt(2)) / sigma  # f / F
         for number, reach in enumerate(kinds):
             runner_up = _total_of_others(hazard * (kind == number)[:, None])
             ahead = ndtr(-z - np.sqrt(grid.reach[:, None] + reach) / sigma)
