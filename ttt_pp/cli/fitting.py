@@ -74,7 +74,7 @@ class Fitting:
 
     def _fit(self, history: History, method: Any) -> Posterior:
         if method == "nuts":
-            more = {"cores": self.threads} if self.threads else {}
+            more: dict[str, Any] = {"cores": self.threads} if self.threads else {}
             shown = sys.stderr.isatty() and sys.stdout.isatty()
             return history.sample(self.draws, random_seed=self.seed, progressbar=shown, **more)
         with progress(f"Fitting ({method})") as update:
@@ -99,6 +99,7 @@ def reopen(path: Path, reading: Reading) -> tuple[History, Posterior]:
     """Load a fit, and its history under any model flags."""
     from ttt_pp.history import History
     from ttt_pp.posterior import load
+    from ttt_pp.storage.drifts import MissingDrift
     from ttt_pp.tables.reader import summary
 
     changes = reading.model
@@ -109,6 +110,11 @@ def reopen(path: Path, reading: Reading) -> tuple[History, Posterior]:
     if changes:
         starts, history = history._starts, history.with_model(**changes)
         history._starts = starts
+    if isinstance(history.model.drift, MissingDrift):
+        raise InvalidParameter(
+            f"The fit in {path} has the custom drift {history.model.drift.description!r}, whose "
+            "code is not in the file. Name it with --drift 'module:Class(...)'."
+        )
     reading.tell([f"{path}: {summary(history._record)}."], [])
     return history, saved
 

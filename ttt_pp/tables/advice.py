@@ -84,14 +84,14 @@ def _near_names(record: Record) -> str | None:
     spellings = defaultdict(list)
     for key, effect in zip(record.table.keys, record.settings.effect.tolist(), strict=True):
         if isinstance(key, str) and not (effect and " @ " in key):
-            spellings[re.sub(r"[\s\u200b]", "", key.casefold())].append(key)
+            spellings[re.sub(r"[\s\u200b]", "", key.casefold().replace("’", "'"))].append(key)
     groups = [" and ".join(map(repr, keys)) for keys in spellings.values() if len(keys) > 1]
     if not groups:
         return None
     more = f", and {len(groups) - 3:,} more" if len(groups) > 3 else ""
     return (
-        f"Names that differ only in case or spacing are rated apart: {'; '.join(groups[:3])}{more}."
-        " If they are one competitor, spell them alike."
+        f"Names that differ only in case, spacing or apostrophe are rated apart: "
+        f"{'; '.join(groups[:3])}{more}. If they are one competitor, spell them alike."
     )
 
 

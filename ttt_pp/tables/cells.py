@@ -15,6 +15,7 @@ MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?
 _YES = ("true", "t", "yes", "y", "1", "1.0", "1,0", "x", "wahr", "vrai", "verdadero", "ja", "oui")
 _NO = ("false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", "falso", "nein", "non")
 _SPACES = r"[ '’\x{a0}\x{202f}\x{2009}]"
+_ASCII = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")
 _POINTS = r"(\d+(?:[.,]\d+)?|½|1/2)"
 _SCORELINE = re.compile(rf"{_POINTS}\s*[-–—:]\s*{_POINTS}")
 _WORDS = {
@@ -40,7 +41,8 @@ def parse_numbers(texts: pa.Array, decimal: str) -> Floats:
     point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
     whole = rf"(\d+|[1-9]\d{{0,2}}(({group}|{_SPACES})\d{{3}})+)"
     pattern = rf"^[-+]?({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d{{1,3}})?$"
-    texts = pc.replace_substring(texts, "−", "-")
+    if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        texts = pa.array([t and t.translate(_ASCII) for t in texts.to_pylist()], pa.string())
     texts = pc.if_else(pc.match_substring_regex(texts, pattern), texts, None)
     texts = pc.replace_substring_regex(texts, rf"{group}|{_SPACES}|^\+", "")
     texts = pc.replace_substring(texts, ",", ".")

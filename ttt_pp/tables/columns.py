@@ -24,6 +24,9 @@ MAX_ROWS = 100_000_000
 MAX_COLUMNS = 16_384
 MAX_LINES_ABOVE_HEADER = 100
 
+_SPACES = str.maketrans("\xa0\u2007\u2009\u202f\u3000", " " * 5)
+_PADDING = "".join(c for c in map(chr, range(0x3001)) if c.isspace()) + "\0\u200b\ufeff"
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -55,7 +58,7 @@ class Column:
         if pa.types.is_floating(values.type):
             values = pc.if_else(pc.is_nan(values), None, values)
         elif pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
-            values = pc.utf8_trim(pc.utf8_trim_whitespace(values), "\ufeff\u200b")
+            values = pc.utf8_trim(values, _PADDING)
             values = pc.if_else(pc.equal(values, ""), None, values).cast(pa.string())
         values = pa.concat_arrays([values, pa.nulls(1, values.type)])
         return cls(source, name, values, codes, rows).take(slice(None))
@@ -97,7 +100,7 @@ class Column:
         if np.any(broken):
             self.refuse(np.asarray(broken, bool)[self.codes], fault)
 
-    def refuse(self, broken: Flags, fault: str) -> NoReturn:
+    def refuse(self, broken: Any, fault: str) -> NoReturn:
         """Raise for the first marked row, naming the file, row, column and value."""
         first, others = int(broken.argmax()), int(broken.sum()) - 1
         text = text_of(self.values[self.codes[first]].as_py())
@@ -111,7 +114,7 @@ class Column:
 def text_of(value: Any) -> str:
     """Spell a cell as a clean CSV file would."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value)
+        return value if value.isascii() else unicodedata.normalize("NFC", value).translate(_SPACES)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     if isinstance(value, dt.date):

@@ -26,7 +26,7 @@ Opener = Callable[[], pa.NativeFile]
 BLOCK = 2**22
 """The bytes that are parsed at a time, and so the longest row."""
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _MAX_HEADER_LENGTH = 2**17 - 1
 
 
@@ -39,9 +39,11 @@ def head_of(opener: Opener, finder: Finder, log: Log) -> tuple[str, str]:
         head = head[: 4 * int(np.argmax(np.cumsum(np.frombuffer(head, np.uint8)[3::4] < 128)) + 1)]
     encoding = finder.options.encoding
     if encoding is None:
-        match = charset_normalizer.from_bytes(
-            head, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
-        ).best()
+        # Lists of names are not prose, so how much they look like a language must not count.
+        matches = charset_normalizer.from_bytes(
+            head, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False
+        )
+        match = min(matches, key=lambda found: _ENCODINGS.index(found.encoding), default=None)
         if match is None:
             raise InvalidParameter(
                 f"{finder.source} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding "
@@ -58,10 +60,10 @@ def head_of(opener: Opener, finder: Finder, log: Log) -> tuple[str, str]:
         raise InvalidParameter(
             f"{flag('encoding')} is {encoding!r}, but must be an encoding such as cp1250."
         ) from None
-    if "\0" in text[:1000]:
+    if 10 * text.count("\0", 0, 1000) > len(text[:1000]):
         raise InvalidParameter(
-            f"{finder.source} is not text. Name its format with {flag('format')}, or its "
-            f"encoding with {flag('encoding')}."
+            f"{finder.source} is not text in {encoding}. Name its format with {flag('format')}, "
+            f"or its encoding, such as utf-16-le, with {flag('encoding')}."
         )
     return codecs.lookup(encoding).name, text.lstrip("\ufeff")
 
@@ -127,7 +129,7 @@ class _Body:
             rows = np.append(rows, list(self.ragged))
             order = np.argsort(rows, kind="stable")
             rows, cells = rows[order], {place: c.take(order) for place, c in cells.items()}
-        return Sheet.of(self.source, self.roles, cells, rows)
+        return Sheet.of(self.source, self.roles, cells, rows, header_row=self.skipped)
 
     def _batches(self, stream: pa.NativeFile, encoding: str) -> Iterator[pa.RecordBatch]:
         names = [str(place) for place in range(self.width)]

@@ -49,12 +49,12 @@ def _sides(record: Record, team: Indices, player: Flags, home: Flags) -> pd.Data
     scores = table.result.reshape(-1, 2)
     if not table.scored.any():
         scores = (1 + np.sign(scores[:, ::-1] - scores)) / 2
-    sides = ("home", "away") if home.any() else ("first", "second")
+    sides = ("home", "away") if HOME in table.index else ("first", "second")
     for side, name in enumerate(sides):
         for number, who in enumerate(grid[side::2].T, 1):
             columns[f"{name}{number if grid.shape[1] > 1 else ''}"] = _names(record, who)
     columns |= {f"{name}_score": scores[:, side] for side, name in enumerate(sides)}
-    if home.any():
+    if HOME in table.index:
         columns["neutral"] = np.bincount(team[home] // 2, minlength=len(table)) == 0
     return pd.DataFrame(columns)
 
@@ -64,7 +64,7 @@ def _participants(record: Record, team: Indices, player: Flags, home: Flags) -> 
     event = owners_of(table.event_start)[own]
     columns = {"event": event + 1, **_times(record, event)}
     columns["competitor"] = _names(record, table.competitor[player])
-    if len(own) > len(table.result):
+    if len(own) > len(table.result) or (table.weight != 1).any():
         columns["team"] = own - table.event_start[event] + 1
     if table.scored.any():
         columns["score"] = table.result[own]
@@ -72,7 +72,7 @@ def _participants(record: Record, team: Indices, player: Flags, home: Flags) -> 
         columns["rank"] = table.result[own].astype(np.int64) + 1
     if (table.weight != 1).any():
         columns["weight"] = table.weight[player]
-    if home.any():
+    if HOME in table.index:
         columns["home"] = np.isin(own, team[home])
     for name, cells in _effect_columns(record, team, player).items():
         if name in columns:

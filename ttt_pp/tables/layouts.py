@@ -50,7 +50,7 @@ def read_outcomes(sheet: Sheet, context: Context) -> Floats:
         _need_no_scores(sheet, context, "score_column")
         return cells.ranks(sheet["rank"], sheet.decimal, context.options.unranked)[:, None]
     if sheet.roles.layout == "winners" and not context.scored:
-        return _winners(sheet)
+        return _winners(sheet, context.log)
     if "first_score" in sheet and "second_score" in sheet:
         scores = _scores(sheet)
     elif "result" in sheet:
@@ -70,12 +70,24 @@ def _need_no_scores(sheet: Sheet, context: Context, option: str) -> None:
         )
 
 
-def _winners(sheet: Sheet) -> Floats:
+def _winners(sheet: Sheet, log: Log) -> Floats:
     ranks = np.zeros((len(sheet.rows), 2))
     ranks[:, 1] = ~cells.flags(sheet["draw"]) if "draw" in sheet else 1
     names = sheet.all("winner") + sheet.all("loser")
     ranks[np.all([column.blank for column in names], axis=0)] = np.nan
+    if "first_score" in sheet and "second_score" in sheet:
+        won, lost = (_points(sheet[role]) for role in ("first_score", "second_score"))
+        if (level := (won == lost) & (ranks[:, 1] == 1)).any():
+            log.warnings.append(
+                f"In {sheet.tally(level)} the scores are equal, and the named winner wins. If "
+                f"those are draws, name the sides with {flag('first_column')} and "
+                f"{flag('second_column')}."
+            )
     return ranks
+
+
+def _points(column: Column) -> Floats:
+    return cells.parse_numbers(column.values.cast("string"), ".")[column.codes]
 
 
 def _scores(sheet: Sheet) -> Floats:

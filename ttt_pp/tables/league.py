@@ -60,7 +60,7 @@ def make_league(
     table = EventTable(
         keys=tuple(keys),
         clock=clock,
-        time=first + np.arange(events) * days // events,
+        time=(np.arange(events) * days // events).astype(np.float64) + first,
         scored=np.array(scored),
         event_start=np.arange(0, events * teams + 1, teams, dtype=np.int32),
         result=np.tile(np.arange(teams, dtype=float), events),

@@ -248,7 +248,9 @@ def _played(sheet: Sheet, time: Floats, outcomes: Floats, log: Log) -> Flags:
     if not played.all():
         log.warnings.append(f"Skipped {sheet.tally(~played)} with no result yet.")
     if (undated := played & np.isnan(time)).any():
-        sheet["time"].refuse(undated, "is no time, but the row has a result. Fill it in.")
+        sheet["time"].refuse(
+            undated, "is no time, but the row has a result. Fill it in, or drop the row."
+        )
     if sheet.roles.layout != "participants":
         return played
     if "event" in sheet and (unnamed := played & sheet["event"].blank).any():

@@ -44,12 +44,20 @@ _SIDES = (
     *(("first", "second"), ("red", "blue"), ("player", "opponent"), ("team", "opponent")),
     ("a", "b"),
 )
+# What follows a side's mark in the names of its members' columns, the most trusted first.
+_TAILS = (
+    rf"(({_PERSON})(\d\d?|[ab])?|p\d\d?)(name)?",
+    "team(name)?",
+    r"(\d*|partner)name",
+    r"(\d\d?|[ab]|partner)?",
+)
 _MARKS = (("1", "2"), ("a", "b"), ("home", "away"), ("h", "a"), ("for", "against"))
 _ROLES: dict[Layout, tuple[str, ...]] = {
     "winners": ("winner", "loser", "first_score", "second_score", "draw", "home", "neutral"),
     "sides": ("first", "second", "first_score", "second_score", "result", "neutral"),
     "participants": ("event", "competitor", "team", "rank", "score", "weight", "home", "neutral"),
 }
+_LABELS = {"rank": "rank (lower is better)", "score": "score (higher is better)"}
 _SEVERAL = ("winner", "loser", "first", "second", "event")
 
 
@@ -87,7 +95,8 @@ class Roles:
 
     def __str__(self) -> str:
         return "; ".join(
-            f"{role.replace('_', ' ')} = {' + '.join(self.header[place] for place in places)}"
+            f"{_LABELS.get(role, role.replace('_', ' '))} = "
+            + " + ".join(self.header[place] for place in places)
             for role, places in self.columns.items()
         )
 
@@ -137,7 +146,10 @@ class Finder:
             found = {k: v for k, v in found.items() if k in given or not k.endswith("_score")}
         for role in self._singles(layout, found):
             taken = {place for places in found.values() for place in places}
-            if role not in found:
+            if role == "team":
+                taken |= {i for name in self.options.effect for i in names.matching(squeezed(name))}
+            # Without teams, a weight is more likely a jockey's or a boxer's.
+            if role not in found and (role != "weight" or found.get("team")):
                 found[role] = names.first_match(_SINGLE[role], taken)
         if layout == "participants":
             if "event" not in given:
@@ -204,9 +216,12 @@ class _Header:
     def first_match(self, patterns: Sequence[str], taken: set[int]) -> list[int]:
         return next(filter(None, (self.matching(pattern, taken) for pattern in patterns)), [])[:1]
 
+    def _mentions(self, marks: tuple[str, str]) -> bool:
+        return all(any(mark in name for name in self.names) for mark in marks)
+
     def pair(self, stem: str, marks: Sequence[tuple[str, str]]) -> list[int]:
         """Return two columns such as ``home_goals`` and ``away_goals``, or none."""
-        for pair in marks:
+        for pair in filter(self._mentions, marks):
             one, two = (self.matching(rf"{m}(team)?({stem})|({stem}){m}") for m in pair)
             if one and two:
                 return [one[0], two[0]]
@@ -222,7 +237,7 @@ class _Header:
             one, two = (re.escape(self.names[given[role][0]]) for role in roles)
             marks.insert(0, (one, two))
         else:
-            for pair in pairs:
+            for pair in filter(self._mentions, pairs):
                 if members := self._members(pair):
                     found, marks = dict(zip(roles, members, strict=True)), [pair]
                     break
@@ -236,18 +251,19 @@ class _Header:
         }
 
     def _members(self, pair: tuple[str, str]) -> list[list[int]]:
-        number, who = r"(\d\d?|[ab])", f"({_PERSON}|p)"
-        for tail in (rf"{who}?{number}?(name)?|partner", "team(name)?", rf"(team|{who})?\d?id"):
+        """Return the columns of each side's members, if both marks have some."""
+        if pair[0].endswith("1") and self.matching(rf"{pair[0][:-1]}3(name|id)?"):
+            return []  # With player1 to player4, nothing says who plays with whom.
+        # Alone, W and L count wins and losses, and W1 and L1 are the games of a set.
+        for tail in _TAILS[: 3 if pair[0] == "w" else None]:
             sides = [self.matching(rf"{mark}({tail})") for mark in pair]
-            if pair[0][-1].isdigit():
-                sides = [[i for i in side if not self._counts_on(i)] for side in sides]
             if all(sides):
                 return [self._one_a_member(side) for side in sides]
-        return []
+        return self._members_by_id(pair)
 
-    def _counts_on(self, place: int) -> bool:
-        """Whether a name is such as player12, rather than such as player1_2."""
-        return bool(re.search(r"\d\d", self.header[place]))
+    def _members_by_id(self, pair: tuple[str, str]) -> list[list[int]]:
+        sides = [self.matching(rf"{mark}(team|{_PERSON}|p)?\d?id") for mark in pair]
+        return sides if all(sides) else []
 
     def _one_a_member(self, side: list[int]) -> list[int]:
         """Of ``winner`` and ``winner_name``, which are one member, keep the name."""

@@ -36,8 +36,15 @@ class Sheet:
     decimal: str | None
 
     @classmethod
-    def of(cls, source: str, roles: Roles, cells: dict[int, pa.ChunkedArray], rows: Any) -> Sheet:
-        """Take over ``cells``, and leave out empty rows and repeats of the header."""
+    def of(
+        cls,
+        source: str,
+        roles: Roles,
+        cells: dict[int, pa.ChunkedArray],
+        rows: Any,
+        header_row: int = -1,
+    ) -> Sheet:
+        """Take over ``cells``, and leave out empty rows, the header and its repeats."""
         rows = np.asarray(rows, np.int32)
         columns = {}
         blank, header = np.ones(len(rows), bool), np.ones(len(rows), bool)
@@ -46,7 +53,9 @@ class Sheet:
             column = columns[place] = Column.of(source, name, cells.pop(place), rows)
             blank &= column.blank
             header &= column.is_text and column.codes == column.values.index(name).as_py()
-        return cls(source, roles, columns, rows, "usual").take(~(blank | header))
+        return cls(source, roles, columns, rows, "usual").take(
+            ~(blank | header | (rows == header_row))
+        )
 
     def __contains__(self, role: str) -> bool:
         return role in self.roles.columns
@@ -75,25 +84,28 @@ class Sheet:
 
     def filtered(self, options: Options, log: Log) -> Sheet:
         """Return the rows that ``where`` keeps: any of a column's values, in all the columns."""
+        rules: dict[tuple[int, bool], list[str]] = {}
+        for name, equal, value in options.where:
+            rules.setdefault((self.roles.filters[name][0], equal), []).append(value)
         kept = np.ones(len(self.rows), bool)
-        for name, (place,) in self.roles.filters.items():
-            column = self.columns[place]
-            texts = column.texts()
-            folded = np.array([text.casefold() for text in texts], object)
-            hits: dict[bool, list[Flags]] = {True: [], False: []}
-            for _, equal, value in (rule for rule in options.where if rule[0] == name):
-                hits[equal].append(folded == text_of(value).casefold())
-                if not hits[equal][-1].any():
-                    fault = (
-                        f"{self.source}: no row has {value!r} in the column {column.name!r}, as "
-                        f"{flag('where')} expects.{suggestion(value, texts)} "
-                        f"Its values are {quoted(sorted(texts))}."
-                    )
-                    if equal and sum(rule[:2] == (name, True) for rule in options.where) == 1:
-                        raise InvalidParameter(fault)
-                    log.warnings.append(fault)
-            if hits[True]:
-                kept &= np.any(hits[True], axis=0)[column.codes]
-            if hits[False]:
-                kept &= ~np.any(hits[False], axis=0)[column.codes]
+        for (place, equal), values in rules.items():
+            hits, faults = _holding(self.columns[place], values)
+            if equal and not hits.any():
+                raise InvalidParameter(faults[0])
+            log.warnings += faults
+            kept &= hits == equal
         return self.take(kept)
+
+
+def _holding(column: Column, values: list[str]) -> tuple[Flags, list[str]]:
+    """Return the rows with any of the values, in any case, and a sentence for each with none."""
+    texts = column.texts()
+    folded = [text.casefold() for text in texts]
+    wanted = {text_of(value).casefold(): value for value in values}
+    faults = [
+        f"{column.source}: no row has {value!r} in the column {column.name!r}, as {flag('where')} "
+        f"expects.{suggestion(value, texts)} Its values are {quoted(sorted(texts))}."
+        for text, value in wanted.items()
+        if text not in folded
+    ]
+    return np.array([text in wanted for text in folded], bool)[column.codes], faults

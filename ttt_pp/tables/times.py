@@ -27,7 +27,7 @@ _DAY = 86_400_000_000
 # The days in one unit of each count, and the day that it starts from.
 _COUNTS = {"unix": (1 / 86_400, 0), "unix-ms": (1 / 86_400_000, 0), "excel": (1, -25_569)}
 _FIRST_DAY, _LAST_DAY = 2 - _EPOCH, dt.date.max.toordinal() - _EPOCH
-_REMEDY = f"Write it as 2024-12-31, or give its pattern with {flag('time_format')}."
+_REMEDY = f"Write it as 2024-12-31, give its pattern with {flag('time_format')}, or drop the row."
 
 
 def read_times(
@@ -82,6 +82,11 @@ def _spelled(
         return _dates_if_whole(np.rint((values * unit + start) * 86_400_000) / 86_400_000)
     if form is None:
         _refuse_packed_dates(column, texts, present)
+        if "date" in column.name.casefold() and (np.abs(values[present] - 45_000) < 25_000).all():
+            log.warnings.append(
+                f"The numbers in {column.name!r} look like a spreadsheet's days. To see them as "
+                f"dates, set {flag('time_format')} to excel."
+            )
     return Clock("float" if (values[present] % 1).any() else "integer"), values
 
 

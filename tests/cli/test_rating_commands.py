@@ -1,0 +1,241 @@
+"""rate, predict and simulate, as a user runs them."""
+
+import io
+import json
+import math
+import subprocess
+import sys
+from pathlib import Path
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ttt_pp as ttt
+from ttt_pp.cli import main
+
+HEADER = "date,home,away,home_score,away_score,neutral,pitch\n"
+EARLY = """2024-01-06,Ada,Bo,2,0,no,wet
+2024-01-13,Bo,Cy,1,1,no,dry
+2024-01-20,Cy,Ada,0,1,yes,wet
+2024-02-03,Ada,Cy,0,2,no,dry
+"""
+LATE = "2024-03-02,Bo,Ada,3,1,no,dry\n2024-03-09,Di,Bo,0,1,no,wet\n"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name, rows in {"early": EARLY, "late": LATE, "all": EARLY + LATE}.items():
+        Path(f"{name}.csv").write_text(HEADER + rows)
+
+    def command(line, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main(line.split())
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed
+
+    return command
+
+
+def board(printed):
+    return pd.DataFrame(json.loads(printed.out)["leaderboard"]).set_index("competitor")
+
+
+def forecasts(printed):
+    return json.loads(printed.out)["forecasts"]
+
+
+@pytest.mark.parametrize("method", ["factorized", "joint", "filter"])
+def test_rate_prints_what_the_library_finds(run, method):
+    printed = run(f"rate all.csv --json --sigma 2 --drift sqrt --gamma 0.1 --method {method}")
+    history = ttt.read_history("all.csv", sigma=2, drift=ttt.SqrtDrift(0.1))
+    fit = history.filter() if method == "filter" else history.converge(method=method)
+    assert board(printed).mu.to_dict() == {key: g.mu for key, g in fit.current_skills().items()}
+    assert "6 events among 4 competitors" in printed.err
+    assert "p_draw is 0.1667" in printed.err
+
+
+def test_the_bundled_example(run):
+    assert len(run("rate --example --top 3").out.splitlines()) == 3 + 3
+
+
+def test_standard_input(run, monkeypatch):
+    monkeypatch.setattr(
+        sys, "stdin", io.TextIOWrapper(io.BytesIO((HEADER + EARLY).encode("utf-16")))
+    )
+    assert run("rate -").out == run("rate early.csv").out
+
+
+def test_a_leaderboard_at_a_date_and_of_the_active(run):
+    fit = ttt.read_history("all.csv").converge()
+    then = board(run("rate all.csv --json --at 2024-01-15"))
+    assert then.mu["Ada"] == pytest.approx(fit.skill_at("Ada", "2024-01-15").mu)
+    assert "Di" not in then.index
+    assert set(board(run("rate all.csv --json --active-since 2024-03")).index) == {
+        "Ada",
+        "Bo",
+        "Di",
+    }
+
+
+def test_curves_plot_and_report(run):
+    run("rate all.csv --out curves.csv --plot plot.svg --report page.html --show ada,Bo")
+    expected = ttt.read_history("all.csv").converge().to_frame()
+    np.testing.assert_allclose(pd.read_csv("curves.csv")["mu"], expected["mu"])
+    picture = Path("plot.svg").read_text("utf-8")
+    assert "Ada" in picture and "Cy" not in picture.replace("Cyc", "")
+    assert "p_draw is 0.1667" in Path("page.html").read_text("utf-8")
+
+
+def test_names_stay_text_in_a_terminal(run):
+    Path("odd.csv").write_text("t,winner,loser\n1,[bold]a[/x] :smile:,\x1b[2Jb\n2,\x1b[2JB,c")
+    printed = run("rate odd.csv")
+    assert "[bold]a[/x] :smile:" in printed.out and r"\x1b[2Jb" in printed.out
+    assert "\x1b" not in printed.out + printed.err
+
+
+def test_progress_shows_on_a_terminal_only(run, monkeypatch):
+    assert "Fitting" not in run("rate all.csv").err
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "Fitting (factorized): iteration" in run("rate all.csv").err
+
+
+def test_ctrl_c_ends_quietly_and_writes_nothing(run, monkeypatch):
+    def interrupt(*args, **options):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ttt.History, "converge", interrupt)
+    assert run("rate all.csv --out curves.csv", status=130).out == ""
+    assert not Path("curves.csv").exists()
+
+
+def test_resuming_equals_a_fresh_fit_and_keeps_the_model(run):
+    model = "--sigma 2 --outcome scores --home-advantage --competitor-effect pitch"
+    run(f"rate early.csv {model} --save fit.nc")
+    resumed = run("rate late.csv --resume fit.nc --save fit.nc --json --effects --epsilon 1e-9")
+    fresh = board(run(f"rate all.csv {model} --json --effects --epsilon 1e-9"))
+    # Both stop at a step of 1e-9, which leaves them well within 1e-6 of the fixed point.
+    assert board(resumed).mu.to_dict() == pytest.approx(fresh.mu.to_dict(), abs=1e-6)
+    assert "Warning" not in resumed.err
+    shown = run("rate fit.nc --json --effects")
+    assert "The saved fit" in shown.err and board(shown).equals(board(resumed))
+    assert "2 new events had the time and line-up" in run("rate late.csv --resume fit.nc").err
+
+
+def test_a_match_up_follows_the_closed_form(run):
+    (found,) = forecasts(run("predict all.csv ada Bo+Cy --at 2024-06-01 --json"))
+    fit = ttt.read_history("all.csv").converge()
+    skills = [fit.skill_at(key, "2024-06-01") for key in ("Ada", "Bo", "Cy")]
+    lead = skills[0] - skills[1] - skills[2]
+    gap = NormalDist(lead.mu, math.sqrt(lead.variance + 3))
+    margin = NormalDist().inv_cdf((1 + 1 / 6) / 2) * math.sqrt(3)
+    expected = [1 - gap.cdf(margin), gap.cdf(margin) - gap.cdf(-margin), gap.cdf(-margin)]
+    chances = [found[name] for name in ("first_wins", "draw", "second_wins")]
+    assert chances == pytest.approx(expected, abs=1e-6)
+    assert (found["first"], found["second"], found["time"]) == ("Ada", "Bo + Cy", "2024-06-01")
+
+
+def test_fixtures_get_the_effects_of_the_saved_fit(run):
+    run("rate all.csv --home-advantage --competitor-effect pitch --outcome scores --save fit.nc")
+    Path("next.csv").write_text(
+        "date,home,away,neutral,pitch\n2024-06-01,Di,Bo,no,dry\n,Di,Bo,yes,"
+    )
+    first, second = forecasts(run("predict fit.nc --fixtures next.csv --json"))
+    (home,) = forecasts(run("predict fit.nc Di Bo --at 2024-06-01 --given pitch=dry --json"))
+    (neutral,) = forecasts(run("predict fit.nc Di Bo --neutral --json"))
+    assert (first, second) == (home | {"row": 2}, neutral | {"row": 3})
+    mean = {key: skill.mu for key, skill in ttt.load("fit.nc").current_skills().items()}
+    assert neutral["margin"] == pytest.approx(mean["Di"] - mean["Bo"])
+    shift = mean["home advantage"] - mean["Bo @ pitch=dry"]
+    assert home["margin"] == pytest.approx(neutral["margin"] + shift)
+
+
+def test_unplayed_rows_and_newcomers(run):
+    Path("season.csv").write_text(HEADER + EARLY + "2024-05-01,Eve,Fay,,,no,\n")
+    assert "Row 6" in run("predict season.csv", status=2).err
+    (found,) = forecasts(run("predict season.csv --newcomers --json"))
+    assert found["first_wins"] == pytest.approx(found["second_wins"])
+
+
+def test_a_field_gets_a_row_a_team(run):
+    rows = forecasts(run("predict all.csv Ada Bo Cy --outcome scores --json"))
+    assert [row["team"] for row in rows] == ["Ada", "Bo", "Cy"]
+    assert sum(row["wins"] for row in rows) == pytest.approx(1, abs=1e-6)
+    assert "hindsight" in run("predict all.csv Ada Bo --at 2024-01-10").err
+
+
+@pytest.mark.parametrize(
+    "flags", ["", "--outcome scores", "--home-advantage --competitor-effect pitch"]
+)
+def test_a_replay_reads_back_as_the_library_draws_it(run, flags):
+    run(f"simulate all.csv {flags} --seed 3 --out again.csv --skills true.csv")
+    options = {"outcome": "scores"} if "scores" in flags else {}
+    if "home" in flags:
+        options = {"home_advantage": True, "competitor_effect": "pitch"}
+    replay, truth = ttt.simulate(ttt.read_history("all.csv", **options), random_seed=3)
+
+    def results(history):
+        for event in history.events():
+            teams = (tuple(member.key for member in team) for team in event.teams)
+            values = np.array(event.outcome.values) - min(event.outcome.values)
+            yield event.time, dict(zip(teams, values, strict=True))
+
+    assert list(results(ttt.read_history("again.csv", **options))) == list(results(replay))
+    skills = pd.read_csv("true.csv").query("competitor == 'Ada'")["skill"]
+    np.testing.assert_allclose(skills, [skill for _, skill in truth["Ada"]])
+
+
+@pytest.mark.parametrize(("teams", "size"), [(2, 1), (2, 3), (4, 2)])
+def test_a_made_up_league(run, teams, size):
+    line = f"simulate --competitors 8 --events 60 --days 10 --teams {teams} --team-size {size}"
+    text = run(f"{line} --home-advantage").out
+    assert (
+        text == run(f"{line} --home-advantage").out != run(f"{line} --home-advantage --seed 1").out
+    )
+    events = list(ttt.read_history(io.StringIO(text), home_advantage=True).events())
+    assert len(events) == 60 and len({event.time for event in events}) == 10
+    sizes = {tuple(sorted(map(len, event.teams))) for event in events}
+    assert sizes == {(size,) * (teams - 1) + (size + 1,)}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("rate", "--example"),
+        ("rate absent.csv", "no file 'absent.csv'"),
+        ("rate absent.nc", "absent.nc"),
+        ("rate all.csv --sigma -1", "sigma is -1"),
+        ("rate all.csv --p-draw 0", "p_draw is 0"),
+        ("rate all.csv --out all.csv", "overwritten"),
+        ("rate all.csv --plot plot.doc", ".png"),
+        ("rate all.csv --plot plot.png --show Adda", "Did you mean 'Ada'"),
+        ("rate all.csv --at soon", "not a date"),
+        ("predict all.csv Ada", "two or more"),
+        ("predict all.csv", "no unplayed fixtures"),
+        ("predict all.csv Ada Ada", "twice"),
+        ("predict all.csv Ada Zed", "--newcomers"),
+        ("predict all.csv Ada Bo --given pitch=wet", "--competitor-effect"),
+        ("simulate --competitors 3 --teams 4", "Add competitors"),
+        ("simulate --events 1000000000", "Keep it to"),
+        ("simulate --since 2020", "no use"),
+        ("simulate all.csv --events 5", "made-up league"),
+    ],
+)
+def test_bad_input_is_one_message_and_status_2(run, line, message):
+    printed = run(line, status=2)
+    assert printed.out == "" and message in printed.err.splitlines()[-1]
+
+
+def test_help_loads_nothing_heavy():
+    script = (
+        "import sys; from ttt_pp.cli.app import build_app;"
+        "build_app()(['rate', '--help'], standalone_mode=False);"
+        "sys.exit(str({'numba', 'pymc', 'pandas', 'pyarrow'} & set(sys.modules) or '') or 0)"
+    )
+    root = Path(ttt.__file__).parents[1]
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=root, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

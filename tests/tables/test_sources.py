@@ -1,0 +1,331 @@
+"""Files as people save them give the clean file's events, or a message that names the cause."""
+
+import contextlib
+import csv
+import datetime as dt
+import gzip
+import io
+import warnings
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ttt_pp as ttt
+from ttt_pp.tables import columns, delimited, sources
+
+CLEAN = {
+    "winners": """date,winner,loser
+2024-01-05,José Núñez,NA
+2024-02-17,None,007
+2024-11-30,7,José Núñez
+""",
+    "sides": """date,home_team,away_team,home_score,away_score
+2024-01-05,José Núñez,NA,2.5,1.5
+2024-02-17,None,007,0,0
+2024-11-30,7,José Núñez,9.25,10
+""",
+    "participants": """race,date,driver,points
+a,2024-01-05,José Núñez,2.5
+a,2024-01-05,NA,1
+a,2024-01-05,None,1
+b,2024-02-17,007,10
+b,2024-02-17,7,9.25
+""",
+}
+
+
+def events(source, **options):
+    return sorted(
+        (event.time, [team[0].key for team in event.teams], event.outcome.values)
+        for event in ttt.read_history(source, **options).events()
+    )
+
+
+def dated(pattern):
+    def respell(text):
+        for day in ("2024-01-05", "2024-02-17", "2024-11-30"):
+            text = text.replace(day, dt.date.fromisoformat(day).strftime(pattern))
+        return text
+
+    return respell
+
+
+def by_line(change):
+    return lambda text: "\n".join(change(text.splitlines())) + "\n"
+
+
+def all_quoted(text):
+    out = io.StringIO()
+    csv.writer(out, quoting=csv.QUOTE_ALL).writerows(csv.reader(io.StringIO(text)))
+    return out.getvalue()
+
+
+FORMS = {
+    "semicolons and decimal commas": lambda t: t.replace(",", ";").replace(".", ","),
+    "tabs": lambda t: t.replace(",", "\t"),
+    "pipes": lambda t: t.replace(",", "|"),
+    "quoted": all_quoted,
+    "quoted after spaces": lambda t: all_quoted(t).replace('","', '", "'),
+    "bom": lambda t: all_quoted(t).encode("utf-8-sig"),
+    "windows-1252": lambda t: t.encode("cp1252"),
+    "utf-16": lambda t: t.replace(",", "\t").encode("utf-16"),
+    "utf-16 big-endian": lambda t: ("\ufeff" + t).encode("utf-16-be"),
+    "crlf": lambda t: t.replace("\n", "\r\n"),
+    "cr": lambda t: t.replace("\n", "\r"),
+    "no last newline": str.rstrip,
+    "empty rows": lambda t: "\n" + t.replace("\n", "\n\n  \n,,\n"),
+    "title": lambda t: 'Winners, losers; "and more\n\n,,,\n' + t,
+    "sep line": lambda t: "sep=;\n" + t.replace(",", ";"),
+    "spaces": lambda t: t.replace(",", " , ").replace("\n", " \n "),
+    "nul padding": lambda t: t.replace("NA,", "NA\0,").replace("NA\n", "NA\0\n"),
+    "no-break spaces": lambda t: t.replace(" ", "\xa0"),
+    "decomposed accents": lambda t: t.replace("é", "e\u0301"),
+    "full-width digits": lambda t: t.replace("2.5", "２．５"),
+    "upper-case header": by_line(lambda lines: [lines[0].upper(), *lines[1:]]),
+    "reversed rows": by_line(lambda lines: [lines[0], *lines[:0:-1]]),
+    "repeated header": by_line(lambda lines: [*lines[:2], lines[0], *lines[2:]]),
+    "trailing commas": by_line(lambda lines: [lines[0], lines[1] + ",,", *lines[2:]]),
+    "index and notes": by_line(lambda lines: [f',{line},"a\nb"' for line in lines]),
+    "compact dates": dated("%Y%m%d"),
+    "day first": dated("%d.%m.%Y"),
+    "month first": dated("%m/%d/%Y"),
+    "slashes": dated("%Y/%m/%d"),
+    "month names": dated('"%B %d, %Y"'),
+    "short month names": dated("%d-%b-%y"),
+    "midnights": dated("%Y-%m-%dT00:00:00"),
+}
+
+
+@pytest.fixture(params=CLEAN)
+def clean(request):
+    return CLEAN[request.param]
+
+
+def test_names_and_numbers_of_the_clean_file():
+    assert events(io.StringIO(CLEAN["sides"]), outcome="scores") == [
+        (dt.date(2024, 1, 5), ["José Núñez", "NA"], (2.5, 1.5)),
+        (dt.date(2024, 2, 17), ["None", "007"], (0, 0)),
+        (dt.date(2024, 11, 30), ["7", "José Núñez"], (9.25, 10)),
+    ]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_result(clean, form):
+    saved = FORMS[form](clean)
+    options = {} if "winner" in clean else {"outcome": "scores"}
+    stream = io.BytesIO(saved if isinstance(saved, bytes) else saved.encode())
+    assert events(stream, **options) == events(io.StringIO(clean), **options)
+
+
+def typed(clean):
+    names = dict.fromkeys(("winner", "loser", "home_team", "away_team", "driver"), str)
+    return pd.read_csv(io.StringIO(clean), dtype=names, keep_default_na=False, parse_dates=["date"])
+
+
+def workbook(frame, path):
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["Our club"]}).to_excel(book, sheet_name="Notes")
+        frame.to_excel(book, sheet_name="Games", startrow=2, startcol=1, index=False)
+
+
+WRITERS = {
+    "csv.gz": lambda frame, path: frame.to_csv(path, index=False),
+    "TSV.GZ": lambda frame, path: frame.to_csv(path, sep="\t", compression="gzip"),
+    "jsonl": lambda frame, path: frame.to_json(
+        path, orient="records", lines=True, date_format="iso"
+    ),
+    "parquet": lambda frame, path: frame.to_parquet(path),
+    "xlsx": workbook,
+}
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_every_format_gives_the_clean_result(clean, suffix, tmp_path):
+    path = tmp_path / f"results.{suffix}"
+    WRITERS[suffix](typed(clean), path)
+    assert events(path) == events(io.StringIO(clean))
+    assert events(io.BytesIO(path.read_bytes()), format=suffix) == events(path)
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(ttt.InvalidParameter, match="cannot be read"):
+        events(path)
+
+
+def test_frames_give_the_clean_result(clean):
+    polars = pytest.importorskip("polars")
+    frame, expected = typed(clean), events(io.StringIO(clean))
+    frame["date"] = frame["date"].dt.date
+    assert events(frame) == events(frame.astype("category").set_index("date")) == expected
+    other = polars.from_pandas(frame)
+    assert events(other) == expected
+    assert events(other.cast({polars.String: polars.Categorical})) == expected
+
+
+def test_frames_keep_their_kinds_of_key_and_time():
+    times = pd.to_datetime(["2024-01-05 12:00", "2024-07-06 00:00"]).tz_localize("Europe/Oslo")
+    frame = pd.DataFrame({"time": times, "winner": [1, 2], "winner2": [None, 3], "loser": [2, 1]})
+    history = ttt.read_history(frame)
+    assert history.competitors == (1, 2, 3)
+    assert [event.time for event in history.events()] == list(times)
+    mixed = frame.assign(loser=["x", 1])
+    assert ttt.read_history(mixed).competitors == ("1", "2", "3", "x")
+
+
+def test_json_lines_hold_teams_as_lists_and_keep_zones():
+    line = '{"time": "2024-01-05T01:00:00+02:00", "winner": ["a", "b"], "loser": ["c"]}\n'
+    (event,) = ttt.read_history(io.StringIO(line), format="jsonl").events()
+    assert [[member.key for member in team] for team in event.teams] == [["a", "b"], ["c"]]
+    assert event.time == dt.datetime(2024, 1, 4, 23, tzinfo=dt.UTC)
+
+
+@pytest.mark.parametrize("name", ["Çağlar €uro É", "\x1b[32mRäikkö\x1b[0m", "李明", "½ Þór ßß"])
+def test_utf_8_is_never_taken_for_another_encoding(name):
+    assert name in ttt.read_history(io.BytesIO(f"t,winner,loser\n1,{name},É\n".encode()))
+
+
+def test_other_encodings_can_be_named():
+    data = "t,winner,loser\n1,Łukasz,b\n".encode("cp1250")
+    assert "Łukasz" in ttt.read_history(io.BytesIO(data), encoding="cp1250")
+
+
+def test_rows_keep_their_numbers_and_order_across_blocks(monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 256)
+    rows = [f"{i},é{i},b{',' * (i % 7 == 0)}\n" for i in range(200)]
+    text = "Title\nt,winner,loser\n" + "".join(rows)
+    history = ttt.read_history(io.StringIO(text))
+    assert [event.teams[0][0].key for event in history.events()] == [f"é{i}" for i in range(200)]
+    with pytest.raises(ttt.InvalidParameter, match="row 203, column 'loser'"):
+        ttt.read_history(io.StringIO(text + "200,b,b\n"))
+    with pytest.raises(ttt.InvalidParameter, match="--encoding"):
+        ttt.read_history(io.BytesIO(text.encode() + b"200,\xe9,b\n"))
+
+
+def test_short_rows_are_padded_and_counted():
+    with pytest.warns(UserWarning, match=r"1 row \(from row 3\) had fewer cells"):
+        assert len(ttt.read_history(io.StringIO("t,winner,loser,note\n1,a,b,x\n2,b,a\n"))) == 2
+
+
+def times(*cells, **options):
+    text = "when;winner;loser\n" + "".join(f"{cell};a;b\n" for cell in cells)
+    return [event.time for event in ttt.read_history(io.StringIO(text), **options).events()]
+
+
+@pytest.mark.parametrize(
+    ("cell", "options", "time"),
+    [
+        ("20200102", {}, dt.date(2020, 1, 2)),
+        ("20200102", {"time_format": "number"}, 20200102),
+        ("2020", {}, 2020),
+        ("2,5", {}, 2.5),
+        ("1.234", {"decimal": ","}, 1234),
+        ("1 234", {}, 1234),
+        ("1872-11-30", {}, dt.date(1872, 11, 30)),
+        ("01/02/2024", {"date_order": "dmy"}, dt.date(2024, 2, 1)),
+        ("01/02/24", {"date_order": "mdy"}, dt.date(2024, 1, 2)),
+        ("03/03/2024", {}, dt.date(2024, 3, 3)),
+        ("Sat 2nd March 2024", {}, dt.date(2024, 3, 2)),
+        ("1/13/2024 12:30 AM", {}, dt.datetime(2024, 1, 13, 0, 30)),
+        ("1/13/2024 1:30:05 pm", {}, dt.datetime(2024, 1, 13, 13, 30, 5)),
+        ("2024-01-13T10:00:00.25-05:30", {}, dt.datetime(2024, 1, 13, 15, 30, 0, 250000, dt.UTC)),
+        ("86401", {"time_format": "unix"}, dt.datetime(1970, 1, 2, 0, 0, 1)),
+        ("45296", {"time_format": "excel"}, dt.date(2024, 1, 5)),
+        ("13012024", {"time_format": "%d%m%Y"}, dt.date(2024, 1, 13)),
+    ],
+)
+def test_spellings_of_time(cell, options, time):
+    (found,) = times(cell, **options)
+    assert (found, type(found)) == (time, type(time))
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["03/03/2024", "01/02/2024"], "row 3, column 'when': '01/02/2024' could be.*--date-order"),
+        (["13/01/24"], "day first or year first"),
+        (["13/01/2024", "14/01/2024", "01/15/2024"], "row 4.*not a date with the day first"),
+        (["20200102", "20200103", "20201340"], "row 4.*not a date"),
+        (["2024-02-30"], "not a date"),
+        (["2024-02-03 25:00"], "not a date"),
+        (["5 March"], "not a date"),
+        (["2024-01-01", "2024-01-02", "17"], "row 4.*not a date"),
+        (["1", "2", "Total"], "row 4.*not a number"),
+        (["2024-01-01T10:00Z", "2024-01-01T10:00"], "row 3.*no time zone"),
+        (["13012024"], "--time-format"),
+        (["202401"], "--time-format"),
+        (["1.234"], "--decimal"),
+        (["1700000000000000000"], r"below 2\*\*53"),
+    ],
+)
+def test_doubtful_times_are_refused(cells, message):
+    with pytest.raises(ttt.InvalidParameter, match=message):
+        times(*cells)
+
+
+@given(st.lists(st.dates(dt.date(1600, 1, 1), dt.date(2199, 1, 1)), min_size=1, max_size=4))
+def test_loose_dates_are_right_or_refused(days):
+    doubtful = all(d.day <= 12 for d in days) and any(d.day != d.month for d in days)
+    for pattern in ("%d/%m/%Y", "%m-%d-%Y"):
+        with pytest.raises(ttt.InvalidParameter) if doubtful else contextlib.nullcontext():
+            assert times(*(day.strftime(pattern) for day in days)) == days
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (b"t,winner,loser\n1,Lee, Ann,b\n", {}, "row 2.*has 4 cells"),
+        (b't,winner,loser,note\n1,a,b,"so\n2,b,a,x\n3,a,b,y\n', {}, "row 2.*not closed"),
+        (b't,winner,loser\n1,"a,b\n2,b,a\n', {}, "row 2.*not closed"),
+        (b't,winner,loser\n1,"a\nb",c\n', {}, "line break"),
+        (b't,p1,p2,score1,score2\n1,a,b,"1,234",7\n', {}, "--decimal"),
+        (gzip.compress(b"t,winner,loser\n1,a,b\n", mtime=0), {}, "--format"),
+        ("t,winner,loser\n1,a,b\n".encode("utf-16-le"), {}, "--encoding"),
+        (b"t,winner,loser\n1,a,b\n", {"encoding": "klingon"}, "--encoding"),
+        (b"t,winner,loser\n1,a,b\n", {"delimiter": "::"}, "--delimiter"),
+        (b"t,winner,loser\n1,a,b\n", {"format": "doc"}, "--format"),
+        (b'{"t": 1, "winner": {"a": 1}, "loser": "b"}', {"format": "jsonl"}, "one plain value"),
+        (b'[{"t": 1, "winner": "a", "loser": "b"}]', {"format": "jsonl"}, "one object a line"),
+    ],
+)
+def test_broken_files_name_the_cause(data, options, message):
+    with pytest.raises(ttt.InvalidParameter, match=message):
+        ttt.read_history(io.BytesIO(data), **options)
+
+
+def test_what_is_no_table_is_refused(tmp_path):
+    for source in (tmp_path, tmp_path / "absent.csv", 3, None):
+        with pytest.raises(ttt.InvalidParameter):
+            ttt.read_history(source)
+
+
+def test_limits(tmp_path, monkeypatch):
+    path = tmp_path / "huge.xlsx"
+    with path.open("wb") as file:
+        file.truncate(sources.MAX_WORKBOOK_BYTES + 1)
+    with pytest.raises(ttt.InvalidParameter, match="larger than 200 MiB"):
+        ttt.read_history(path)
+    monkeypatch.setattr(columns, "MAX_ROWS", 2)
+    for source in (io.StringIO(CLEAN["winners"]), typed(CLEAN["winners"])):
+        with pytest.raises(ttt.InvalidParameter, match="more than 2 rows"):
+            ttt.read_history(source)
+    monkeypatch.setattr(sources, "MAX_FILE_BYTES", 10)
+    with pytest.raises(ttt.InvalidParameter, match="larger than"):
+        ttt.read_history(io.StringIO(CLEAN["winners"]))
+
+
+SCRAPS = st.sampled_from([b"", *(bytes([byte]) for byte in b'",;\n\r\t \0-./:09e\xe9\xff')])
+
+
+@settings(max_examples=150)
+@given(
+    st.sampled_from(list(CLEAN.values())),
+    st.lists(st.tuples(st.integers(0, 170), st.integers(0, 12), SCRAPS), max_size=4),
+)
+def test_damaged_files_never_end_in_a_traceback(text, edits):
+    data = bytearray(text.encode())
+    for start, length, scrap in edits:
+        data[start : start + length] = scrap
+    with warnings.catch_warnings(), contextlib.suppress(ttt.InvalidParameter):
+        warnings.simplefilter("ignore", UserWarning)
+        assert len(ttt.read_history(io.BytesIO(data))) > 0
