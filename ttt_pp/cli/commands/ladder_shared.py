@@ -84,7 +84,7 @@ def show_rows(records: Sequence[Any], columns: str, *, as_json: bool) -> None:
 
     names = columns.split()
     frame = pd.DataFrame([[row[name] for name in names] for row in plain(records)], columns=names)
-    print_table(frame.convert_dtypes(convert_floating=False, convert_string=False))
+    print_table(frame)
 
 
 def show_standings(rows: list[Standing], *, as_json: bool) -> None:

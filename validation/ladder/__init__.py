@@ -1,0 +1,1 @@
+"""What a ladder's policies do to its standings: ``python -m validation.ladder``."""
