@@ -1,6 +1,7 @@
 """Time and memory. Each function is run in a process of its own, and compiles before it times."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def _read(workload: Workload, data: Path) -> ttt.History:
 def small(_data: Path | None) -> list[Row]:
     """Time each method on the scenario ``league``: the median of 21 fits, or NUTS's second."""
     scenario, rows = scenarios()["league"], []
-    calls = {
+    calls: dict[str, Any] = {
         "Factorized EP": (21, ttt.History.converge, {}),
         "Joint EP": (21, ttt.History.converge, {"method": "joint"}),
         "Importance sampling": (21, ttt.History.sample, {"method": "importance", "random_seed": 0}),

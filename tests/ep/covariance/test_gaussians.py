@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import linalg, sparse
 
 import reference
 import ttt_pp as ttt
@@ -27,9 +27,9 @@ def dense_prior(problem):
     count, size = noise.shape[:2]
     if move is None:
         move = (np.diff(problem.skills.competitor, prepend=-1) == 0)[:, None, None] * 1.0
-    shift = sparse.block_diag(list(move)).toarray() @ np.eye(count * size, k=-size)
+    shift = linalg.block_diag(*move) @ np.eye(count * size, k=-size)
     spread = np.linalg.inv(np.eye(count * size) - shift)[::size]
-    return spread @ sparse.block_diag(list(noise)).toarray() @ spread.T
+    return spread @ linalg.block_diag(*noise) @ spread.T
 
 
 def dense_posterior(problem, state, correlated, until):
