@@ -46,7 +46,9 @@ def datatree_of(
     else:
         count = _CHAINS * draws
         if log_likelihood is None:
-            log_likelihood = competitors is None and likelihood.is_quick(problem, count)
+            # Leaving one event out means nothing for a filter's skills.
+            whole = competitors is None and solution.method != "filter"
+            log_likelihood = whole and likelihood.is_quick(problem, count)
         _check_size(
             count, max(len(solution.mean), len(problem.table)) if log_likelihood else len(chosen)
         )

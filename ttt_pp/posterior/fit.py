@@ -118,7 +118,8 @@ class Posterior(SkillQueries):
         competitors : list, optional
             Keep only these keys' skills.
         log_likelihood : bool, optional
-            Whether to add each event's log likelihood. By default, where that is quick.
+            Whether to add each event's log likelihood. By default it is added where that is quick,
+            but not on a filter. For comparing EP fits, `to_elpd` is more accurate.
         random_seed : int or Generator, optional
         """
         from ttt_pp.posterior.datatree import datatree_of

@@ -83,6 +83,12 @@ def test_a_newcomer_teaches_more_than_a_regular(fit_by, method):
     assert "new" in fit.best_pairings(top=1).loc[0, ["first", "second"]].tolist()
 
 
+def test_a_match_that_no_skill_enters_teaches_nothing(fit):
+    teams = [ttt.Member(key, weight=0) for key in ("a1", "a2", "a3")]
+    for count in (2, 3):
+        assert fit.expected_information_gain(teams[:count]) == pytest.approx(0, abs=1e-12)
+
+
 def test_the_shortlist_finds_the_best_pairings(fit):
     keys = [f"a{number}" for number in range(8)]
     pairs = list(itertools.combinations(keys, 2))

@@ -167,6 +167,12 @@ def test_large_fields_and_far_tails_keep_their_relative_accuracy(monkeypatch, on
         assert fit.predict_ranking(teams, [*ranks, 2]) / expected == pytest.approx(1, abs=error)
 
 
+@pytest.mark.filterwarnings("error")
+def test_teams_far_apart_overflow_nothing():
+    fit, teams = from_priors([(mu, 1, 1) for mu in range(0, 120, 3)])
+    assert sum(fit.predict_win_probabilities(teams)) == pytest.approx(1)
+
+
 def test_a_thousand_teams():
     fit, teams = from_priors([(0, 1, 1)] * 1000)
     assert fit.predict_win_probabilities(teams) == pytest.approx([1e-3] * 1000, rel=1e-8)

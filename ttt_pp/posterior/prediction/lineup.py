@@ -166,7 +166,8 @@ def performances_of(beliefs: Beliefs, teams: Any, time: float) -> Performances:
     ):
         raise NonFiniteResult("The teams' performances overflow. Rescale the weights or the time.")
     widest = variance.max() + (0.0 if covariance is None else covariance.max())
-    variance = np.maximum(variance, _LEAST_VARIANCE * (widest or 1.0))
+    added = (_LEAST_VARIANCE * (widest or 1.0) - variance).clip(0)
+    variance, noise = variance + added, noise + added
     reach = 2 * erfinv(beliefs.parameter("p_draw")) ** 2 * by_team(beta[:, place] ** 2)
     return Performances(Mixture(skills.weight, mean, variance, covariance), noise, reach)
 
