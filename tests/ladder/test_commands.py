@@ -102,6 +102,14 @@ def test_seasons_and_members(run):
     assert found == [("closed", False), ("running", False), ("running", True)]
 
 
+def results_of(history):
+    return {
+        (event.time, member.key): rank
+        for event in history.events()
+        for (member,), rank in zip(event.teams, event.outcome.values, strict=True)
+    }
+
+
 def test_a_simulated_season_exports_as_a_table_that_rate_reads(run):
     rows = run("simulate --season sim --seed 1 --models 4 --weeks 1 --set seats=3 --json")
     assert len({row["true_skill"] for row in rows if not row["baseline"]}) == 4
@@ -109,12 +117,7 @@ def test_a_simulated_season_exports_as_a_table_that_rate_reads(run):
     run("export season.csv")
     with Ladder("ladder.db") as ladder:
         history = ladder.season("go").to_history()
-    read = ttt.read_history("season.csv", p_draw=0.1)
-    expected = history.filter().current_skills()
-    found = read.with_model(**vars(history.model)).filter().current_skills()
-    assert {key: skill.mu for key, skill in found.items()} == pytest.approx(
-        {key: skill.mu for key, skill in expected.items()}
-    )
+    assert results_of(ttt.read_history("season.csv", p_draw=0.1)) == results_of(history)
 
 
 @pytest.mark.parametrize(

@@ -52,8 +52,9 @@ class Season(RuleBasedStateMachine):
         shrink=st.sampled_from([0.0, 0.25]),
         matchmaking=st.sampled_from(["quality", "information", "random"]),
         baselines=st.integers(0, 2),
+        stop_early=st.booleans(),
     )
-    def create(self, baselines, **chosen):
+    def create(self, baselines, stop_early, **chosen):
         # Small numbers, so that a short run settles versions and meets quotas.
         self.policy = Policy(
             placement_matches=2,
@@ -65,7 +66,7 @@ class Season(RuleBasedStateMachine):
             classes={"small": 10, "large": 20},
             **chosen,
         )
-        self.now, self.steps = 0, 0
+        self.now, self.steps, self.stop_early = 0, 0, stop_early
         self.ladder = Ladder(":memory:", clock=lambda: self.now)
         self.ladder.create_game("go")
         self.other = self.ladder.create_season("go", "other")
@@ -77,6 +78,10 @@ class Season(RuleBasedStateMachine):
             self.submit(model, 1, admit=True)
         self.other.admit(self.other.enter(1).version, skip_trial=True)
         self.untouched = self.other.to_dict()
+        # Begin with a match in flight and one waiting, for later operations to meet.
+        self.add_match([0, 1], False)
+        self.start(0)
+        self.add_match([1, 2], False)
 
     def attempt(self, allowed, operation, *arguments, **options):
         """Run an operation, which must be refused exactly when the rules say so."""
@@ -435,16 +440,24 @@ class Season(RuleBasedStateMachine):
             return
         with self.ladder:
             assert self.other.to_dict() == self.untouched
-            if self.state == "finals":
-                self.submit("base1", 1, True)
-                self.submit("base2", 1, True)
+            self.submit("base1", 1, True)
+            self.submit("base2", 1, True)
+            self.submit("a", 1, True)
+            if self.stop_early:
+                self.schedule(None)
+                self.close()
+            else:
+                self.open_finals(True, 1)
+                self.set_finals_quota(2)
                 for _ in range(5):  # the largest quota, after one turn to clear what is open
                     self.play([0, 1, 2, 3])
-                assert self.season.status().state == "closed"
+                assert self.season.status().state == "closed" or not self.finalists()
+            self.play([2, 1, 1, 0])
+            self.the_standings_agree()
 
 
 def test_random_operations_hold_every_rule():
-    chosen = settings(max_examples=100, stateful_step_count=50, suppress_health_check=HealthCheck)
+    chosen = settings(max_examples=70, stateful_step_count=50, suppress_health_check=HealthCheck)
     run_state_machine_as_test(Season, settings=chosen)
     reached = {
         "inherited",

@@ -8,7 +8,6 @@ import pytest
 import trueskill
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import integrate, stats
 
 import ttt_pp as ttt
 from ttt_pp.ladder import Policy, pairing
@@ -84,30 +83,15 @@ def test_an_empty_season_is_an_empty_history(new_season):
         season.to_history(by="owner")
 
 
-@given(st.floats(-40, 40), st.floats(0.05, 100), st.sampled_from([0.0, 0.1, 0.6]))
-def test_information_gain_is_its_integral(gap, spread, p_draw):
+@given(st.floats(-40, 40), st.floats(0.1, 20), st.sampled_from([0.0, 0.1, 0.6]))
+def test_pairing_scores_are_the_packages_predictions(gap, sigma, p_draw):
     policy = Policy(p_draw=p_draw)
-    noise = math.sqrt(2) * policy.beta
-    margin = stats.norm.ppf((1 + p_draw) / 2) * noise
-
-    def entropy(mean, scale):
-        loss, no_win = stats.norm.cdf([-margin - mean, margin - mean], scale=scale)
-        return stats.entropy([loss, no_win - loss, 1 - no_win])
-
-    z = np.linspace(-8, 8, 2001)
-    left = integrate.simpson(stats.norm.pdf(z) * entropy(gap + spread * z, noise), x=z)
-    expected = entropy(gap, math.hypot(noise, spread)) - left
-    found = pairing.information_gain(np.array([gap]), np.array([spread**2]), policy)
-    assert found[0] == pytest.approx(expected, abs=1e-8)  # both rules converge geometrically
-
-
-def test_pairing_scores_are_the_packages_predictions():
-    policy = Policy()
-    history = ttt.History(mu=25, sigma=policy.sigma, beta=policy.beta, p_draw=policy.p_draw)
-    history.register("a", prior=ttt.Gaussian(28, 2))
-    history.register("b", prior=ttt.Gaussian(22, 5))
+    history = ttt.History(mu=25, sigma=policy.sigma, beta=policy.beta, p_draw=p_draw)
+    history.register("a", prior=ttt.Gaussian(25 + gap, 2))
+    history.register("b", prior=ttt.Gaussian(25, sigma))
     fit, duel = history.converge(), [["a"], ["b"]]
-    belief = np.array([6.0]), np.array([29.0]), policy
+    belief = np.array([gap]), np.array([4 + sigma**2]), policy
     assert math.exp(pairing.log_quality(*belief)[0]) == pytest.approx(fit.quality(duel))
-    gain = fit.expected_information_gain(duel)
-    assert pairing.information_gain(*belief)[0] == pytest.approx(gain, abs=1e-6)
+    assert pairing.information_gain(*belief)[0] == pytest.approx(
+        fit.expected_information_gain(duel)
+    )

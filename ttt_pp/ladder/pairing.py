@@ -3,16 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import entr, ndtr, ndtri
 
-from ttt_pp.ladder.policy import Policy
+from ttt_pp.ladder.policy import Policy, draw_margin
 from ttt_pp.ladder.workload import Player
 from ttt_pp.model.arrays import Floats
-
-# The entropy left at a known gap in skill is negligible beyond 8 deviations of the noise, so a
-# grid on that scale integrates it however wide the belief about the gap is.
-_GRID = np.linspace(-1, 1, 65)
-_REACH = 8.0
+from ttt_pp.posterior.prediction.information import pair_information
 
 
 def log_quality(gap: Floats, variance: Floats, policy: Policy) -> Floats:
@@ -22,24 +17,9 @@ def log_quality(gap: Floats, variance: Floats, policy: Policy) -> Floats:
 
 
 def information_gain(gap: Floats, variance: Floats, policy: Policy) -> Floats:
-    """Return the nats that a duel tells of its skill gap: H(result) - E[H(result | gap)]."""
-    noise = np.sqrt(2) * policy.beta
-    margin = ndtri((1 + policy.p_draw) / 2)
-    mean, spread = gap / noise, np.sqrt(variance) / noise
-    low = np.maximum(mean - _REACH * spread, -margin - _REACH)
-    high = np.maximum(low, np.minimum(mean + _REACH * spread, margin + _REACH))
-    nodes = ((high + low) / 2)[:, None] + ((high - low) / 2)[:, None] * _GRID
-    density = np.exp(-0.5 * ((nodes - mean[:, None]) / spread[:, None]) ** 2)
-    step = (high - low) / (len(_GRID) - 1) / (spread * np.sqrt(2 * np.pi))
-    left = step * (density * _entropy(nodes, margin)).sum(axis=1)
-    total = np.hypot(1, spread)
-    return _entropy(mean / total, margin / total) - left
-
-
-def _entropy(mean: Floats, margin: Floats) -> Floats:
-    """Return the entropy of win, tie or loss when the performance gap is ``N(mean, 1)``."""
-    win, loss = ndtr(mean - margin), ndtr(-mean - margin)
-    return entr(win) + entr(loss) + entr(np.maximum(1 - win - loss, 0))
+    """Return the expected information gain, in nats, of duels with gaps ``N(gap, variance)``."""
+    noise = np.full(len(gap), 2 * policy.beta**2)
+    return pair_information(gap, variance + noise, noise, draw_margin(policy) + np.zeros(len(gap)))
 
 
 def choose(

@@ -1,7 +1,9 @@
 """The numbers behind a season's rules."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
+from statistics import NormalDist
 from typing import Any
 
 from ttt_pp.ladder import values
@@ -145,6 +147,11 @@ def class_of(policy: Policy, size: int) -> str:
         if limit is None or size <= limit:
             return label
     raise Refused(f"Size {size} is over the season's largest limit, {limit}: submit a smaller one.")
+
+
+def draw_margin(policy: Policy) -> float:
+    """Return the gap in performance within which two seats tie."""
+    return NormalDist().inv_cdf((1 + policy.p_draw) / 2) * math.sqrt(2) * policy.beta
 
 
 def _ordered_classes(classes: object) -> dict[str, int | None]:

@@ -104,7 +104,7 @@ class Season:
         The list is empty when nobody is due a match, those who are must wait for open ones to be
         counted, there are too few versions to fill the seats, or the season is closed.
         """
-        from ttt_pp.ladder import matchmaking  # loads SciPy, which readers do without
+        from ttt_pp.ladder import matchmaking  # loads the engines, which readers do without
 
         with self._writing() as scope:
             return matchmaking.schedule(scope, limit)

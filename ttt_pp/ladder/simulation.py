@@ -4,13 +4,12 @@ import copy
 import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from statistics import NormalDist
 
 import numpy as np
 
 from ttt_pp.ladder import values
 from ttt_pp.ladder.ladder import Ladder
-from ttt_pp.ladder.policy import Policy
+from ttt_pp.ladder.policy import Policy, draw_margin
 from ttt_pp.ladder.records import Match
 from ttt_pp.ladder.rounds import DAY
 from ttt_pp.ladder.season import Season
@@ -158,7 +157,7 @@ class Simulation:
 
 def _ranks(performances: list[float], policy: Policy) -> list[int]:
     """Sort the performances, and call each adjacent gap within the draw margin a tie."""
-    margin = NormalDist().inv_cdf((1 + policy.p_draw) / 2) * math.sqrt(2) * policy.beta
+    margin = draw_margin(policy)
     ranks, rank, above = [0] * len(performances), 0, math.inf
     best_first = sorted(enumerate(performances), key=lambda seat: -seat[1])
     for place, (seat, performance) in enumerate(best_first, start=1):

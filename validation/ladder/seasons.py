@@ -25,7 +25,7 @@ Cell = tuple[str, str]  # a policy and a way of ranking
 
 def play(seed: int) -> dict[Cell, Measures]:
     """Return the measures of every cell. The seed gives each policy the same entrants."""
-    cells = {}
+    cells: dict[Cell, Measures] = {}
     for name, (policy, finals) in POLICIES.items():
         with Ladder(":memory:") as ladder:
             run = Simulation(
