@@ -14,6 +14,8 @@ from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.verdicts import NOISE, verdict_frame
 from ttt_pp.checks.wording import name_of
 from ttt_pp.history import History
+from ttt_pp.mcmc.diagnostics import MIN_CHAINS
+from ttt_pp.mcmc.limits import check_size
 from ttt_pp.model.drift import Drift, Steps
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import as_list
@@ -24,12 +26,11 @@ from ttt_pp.posterior import Posterior
 METHODS = ("factorized", "joint", "importance")
 
 # Agreement within 0.1 sd over hundreds of skills needs errors near 0.01 sd: 10,000 draws in all.
-_DRAWS = 2_500
+DRAWS = 2_500
 _IMPORTANCE_DRAWS = 20_000
 # A second round has this many times the draws, but no more values than fit in 400 MB.
-_GROWTH = 6
+_GROWTH = 4
 _MAX_VALUES = 50_000_000
-_CHAINS = 4
 _CAUTIOUS_ACCEPTANCE = 0.95
 
 
@@ -88,7 +89,7 @@ def cross_check(
             return fast.sample(count, method="importance", random_seed=next(seeds))
         return fast.converge(method="joint" if method == "joint" else "factorized")
 
-    first_draws = _DRAWS if draws is None else check_count("draws", draws, least=4)
+    first_draws = DRAWS if draws is None else draws
     found = {
         name: fit(name, _IMPORTANCE_DRAWS if name == "importance" else None) for name in methods
     }
@@ -103,7 +104,7 @@ def cross_check(
         found["importance"] = fit("importance", min(_GROWTH * _IMPORTANCE_DRAWS, room))
     diverged = found["nuts"].diagnostics["divergences"]
     cautious = {"target_accept": _CAUTIOUS_ACCEPTANCE} if diverged else {}
-    found["nuts"] = fit("nuts", max(_DRAWS, min(_GROWTH * _DRAWS, room // _CHAINS)), **cautious)
+    found["nuts"] = fit("nuts", max(DRAWS, min(_GROWTH * DRAWS, room // MIN_CHAINS)), **cautious)
     return _compared(found, {}, notes, seed)
 
 
@@ -157,8 +158,6 @@ def _checked_inputs(
             raise InvalidParameter(f"fits has the name {name!r}. Use a string that is not taken.")
         _check_same_skills(f"fits[{name!r}]", fit, record)
     if nuts is None:
-        from ttt_pp.mcmc import check_size
-
         check_size(record)
     else:
         _check_same_skills("nuts", nuts, record)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from ttt_pp.mcmc.diagnostics import monte_carlo_errors
 from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.record import Record
 from ttt_pp.posterior import Posterior
@@ -107,9 +108,7 @@ def _differences(fit: Posterior, pairs: Pairs) -> Moments:
     draws = pairs.of_draws(solution.draws)
     if solution.log_weights is not None:
         return _weighted(draws.reshape(-1, draws.shape[-1]), np.exp(solution.log_weights).ravel())
-    from ttt_pp.mcmc.diagnostics import monte_carlo_errors
-
-    return Moments(draws.mean((0, 1)), draws.std((0, 1)), *monte_carlo_errors(draws))
+    return Moments(draws.mean((0, 1)), draws.std((0, 1), ddof=1), *monte_carlo_errors(draws))
 
 
 def _weighted(draws: Floats, weights: Floats) -> Moments:

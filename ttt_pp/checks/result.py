@@ -80,7 +80,7 @@ class CrossCheck:
     def headline(self) -> str:
         """Which method to trust on this history, and for what."""
         if self.gate_passed:
-            return wording.headline(self.verdicts)
+            return wording.headline(self.verdicts[self.verdicts["reference"] == "nuts"])
         warning = self.fits["nuts"].diagnostics.get("warning", "")
         return f"Inconclusive: NUTS failed its gate, so it can judge no method. {warning}".strip()
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ttt_pp.checks.crosscheck import cross_check, with_exact
+from ttt_pp.checks.crosscheck import DRAWS, cross_check, with_exact
 from ttt_pp.checks.estimates import Estimate, Moments, Pairs
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.history import History
@@ -32,7 +32,7 @@ class Scenario:
     ----------
     name, description : str
     hard : bool
-        Whether the posterior is so skewed that even joint EP is expected to err.
+        Whether the posterior is far from Gaussian, so that even joint EP may err.
     """
 
     name: str
@@ -56,10 +56,14 @@ class Scenario:
         history.add_events(map(_event, stored["events"]))
         return history
 
-    def check(self, **options: Any) -> CrossCheck:
+    def check(self, *, draws: int | None = None, **options: Any) -> CrossCheck:
         """Run `cross_check` with these options, and judge every fit by the exact answer too."""
         history = self.history()
-        return with_exact(cross_check(history, **options), self._exact(history._record))
+        # The exact answer settles what noise leaves open, so only a failed gate earns more draws.
+        check = cross_check(history, draws=DRAWS if draws is None else draws, **options)
+        if draws is None and not check.gate_passed:
+            check = cross_check(history, **options)
+        return with_exact(check, self._exact(history._record))
 
     def _exact(self, record: Record) -> Estimate:
         """Return the stored answer in the order of the record's skills and pairs."""

@@ -11,10 +11,10 @@ from typing import Any
 
 import pandas as pd
 
-import ttt_pp
 from ttt_pp.checks import wording
 from ttt_pp.checks.result import CrossCheck
-from ttt_pp.checks.verdicts import ASPECTS, RISK
+from ttt_pp.checks.verdicts import ASPECTS, NOISE, RISK
+from ttt_pp.model.version import VERSION as PACKAGE_VERSION
 
 FORMAT, VERSION = "ttt-pp validation", 1
 
@@ -23,7 +23,7 @@ _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "pymc", "pytensor", "nutpie",
 
 @dataclass(frozen=True)
 class Checked:
-    """One history's check. ``hard`` marks a scenario on which EP is expected to err."""
+    """One history's check. ``hard`` marks a scenario whose posterior is far from Gaussian."""
 
     name: str
     check: CrossCheck
@@ -41,8 +41,8 @@ class Validation:
 
     @property
     def verdicts(self) -> pd.DataFrame:
-        """Every check's verdicts, with the columns ``name`` and ``hard``."""
-        frames = [item.check.verdicts.assign(name=item.name, hard=item.hard) for item in self.items]
+        """The verdicts that decide, with the columns ``name`` and ``hard``."""
+        frames = [_deciding(one.check).assign(name=one.name, hard=one.hard) for one in self.items]
         return pd.concat(frames, ignore_index=True)
 
     @property
@@ -75,8 +75,7 @@ class Validation:
             return [*self.items[0].check.findings, *self.items[0].check.notes]
         return [
             wording.finding_over_scenarios(rows)
-            for matchup, rows in self.verdicts.groupby(["method", "reference"], sort=False)
-            if "nuts" in matchup
+            for _, rows in self.verdicts.groupby("method", sort=False)
         ]
 
     def document(self) -> dict[str, Any]:
@@ -95,9 +94,17 @@ class Validation:
         }
 
 
+def _deciding(check: CrossCheck) -> pd.DataFrame:
+    """Return a verdict for each method and aspect: NUTS's, or where that is noise the exact one."""
+    rows = check.verdicts.sort_values("reason", key=lambda reason: reason == NOISE, kind="stable")
+    place = check.verdicts.groupby(["method", "aspect"], sort=False).ngroup()
+    rows = rows.drop_duplicates(["method", "aspect"])
+    return rows.loc[place[rows.index].sort_values().index]
+
+
 def versions() -> dict[str, str]:
     """Return the versions of everything that the numbers depend on."""
-    own = {"ttt-pp": ttt_pp.__version__, "python": platform.python_version()}
+    own = {"ttt-pp": PACKAGE_VERSION, "python": platform.python_version()}
     return own | {name: metadata.version(name) for name in _LIBRARIES}
 
 

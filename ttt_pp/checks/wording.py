@@ -57,7 +57,7 @@ def headline(verdicts: pd.DataFrame, where: str = "here", *, brief: bool = False
 
     ``brief`` leaves out what each method is good for.
     """
-    rows = verdicts[verdicts["reference"] == "nuts"]
+    rows = verdicts[verdicts["method"] != "nuts"]
     agreed = (rows["verdict"] == "agree").groupby([rows["method"], rows["aspect"]], sort=False)
     good = {
         method: [aspect for (_, aspect), passed in results.items() if passed]
@@ -114,11 +114,12 @@ def _failure(aspect: str, worst: float, skills: pd.DataFrame) -> str:
 
 
 def finding_over_scenarios(verdicts: pd.DataFrame) -> str:
-    """Describe one method against one reference, given its rows from several named histories."""
-    method, reference = verdicts.iloc[0][["method", "reference"]]
+    """Describe one method over several named histories, given its deciding verdicts."""
+    method = verdicts["method"].iloc[0]
+    truth = name_of("exact") if method == "nuts" else "the true posterior"
     passed = (verdicts["verdict"] == "agree").groupby(verdicts["name"]).all()
     sentences = [
-        f"{name_of(method, capital=True)} agrees with {name_of(reference)} in every respect on "
+        f"{name_of(method, capital=True)} agrees with {truth} in every respect on "
         f"{passed.sum()} of {len(passed)} scenarios."
     ]
     for aspect in ASPECTS:

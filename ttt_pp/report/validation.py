@@ -12,6 +12,7 @@ from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.validation import Checked, Validation, versions
 from ttt_pp.checks.verdicts import ASPECTS, RISK
 from ttt_pp.checks.wording import capitalised, name_of, worst_text
+from ttt_pp.mcmc.diagnostics import MAX_R_HAT, MIN_CHAINS, MIN_ESS
 from ttt_pp.report.facts import history_facts
 from ttt_pp.report.pages import (
     Block,
@@ -40,8 +41,8 @@ _GUIDE = (
     "Both agreement and disagreement must hold beyond Monte Carlo error, allowing for the number "
     f"of values compared. A round of sampling gets a verdict wrong at most {RISK:.1%} of the time, "
     "and there are at most two. Where the noise is too large to decide, it is inconclusive.",
-    "NUTS judges only after passing a gate: four chains, R-hat below 1.01, no divergences, and "
-    "bulk and tail effective sample sizes of at least 1,000.",
+    f"NUTS judges only after passing a gate: {MIN_CHAINS} chains, R-hat below {MAX_R_HAT}, no "
+    f"divergences, and bulk and tail effective sample sizes of at least {MIN_ESS:,}.",
 )
 
 
@@ -116,12 +117,12 @@ def _verdict_table(check: CrossCheck) -> Table:
 
 def _overview(validation: Validation) -> list[Section]:
     verdicts = validation.verdicts
-    verdicts = verdicts[(verdicts["reference"] == "nuts") | (verdicts["method"] == "nuts")]
     counts: list[Block] = [
         Table(
             _grid(rows, {"method": _method}, _count_cell),
             f"The {'hard' if hard else 'ordinary'} scenarios. NUTS is judged against the exact "
-            "answer, and the others against NUTS."
+            "answer, and the others against NUTS, or against the exact answer where NUTS's noise "
+            "leaves a verdict open."
             + (" Results that all point one way skew a wide prior, and EP is Gaussian." * hard),
         )
         for hard, rows in verdicts.groupby("hard")
@@ -213,4 +214,5 @@ def _diagnostics(check: CrossCheck, name: str) -> Cell:
             f"{count:,} draws, effective sample size {found['ess']:,.0f}, "
             f"Pareto k {found['pareto_k']:.2f}"
         )
-    return Cell(text, "" if fit.convergence.converged else "unsure", found.get("warning", ""))
+    warnings = " ".join(found[key] for key in ("warning", "evidence_warning") if key in found)
+    return Cell(text, "unsure" if warnings else "", warnings)

@@ -78,16 +78,10 @@ def validate(
 def _check_file(file: Path, reading: Reading, out: Path, options: dict[str, Any]) -> Checked:
     from ttt_pp.checks import cross_check
     from ttt_pp.checks.validation import Checked
-    from ttt_pp.mcmc import check_size
+    from ttt_pp.mcmc.limits import check_size
 
     history = reading.history(file)
-    try:
-        check_size(history._record)
-    except InvalidParameter as error:
-        raise InvalidParameter(
-            f"{error} To check a slice, add --since and --until, --top-competitors N or "
-            "--where COLUMN=VALUE."
-        ) from None
+    check_size(history._record)
     out.mkdir(parents=True, exist_ok=True)
     note("Checking against NUTS. The first run also compiles.")
     with progress("Fitting") as update:
@@ -122,15 +116,11 @@ def _check_scenarios(
 def _print(validation: Validation) -> None:
     import textwrap
 
-    from ttt_pp.checks.wording import name_of
-
     verdicts = validation.verdicts
-    verdicts = verdicts[(verdicts["reference"] == "nuts") | (verdicts["method"] == "nuts")]
     if len(validation.items) == 1:
         print_table(_by_aspect(verdicts))
     else:
         print_table(_by_scenario(verdicts), title="What disagrees (? marks inconclusive)")
-        note(f"NUTS is judged against {name_of('exact')}, and the others against NUTS.")
     print("", textwrap.fill(printable(validation.headline), 100), "", sep="\n")
     for finding in validation.findings:
         print(textwrap.fill(printable(finding), 100, initial_indent="- ", subsequent_indent="  "))
