@@ -58,6 +58,12 @@ def test_rate_prints_what_the_library_finds(run, method):
     assert "p_draw is 0.1667" in printed.err
 
 
+def test_a_sampler_takes_its_draws_and_seed(run):
+    printed = run("rate all.csv --json --method importance --draws 2000 --seed 4")
+    fit = ttt.read_history("all.csv").sample(2000, method="importance", random_seed=4)
+    assert board(printed).mu["Ada"] == fit.current_skill("Ada").mu
+
+
 def test_the_bundled_example(run):
     assert len(run("rate --example --top 3").out.splitlines()) == 3 + 3
 

@@ -99,6 +99,13 @@ def test_results_in_one_column(codes):
     assert [ranks for _, ranks in games(history)] == [[0, 1], [0, 0], [1, 0]]
 
 
+@pytest.mark.parametrize("results", ["A D H", "B draw D"])
+def test_names_that_look_like_codes(results):
+    rows = zip(["1,A,B,", "2,C,D,", "3,D,A,"], results.split(), strict=True)
+    history = read("t,home,away,result\n" + "\n".join(map("".join, rows)))
+    assert [ranks for _, ranks in games(history)] == [[1, 0], [0, 0], [0, 1]]
+
+
 def test_scores_are_ranks_and_p_draw_comes_from_the_ties(caplog):
     with caplog.at_level(logging.INFO, "ttt_pp"):
         history = read(FOOTBALL, sigma=2, gamma=0.01)

@@ -169,6 +169,8 @@ def test_frames_keep_their_kinds_of_key_and_time():
     history = ttt.read_history(frame)
     assert history.competitors == (1, 2, 3)
     assert [event.time for event in history.events()] == list(times)
+    months = ttt.read_history(frame.assign(time=pd.period_range("2020-01", periods=2, freq="M")))
+    assert [event.time.month for event in months.events()] == [1, 2]
     mixed = frame.assign(loser=["x", 1])
     assert ttt.read_history(mixed).competitors == ("1", "2", "3", "x")
 
@@ -283,6 +285,7 @@ def test_loose_dates_are_right_or_refused(days):
         ("t,winner,loser\n1,a,b\n".encode("utf-16-le"), {}, "--encoding"),
         (b"t,winner,loser\n1,a,b\n", {"encoding": "klingon"}, "--encoding"),
         (b"t,winner,loser\n1,a,b\n", {"delimiter": "::"}, "--delimiter"),
+        (b"t,winner,loser\n1,a,b\n", {"delimiter": 3}, "must be text"),
         (b"t,winner,loser\n1,a,b\n", {"format": "doc"}, "--format"),
         (b'{"t": 1, "winner": {"a": 1}, "loser": "b"}', {"format": "jsonl"}, "one plain value"),
         (b'[{"t": 1, "winner": "a", "loser": "b"}]', {"format": "jsonl"}, "one object a line"),

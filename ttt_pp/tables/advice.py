@@ -1,6 +1,5 @@
 """Warnings of what spoils a fit without making it fail, each with its remedy."""
 
-import re
 from collections import defaultdict
 
 import numpy as np
@@ -84,7 +83,9 @@ def _near_names(record: Record) -> str | None:
     spellings = defaultdict(list)
     for key, effect in zip(record.table.keys, record.settings.effect.tolist(), strict=True):
         if isinstance(key, str) and not (effect and " @ " in key):
-            spellings[re.sub(r"[\s\u200b]", "", key.casefold().replace("’", "'"))].append(key)
+            spellings[
+                "".join(key.casefold().replace("’", "'").replace("\u200b", "").split())
+            ].append(key)
     groups = [" and ".join(map(repr, keys)) for keys in spellings.values() if len(keys) > 1]
     if not groups:
         return None

@@ -23,7 +23,7 @@ _WORDS = {
     0.5: ("d", "draw", "drawn", "drew", "tie", "tied", "t", "x", "=", "½", "1/2", "0.5", "0,5"),
     0.0: ("a", "away", "away win", "l", "loss", "lose", "lost", "black", "second"),
 }
-_SHARES = {word: share for share, words in _WORDS.items() for word in words}
+SHARES = {word: share for share, words in _WORDS.items() for word in words}
 
 
 def mask(array: pa.Array) -> Flags:
@@ -129,7 +129,7 @@ def shares(column: Column, *, names_a_side: bool) -> Floats:
     codes: dict[str, Any] = {"1": 1.0, "2": 0.0}
     if not names_a_side and "2" not in words:
         codes = {"1": 1.0, "0": 0.5, "-1": 0.0} if "-1" in words else {"1": 1.0, "0": 0.0}
-    known = _SHARES | codes | dict.fromkeys((*MISSING, "*"), np.nan)
+    known = SHARES | codes | dict.fromkeys((*MISSING, "*"), np.nan)
     if "h" not in words:
         del known["a"]  # Without an H beside it, A may be side A as well as the away side.
     column.refuse_values(

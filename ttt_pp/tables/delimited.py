@@ -36,7 +36,7 @@ def head_of(opener: Opener, finder: Finder, log: Log) -> tuple[str, str]:
         head = stream.read(BLOCK)
     if len(head) == BLOCK:
         # End on a whole character: at a multiple of four bytes, the last of which is ASCII.
-        head = head[: 4 * int(np.argmax(np.cumsum(np.frombuffer(head, np.uint8)[3::4] < 128)) + 1)]
+        head = head[: BLOCK - 4 * int((np.frombuffer(head, np.uint8)[::-4] < 128).argmax())]
     encoding = finder.options.encoding
     if encoding is None:
         # Lists of names are not prose, so how much they look like a language must not count.
@@ -73,10 +73,10 @@ def read_delimited(opener: Opener, finder: Finder, log: Log) -> Sheet:
     encoding, head = head_of(opener, finder, log)
     top = itertools.islice(io.StringIO(head, newline=None), MAX_LINES_ABOVE_HEADER + 1)
     lines = [line.rstrip("\n")[:_MAX_HEADER_LENGTH] for line in top]
-    delimiters = [_delimiter(line, finder.options.delimiter) for line in lines]
-    above, roles = find_header(list(map(_split, lines, delimiters)), finder)
+    given = finder.options.delimiter
+    above, roles = find_header((_split(line, _delimiter(line, given)) for line in lines), finder)
     check_size(finder.source, columns=len(roles.header))
-    body = _Body(finder.source, roles, delimiters[above], above + 1)
+    body = _Body(finder.source, roles, _delimiter(lines[above], given), above + 1)
     with opener() as stream:
         sheet = body.read(stream, encoding, log)
     # Where cells are not parted by commas, 1.234 may well be a thousand and more.

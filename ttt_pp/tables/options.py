@@ -64,6 +64,9 @@ class Options:
                 raise InvalidParameter(
                     f"{flag(name)} is {values[name]!r}, but must be one of {quoted(choices)}."
                 )
+        for name in ("format", "sheet", "encoding", "delimiter", "time_format", "member_separator"):
+            if not isinstance(values.get(name, ""), str):
+                raise InvalidParameter(f"{flag(name)} is {values[name]!r}, but must be text.")
         named = [role for role in ROLES if f"{role}_column" in values]
         values["columns"] = {role: _texts(values.pop(f"{role}_column")) for role in named}
         for name in ("effect", "competitor_effect"):

@@ -22,6 +22,7 @@ from ttt_pp.model.settings import Changes
 from ttt_pp.model.table import EventTable
 from ttt_pp.tables import layouts
 from ttt_pp.tables.options import Log, Options, counted, flag, suggestion
+from ttt_pp.tables.outcomes import read_outcomes
 from ttt_pp.tables.roles import Finder
 from ttt_pp.tables.seats import effect_options
 from ttt_pp.tables.sheet import Sheet
@@ -203,7 +204,7 @@ def read_batch(
     sheet, time = sheet.take(kept), _take(time, kept)
     one_a_row = sheet.roles.layout == "participants"
     if rows == "unplayed":
-        kept = np.isnan(layouts.read_outcomes(sheet, context)[:, 0])
+        kept = np.isnan(read_outcomes(sheet, context)[:, 0])
         if one_a_row:
             event = layouts.event_numbers(sheet, time)
             kept &= ~np.isin(event, event[~kept])
@@ -211,7 +212,7 @@ def read_batch(
     if rows != "played":
         outcomes = np.zeros((len(time), 1 if one_a_row else 2))
     else:
-        outcomes = layouts.read_outcomes(sheet, context)
+        outcomes = read_outcomes(sheet, context)
         kept = _played(sheet, time, outcomes, log)
         sheet, time, outcomes = sheet.take(kept), _take(time, kept), _take(outcomes, kept)
     build = layouts.participants if one_a_row else layouts.two_sided

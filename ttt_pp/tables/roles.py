@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -279,7 +279,7 @@ class _Header:
         return [self.place(name, option)]
 
 
-def find_header(lines: Sequence[Sequence[str]], finder: Finder) -> tuple[int, Roles]:
+def find_header(lines: Iterable[Sequence[str]], finder: Finder) -> tuple[int, Roles]:
     """Return the first line that names a layout's columns, and their roles."""
     faults: list[tuple[int, NoLayout]] = []
     for number, cells in enumerate(lines):

@@ -3,15 +3,18 @@
 A side is a matrix of indices into the keys, shape ``(rows, seats)``, with -1 for an empty seat.
 """
 
+import itertools
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from ttt_pp.model.arrays import Flags, Indices
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.record import Record
+from ttt_pp.tables.cells import mask
 from ttt_pp.tables.columns import Column, sorted_keys
 
 HOME = "home advantage"
@@ -49,20 +52,22 @@ class Roster:
     def __init__(self, columns: Sequence[Column], separator: str | None, as_text: bool) -> None:
         self._source = columns[0].source
         as_text = as_text or any(c.is_text and c.values.null_count < len(c.values) for c in columns)
-        self._teams = {id(column): _teams(column, separator, as_text) for column in columns}
-        names = [key for teams in self._teams.values() for team in teams for key in team]
+        self._seats = {id(column): _seats(column, separator, as_text) for column in columns}
+        names = [
+            key for seats in self._seats.values() for seat in seats for key in seat if key != ""
+        ]
         self.index: dict[Hashable, int] = {key: i for i, key in enumerate(sorted_keys(names))}
         self.players = len(self.index)
 
     def side(self, columns: Sequence[Column]) -> Indices:
         """Return the competitors that the columns name."""
-        parts = []
-        for column in columns:
-            teams = self._teams[id(column)]
-            width = max(map(len, teams), default=1) or 1
-            seats = [[self.index[k] for k in team] + [-1] * (width - len(team)) for team in teams]
-            parts.append(np.array(seats, np.int32).reshape(-1, width)[column.codes])
-        return np.hstack(parts)
+        return np.column_stack(
+            [
+                np.array([self.index.get(key, -1) for key in seat], np.int32)[column.codes]
+                for column in columns
+                for seat in self._seats[id(column)]
+            ]
+        )
 
     def home(self, at_home: Flags) -> Indices:
         """Return a seat for home advantage in the marked rows."""
@@ -95,15 +100,15 @@ class Roster:
         return np.array([-1 if key is None else self.index[key] for key in keys], np.int32)
 
 
-def _teams(column: Column, separator: str | None, as_text: bool) -> list[Sequence[Hashable]]:
-    """Return the keys in each distinct cell."""
-    keys: Iterable[Any] = column.texts() if as_text else column.keys()
-    teams: list[Sequence[Hashable]] = [() if key in (None, "") else (key,) for key in keys]
-    if separator and column.is_text:
-        parts = (str(team[0]).split(separator) if team else () for team in teams)
-        teams = [[name.strip() for name in team if name.strip()] for team in parts]
+def _seats(column: Column, separator: str | None, as_text: bool) -> list[Sequence[Any]]:
+    """Return, for each seat of a team, the key in each distinct cell. None or "" is nobody."""
+    if not column.is_text:
+        return [column.texts() if as_text else column.keys()]
     column.refuse_values(
-        [any("\n" in str(key) or "\r" in str(key) for key in team) for team in teams],
+        mask(pc.match_substring_regex(column.values, r"[\r\n]")),
         "has a line break inside a name. Remove it, or close the quotation mark before it.",
     )
-    return teams
+    if not separator:
+        return [column.texts()]
+    teams = (filter(None, map(str.strip, text.split(separator))) for text in column.texts())
+    return list(itertools.zip_longest(*teams)) or [[None] * len(column.values)]

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import datetime as dt
 import re
+from typing import Any
 
 import numpy as np
 
@@ -55,8 +56,10 @@ def time_of(time: Time | str, clock: Clock, *, end: bool = False) -> Time:
         raise InvalidParameter(
             f"The time {time!r} is not a date. Write it as 2024-12-31, 2024-12 or 2024."
         ) from None
-    unit = "datetime64[D]" if clock.kind == "date" else "datetime64[ms]"
-    return ((period + 1).astype(unit) - 1 if end else period.astype(unit)).item()
+    unit: Any = "D" if clock.kind == "date" else "ms"
+    span: Any = np.datetime_data(period.dtype)[0]
+    period += np.timedelta64(int(end), span)
+    return (period.astype(f"datetime64[{unit}]") - np.timedelta64(int(end), unit)).item()
 
 
 def within(time: Floats, clock: Clock, since: Time | str | None, until: Time | str | None) -> Flags:

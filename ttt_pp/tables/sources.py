@@ -34,6 +34,7 @@ _COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
 _REMEDIES = {
     "csv": f"Check that it is whole, and its {flag('encoding')}. A row may have up to 4 MiB.",
     "jsonl": "It needs one object a line, and each field of one type throughout.",
+    "a table": "Give it columns of text, numbers or times.",
     "parquet": "Check that it is whole, and is Parquet.",
     "xlsx": "Check that it is whole, is a workbook, and has no password.",
 }
@@ -52,7 +53,11 @@ def read_sheet(source: Any, finder: Finder, log: Log) -> Sheet:
         with _on_disk(source, finder.source) as path:
             sheet = _read_file(path, finder, log)
     else:
-        sheet = _read_frame(source, finder)
+        try:
+            sheet = _read_frame(source, finder)
+        except pa.ArrowException as error:
+            raise _unreadable(finder, "a table", error) from None
+    pa.default_memory_pool().release_unused()  # NumPy, which goes on from here, cannot reuse it.
     if finder.options.decimal:
         return dataclasses.replace(sheet, decimal=finder.options.decimal)
     return sheet
@@ -220,6 +225,8 @@ def _read_frame(frame: Any, finder: Finder) -> Sheet:
 
 
 def _from_pandas(series: Any) -> pa.Array:
+    if str(series.dtype).startswith("period"):
+        series = series.dt.start_time
     try:
         return pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # objects of several types
@@ -257,6 +264,8 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
         if pa.types.is_dictionary(column.type):
             column = column.cast(pa.dictionary(pa.int32(), pa.string()))
         return column.cast(pa.string())
+    if isinstance(kind, pa.BaseExtensionType):  # such as UUIDs
+        return _as_text(column.to_pylist())
     if pa.types.is_decimal(kind) or pa.types.is_floating(kind):
         return column.cast(kind).cast(pa.float64())
     return column.cast(kind)

@@ -42,7 +42,7 @@ def read_times(
         clock, positions = _spelled(column, options, decimal, log)
     if clock.is_calendar:
         outside = (positions < _FIRST_DAY) | (positions > _LAST_DAY)
-        column.refuse_values(outside, f"is not in the years 1 to 9999. {_REMEDY}")
+        column.refuse_values(outside, f"is beyond the calendar. {_REMEDY}")
     return clock, positions[column.codes]
 
 

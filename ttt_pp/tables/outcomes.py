@@ -1,0 +1,114 @@
+"""Each row's ranks or scores, from whichever columns hold them."""
+
+import numpy as np
+
+from ttt_pp.model.arrays import Flags, Floats
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.tables import cells
+from ttt_pp.tables.columns import Column
+from ttt_pp.tables.layouts import Context
+from ttt_pp.tables.options import Log, flag
+from ttt_pp.tables.sheet import Sheet
+
+
+def read_outcomes(sheet: Sheet, context: Context) -> Floats:
+    """Return each row's ranks or scores, shape ``(rows, sides)``. NaN where it has no result."""
+    if sheet.roles.layout == "participants":
+        if "score" in sheet:
+            scores = cells.numbers(sheet["score"], sheet.decimal)[:, None]
+            return scores if context.scored else -scores
+        _need_no_scores(sheet, context, "score_column")
+        return cells.ranks(sheet["rank"], sheet.decimal, context.options.unranked)[:, None]
+    if sheet.roles.layout == "winners" and not context.scored:
+        return _winners(sheet, context.log)
+    if "first_score" in sheet and "second_score" in sheet:
+        scores = _scores(sheet)
+    elif "result" in sheet:
+        scores = _results(sheet, context)
+    else:
+        _need_no_scores(sheet, context, "first_score_column")
+    return (
+        scores if context.scored else np.where(np.isnan(scores), np.nan, scores < scores[:, ::-1])
+    )
+
+
+def _need_no_scores(sheet: Sheet, context: Context, option: str) -> None:
+    if context.scored:
+        raise InvalidParameter(
+            f"{sheet.source} has no scores, which {flag('outcome')} 'scores' needs. Name their "
+            f"column with {flag(option)}, or read ranks."
+        )
+
+
+def _winners(sheet: Sheet, log: Log) -> Floats:
+    ranks = np.zeros((len(sheet.rows), 2))
+    ranks[:, 1] = ~cells.flags(sheet["draw"]) if "draw" in sheet else 1
+    names = sheet.all("winner") + sheet.all("loser")
+    ranks[np.all([column.blank for column in names], axis=0)] = np.nan
+    if "first_score" in sheet and "second_score" in sheet:
+        won, lost = (_points(sheet[role]) for role in ("first_score", "second_score"))
+        if (level := (won == lost) & (ranks[:, 1] == 1)).any():
+            log.warnings.append(
+                f"In {sheet.tally(level)} the scores are equal, and the named winner wins. If "
+                f"those are draws, name the sides with {flag('first_column')} and "
+                f"{flag('second_column')}."
+            )
+    return ranks
+
+
+def _points(column: Column) -> Floats:
+    return cells.parse_numbers(column.values.cast("string"), ".")[column.codes]
+
+
+def _scores(sheet: Sheet) -> Floats:
+    columns = sheet["first_score"], sheet["second_score"]
+    scores = np.column_stack([cells.numbers(column, sheet.decimal) for column in columns])
+    missing = np.isnan(scores)
+    for side, column in enumerate(columns):
+        if (lone := missing[:, side] & ~missing[:, 1 - side]).any():
+            column.refuse(lone, "is no score, but the other side has one. Give both or neither.")
+    return scores
+
+
+def _results(sheet: Sheet, context: Context) -> Floats:
+    """Return both sides' scores, or their shares of the win, from one column."""
+    column = sheet["result"]
+    scores = cells.scorelines(column)
+    rest = np.isnan(scores[:, 0])
+    if context.scored:
+        if (rest := rest & ~cells.is_missing(column.values.cast("string"))[column.codes]).any():
+            column.refuse(rest, "is not a score such as 2-1. Mend it, or read ranks.")
+        return scores
+    named = _named_winners(sheet, column)
+    by_name = named.any(axis=1)
+    scores[by_name] = named[by_name]
+    rest &= ~by_name
+    names_a_side = "winner" in column.name.casefold()
+    share = cells.shares(column.take(rest), names_a_side=names_a_side)
+    scores[rest] = np.column_stack([share, 1 - share])
+    return scores
+
+
+def _named_winners(sheet: Sheet, column: Column) -> Flags:
+    """Return the side that each result names, shape ``(rows, 2)``. A name may look like a code."""
+    texts = column.texts()
+    codes = {text: code for code, text in enumerate(texts) if text}
+    canonical = np.array([codes.get(text, -2) for text in texts], int)[column.codes]
+    named = np.zeros((len(canonical), 2), bool)
+    for side, role in enumerate(("first", "second")):
+        for member in sheet.all(role):
+            own = np.array([codes.get(text, -1) for text in member.texts()], int)
+            named[:, side] |= own[member.codes] == canonical
+    share = np.array([cells.SHARES.get(t.casefold(), np.nan) for t in texts])[column.codes]
+    number = np.array([text.isdigit() for text in texts], bool)[column.codes]
+    by_name, coded = named.any(axis=1), number | ~np.isnan(share)
+    doubtful = coded & ~by_name & (share != 0.5)
+    if not ((by_name & coded).any() and doubtful.any()):
+        return named
+    if np.isnan(share[by_name]).any():
+        column.refuse(
+            doubtful,
+            "is neither side's name, but other cells like it are. Write the winner's name in all "
+            "rows, or H, D and A.",
+        )
+    return np.zeros_like(named)
