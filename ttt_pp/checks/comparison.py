@@ -15,8 +15,6 @@ from ttt_pp.model.arrays import Floats
 COVERAGE = 0.95
 """The mass of the intervals whose coverage is measured."""
 
-_BATCHES_IN_A_CHAIN = 10
-
 
 def matchups(estimates: Mapping[str, Estimate]) -> list[tuple[str, str]]:
     """Return each ``(method, reference)``: all against NUTS, then all against an exact answer."""
@@ -68,7 +66,7 @@ def _coverage(ours: Moments, draws: Floats) -> tuple[Floats, Floats]:
     """Return the share of draws inside each Gaussian interval, and its error by batch means."""
     reach = ndtri((1 + COVERAGE) / 2) * ours.sigma
     inside = (draws >= ours.mu - reach) & (draws <= ours.mu + reach)
-    batches = np.array_split(inside, min(_BATCHES_IN_A_CHAIN, inside.shape[1]), axis=1)
+    batches = np.array_split(inside, math.isqrt(inside.shape[1]), axis=1)
     shares = np.concatenate([batch.mean(axis=1) for batch in batches])
     return inside.mean((0, 1)), shares.std(axis=0, ddof=1) / math.sqrt(len(shares))
 

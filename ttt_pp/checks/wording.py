@@ -11,6 +11,7 @@ from ttt_pp.checks.verdicts import ASPECTS, NOISE
 _NAMES = {
     "factorized": "factorized EP",
     "joint": "joint EP",
+    "filter": "the filter",
     "importance": "importance sampling",
     "nuts": "NUTS",
     "exact": "the exact answer",
@@ -46,10 +47,11 @@ def _aspects(names: Iterable[str], word: str = "and") -> str:
 
 def worst_text(aspect: str, worst: float, standard_error: float | None = None) -> str:
     """Return an aspect's worst error with its unit: "+0.03 sd", "×0.71" or "-0.19 nats"."""
-    noise = "" if standard_error is None else f" ± {standard_error:.2f}"
+    digits = 2 if standard_error is None else 3
+    noise = "" if standard_error is None else f" ± {standard_error:.3f}"
     if aspect.endswith("sigmas"):
-        return f"×{worst:.2f}{noise}"
-    return f"{worst:+z.2f}{noise} {'nats' if aspect == 'evidence' else 'sd'}"
+        return f"×{worst:.{digits}f}{noise}"
+    return f"{worst:+z.{digits}f}{noise} {'nats' if aspect == 'evidence' else 'sd'}"
 
 
 def headline(verdicts: pd.DataFrame, where: str = "here", *, brief: bool = False) -> str:
@@ -94,7 +96,11 @@ def finding(verdicts: pd.DataFrame, skills: pd.DataFrame) -> str:
         sentences = [f"{subject} could not be judged against {truth}."]
     sentences += [_failure(row.aspect, row.worst, skills) for row in failed.itertuples()]
     for reason, rows in verdicts[verdicts["verdict"] == "inconclusive"].groupby("reason"):
-        undecided = f"{NOISE[:-1]} on its {_aspects(rows['aspect'])}."
+        near = listed(
+            f"{ASPECTS[row.aspect].label} (at worst {worst_text(row.aspect, row.worst)})"
+            for row in rows.itertuples()
+        )
+        undecided = f"Monte Carlo error is too large, this near the tolerance, to judge its {near}."
         sentences.append(undecided if reason == NOISE else reason)
     return " ".join(sentences)
 

@@ -10,7 +10,7 @@ _TOLERANCE = 1e-6
 def rolling_forecasts(
     problem: Problem, *, first_time: float, iterations: int = 1
 ) -> tuple[Floats, Floats]:
-    """Return each skill's mean and variance given strictly earlier times, NaN before ``first_time``.
+    """Return each skill's mean and variance given earlier times alone, NaN before ``first_time``.
 
     What precedes ``first_time`` is converged. Each later time is forecast, filtered, and followed
     by ``iterations`` plain backward and forward sweeps over everything up to it.

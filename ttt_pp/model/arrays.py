@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int32]
+# They hold float64 and int32. NumPy's own annotations often lose track of the width.
+Floats = NDArray[np.floating[Any]]
+Indices = NDArray[np.signedinteger[Any]]
 Flags = NDArray[np.bool_]
 
 

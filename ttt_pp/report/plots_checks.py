@@ -16,14 +16,13 @@ from ttt_pp.model.clock import Time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.posterior import Posterior
 from ttt_pp.posterior.labels import find, unknown_key
-from ttt_pp.report.style import GREY, PALE, legend, look_of, plain, prepared
+from ttt_pp.report.style import GREY, PALE, TOLERATED, legend, look_of, plain, prepared
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _BINS = 44
 _MOST_VECTOR_POINTS = 150
-_TOLERATED = "#e4f4ea"
 AXIS_LABELS = {
     "mean_error": "Error of the mean, in sd",
     "sigma_ratio": "Sigma ÷ NUTS's sigma",
@@ -143,7 +142,7 @@ def plot_errors(check: CrossCheck, aspect: str = "sigmas", *, ax: Axes | None = 
     frame = getattr(check, part)
     frame = frame[frame["reference"] == "nuts"]
     ax = prepared(ax, width=6, height=3.8)
-    ax.axhspan(ideal - tolerance, ideal + tolerance, color=_TOLERATED, linewidth=0, zorder=0)
+    ax.axhspan(ideal - tolerance, ideal + tolerance, color=TOLERATED, linewidth=0, zorder=0)
     ax.axhline(ideal, color=GREY, linewidth=0.8)
     across = "reference_mu" if column == "mean_error" else "reference_sigma"
     handles = []
@@ -170,7 +169,7 @@ def plot_worst(checks: Mapping[str, CrossCheck], aspect: str, *, ax: Axes | None
     """Plot each method's worst error in one aspect, a row for each of several checks."""
     _, _, column, ideal, tolerance = ASPECTS[aspect]
     ax = prepared(ax, height=1.3 + 0.27 * len(checks))
-    ax.axvspan(ideal - tolerance, ideal + tolerance, color=_TOLERATED, linewidth=0, zorder=0)
+    ax.axvspan(ideal - tolerance, ideal + tolerance, color=TOLERATED, linewidth=0, zorder=0)
     ax.axvline(ideal, color=GREY, linewidth=0.8)
     points: dict[str, list[tuple[float, float, float]]] = {}
     for row, check in enumerate(checks.values()):

@@ -13,7 +13,7 @@ PALETTE = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00"),
     *("#56B4E9", "#332288", "#8C6D31", "#222222"),
 )
-GREY, PALE = "#5b6575", "#dde1e8"
+GREY, PALE, TOLERATED = "#5b6575", "#dde1e8", "#e4f4ea"
 
 _METHODS = {
     "factorized": (PALETTE[1], "o"),

@@ -39,8 +39,8 @@ def overview_picture(validation: Validation) -> Picture:
 
 def summary_picture(check: CrossCheck) -> Picture:
     """Return one row of panels on the skills, laid out by hand because a page has dozens."""
-    picture = _panels(check, "skills")
-    picture.figure.set_layout_engine("none")
+    picture = _panels(check, "skills", spaced=False)
+    picture.figure.set_layout_engine(None)
     picture.figure.subplots_adjust(left=0.01, right=0.98, bottom=0.16, top=0.87, wspace=0.33)
     return picture
 
@@ -50,12 +50,12 @@ def detailed_pictures(check: CrossCheck) -> list[Picture]:
     return [_panels(check, part) for part in ("skills", "differences") if len(getattr(check, part))]
 
 
-def _panels(check: CrossCheck, part: str) -> Picture:
+def _panels(check: CrossCheck, part: str, *, spaced: bool = True) -> Picture:
     frame = getattr(check, part)
     frame = frame[frame["reference"] == "nuts"]
     worst = frame.loc[(frame["mean_error"].abs() + (frame["sigma_ratio"] - 1).abs()).idxmax()]
-    figure = new_figure(height=3.2)
-    axes = figure.subplots(1, 3)
+    figure = new_figure(width=10.2, height=3.3)
+    axes = figure.subplots(1, 3, gridspec_kw={"wspace": 0.06} if spaced else {})
     if part == "skills":
         plot_densities(check, worst["competitor"], time=worst["time"], ax=axes[0])
     else:

@@ -128,7 +128,8 @@ def compare(
     tuned = {axis.name for space in spaces.values() for axis in space.axes}
     if unused := set(priors or {}) - tuned:
         raise InvalidParameter(
-            f"There is a prior for {min(unused)!r}, but no model tunes it. They tune {sorted(tuned)}."
+            f"There is a prior for {min(unused)!r}, but no model tunes it. "
+            f"They tune {sorted(tuned)}."
         )
     densities = {name: log_prior(space, priors or {}) for name, space in spaces.items()}
     engine = choose_engine(*records.values()) if method == "auto" else method

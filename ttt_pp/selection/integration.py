@@ -119,7 +119,7 @@ def _student_points(centre: Floats, spread: Floats, count: int, rng: np.random.G
 
 
 def _supported(posterior: Surface, peak: Floats, rng: np.random.Generator) -> Floats:
-    """Return the evidence's peak or, if the priors rule that out, a point near it that they allow."""
+    """Return the evidence's peak or, if the priors rule that out, a near point that they allow."""
     point = peak
     for spread in np.geomspace(0.05, 5, 5000):
         if np.isfinite(posterior(point)):

@@ -163,7 +163,7 @@ class Scorer:
         return pairs.by_event(forecast.log_probability(pairs.outcome, band))
 
     def surface(self, space: Space) -> Surface:
-        """Return the score over a space. A failure at its start raises; elsewhere it is ``-inf``."""
+        """Return the score over a space. A failure raises at its start, and is later ``-inf``."""
         start = space.start
 
         def terms(point: Floats) -> Floats:

@@ -3,18 +3,15 @@
 import argparse
 import dataclasses
 import json
-import os
-import platform
 import sys
-from importlib.metadata import version
 from pathlib import Path
 
 from validation.benchmark import engines, extras, page
-from validation.benchmark.measuring import in_new_process
+from validation.benchmark.measuring import in_new_process, machine
 from validation.benchmark.workloads import ATP, DOUBLES, F1, FOOTBALL, TOUR, Workload, simulated
+from validation.pages import DOCS
 
 _HERE = Path(__file__).parent
-_DOCS = _HERE.parents[1] / "docs"
 _PEERS: list[engines.Runner] = [
     engines.run_trueskillthroughtime,
     engines.run_kickscore,
@@ -29,18 +26,6 @@ def _work(largest: int) -> list[tuple[Workload, list[engines.Runner]]]:
     return real + [(simulated(size), _PEERS if size <= 10**5 else []) for size in sizes]
 
 
-def _machine() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
-    packages = ("numba", "trueskillthroughtime", "kickscore", "whr")
-    return (
-        f"Measured on {os.cpu_count()} cores of an {names[0] if names else platform.machine()}, "
-        f"with Python {platform.python_version()}, "
-        f"{', '.join(f'{name} {version(name)}' for name in packages)}."
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="see docs/data.md")
@@ -53,7 +38,7 @@ def main() -> None:
             print(rows[-1], file=sys.stderr)
     results = {
         "format_version": 1,
-        "machine": _machine(),
+        "machine": machine("numba", "trueskillthroughtime", "kickscore", "whr"),
         "rows": [dataclasses.asdict(row) for row in rows],
         "floor": extras.floor(),
         "counts": extras.iteration_counts(arguments.data),
@@ -61,8 +46,8 @@ def main() -> None:
         "process": extras.whole_process(arguments.data),
     }
     (_HERE / "results.json").write_text(json.dumps(results, indent=1) + "\n")
-    page.update_page(results, _DOCS / "performance.md")
-    page.draw(results, _DOCS / "images" / "performance.png")
+    page.update_page(results, DOCS / "performance.md")
+    page.draw(results, DOCS / "images" / "performance.png")
 
 
 if __name__ == "__main__":

@@ -60,10 +60,11 @@ def iteration_counts(data: Path) -> dict[str, list[int]]:
 
 
 def refit(data: Path) -> dict[str, float]:
-    """Add the tour tier's last week to a fit of the rest, and compare with a cold fit of it all."""
+    """Add the busiest week of the tour tier's last year to a fit of all that came before it."""
     frame = TOUR.frame(data)
-    day = pd.to_datetime(frame["date"])
-    is_new = day > day.max() - pd.Timedelta(days=7)
+    week = pd.to_datetime(frame["date"]).dt.to_period("W")
+    busiest = week[week > week.max() - 52].value_counts().idxmax()
+    frame, is_new = frame[week <= busiest], week[week <= busiest] == busiest
     history = TOUR.history(frame[~is_new])
     history.converge()
     history.add_events(TOUR.history(frame[is_new]).events())

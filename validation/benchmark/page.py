@@ -1,7 +1,5 @@
 """The benchmark's results as the tables and the plot of ``docs/performance.md``."""
 
-import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,25 +7,9 @@ import pandas as pd
 
 from validation.benchmark.extras import GRID
 from validation.benchmark.workloads import ATP, TOUR, simulated
+from validation.pages import duration, fill, table
 
 Results = dict[str, Any]
-
-
-def _duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    size, unit = next(
-        (size, unit)
-        for size, unit in ((3600, "h"), (1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
-        if seconds >= size or unit == "ns"
-    )
-    value = seconds / size
-    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
-
-
-def _table(header: list[str], rows: Iterable[Iterable[Any]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
 def _engines(results: Results) -> str:
@@ -38,17 +20,17 @@ def _engines(results: Results) -> str:
             f"**{row['workload']}**" if is_ours else "",
             f"{row['events']:,}" if is_ours else "",
             row["engine"],
-            _duration(row["build"]),
-            _duration(row["iteration"]),
+            duration(row["build"]),
+            duration(row["iteration"]),
             f"{mark}{row['iterations'] or ''}",
-            mark + _duration(row["fit"]),
-            _duration(row["fit_on_one_thread"]),
+            mark + duration(row["fit"]),
+            duration(row["fit_on_one_thread"]),
             f"{row['distance']:.0e}" if is_ours else "",
             f"{row['peak_megabytes']:,.0f}",
         ]
 
     header = ["History", "Events", "Engine", "Build", "An iteration", "Iterations", "Fit"]
-    return _table([*header, "One thread", "Distance", "Peak MB"], map(cells, results["rows"]))
+    return table([*header, "One thread", "Distance", "Peak MB"], map(cells, results["rows"]))
 
 
 def _ratios(results: Results) -> str:
@@ -70,31 +52,27 @@ def _ratios(results: Results) -> str:
         label = "Time for an event and iteration: at 10⁷ events ÷ at 10⁶"
         ratios[label] = large["iteration"] / smaller["iteration"] / 10
     facts = {label: f"{x:,.0f}" if x > 20 else f"{x:.2f}" for label, x in ratios.items()} | {
-        "`ttt-pp rate` on all of ATP, warm cache": _duration(process["rate"]),
-        "Compiling, on its first run": _duration(process["first_rate"] - process["rate"]),
-        "The floor: one update's `exp` and `erfc`": _duration(floor["library"]),
-        "The same from our table": _duration(floor["table"]),
-        f"Iterations after adding the tour tier's last week ({refit['events']} games)": (
+        "`ttt-pp rate` on all of ATP, warm cache": duration(process["rate"]),
+        "Compiling, on its first run": duration(process["first_rate"] - process["rate"]),
+        "The floor: one update's `exp` and `erfc`": duration(floor["library"]),
+        "The same from our table": duration(floor["table"]),
+        f"Iterations after adding a week to the tour tier ({refit['events']} games)": (
             f"{refit['warm']}, against {refit['cold']} cold; means {refit['apart']:.0e} apart"
         ),
     }
-    return _table(["Measure", "Result"], facts.items())
+    return table(["Measure", "Result"], facts.items())
 
 
 def _counts(results: Results) -> str:
     header = ["History", *(f"sigma {sigma}, gamma {gamma}" for sigma, gamma in GRID)]
-    return _table(header, ([name, *counts] for name, counts in results["counts"].items()))
+    return table(header, ([name, *counts] for name, counts in results["counts"].items()))
 
 
 def update_page(results: Results, page: Path) -> None:
-    """Replace what stands between each pair of ``<!-- name -->`` marks."""
+    """Write the tables into the page."""
     parts = {"machine": results["machine"], "ratios": _ratios(results)}
     parts |= {"engines": _engines(results), "iterations": _counts(results)}
-    text = page.read_text(encoding="utf-8")
-    for name, part in parts.items():
-        before, _, after = re.split(f"<!-- /?{name} -->", text)
-        text = f"{before}<!-- {name} -->\n{part}\n<!-- /{name} -->{after}"
-    page.write_text(text, encoding="utf-8")
+    fill(page, parts)
 
 
 def draw(results: Results, path: Path) -> None:

@@ -1,1 +1,1 @@
-"""Forecasts of real results, and the recovery of known parameters. Each script keeps its results."""
+"""Forecasts of real results, and the recovery of known parameters. Results lie beside them."""

@@ -16,14 +16,20 @@ def main() -> None:
         options.data, competitor_effect=["surface"], effect_sigma=0.25, **reading
     )
     walk = ttt.ConstantDrift(0.015)
+    # These starts are rounded optima of the training games. They only shorten the search.
+    career = CareerDrift(growth=0.2, games=0.2, bend=0.16, wear=0.01, rust=0.007)
+    form = ttt.MeanRevertingDrift(0.06, 45)
     results = protocol.backtest_all(
         {
             "walk": plain,
             "walk, experience": plain.with_model(drift=walk + ttt.ExperienceDrift(1.5, 30)),
-            "walk, career, surfaces": surfaces.with_model(drift=walk + CareerDrift()),
+            "walk, career, surfaces": surfaces.with_model(drift=walk + career),
+            "walk, career, surfaces, form": surfaces.with_model(drift=walk + career + form),
         }
     )
     results |= protocol.smoothed("walk, smoothed", results["walk"])
+    chosen = protocol.choose(results)
+    results |= protocol.smoothed(f"{chosen}, smoothed", results[chosen])
     protocol.write_results(options, results)
 
 

@@ -41,9 +41,14 @@ def report(name: str, result: Backtest) -> Backtest:
     return result
 
 
+def choose(results: dict[str, Backtest]) -> str:
+    """Return the model with the least training log loss. Of equals it is the first: the filter."""
+    return min(results, key=lambda name: results[name].training_log_loss)
+
+
 def write_results(options: argparse.Namespace, results: dict[str, Backtest]) -> None:
     """Choose the model by its training log loss, and write every model's scores."""
-    chosen = min(results, key=lambda name: results[name].training_log_loss)
+    chosen = choose(results)
     best = results[chosen]
     write_json(
         options.out,

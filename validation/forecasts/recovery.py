@@ -76,7 +76,7 @@ def _moments(grid: Floats, log_density: Floats) -> dict[str, float]:
 DRIFTS = {
     "walk": ttt.ConstantDrift(0.3),
     "reverting": ttt.MeanRevertingDrift(0.8, 5),
-    "jumps": ttt.ConstantDrift(0.1) + ttt.JumpDrift([20, 40], 1.5),
+    "jumps": ttt.ConstantDrift(0.1) + ttt.JumpDrift((20, 40), 1.5),
 }
 
 

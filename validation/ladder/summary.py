@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from validation.ladder.seasons import MODELS, WEEKS, Cell, Measures
+from validation.pages import table
 
 FORMAT = 1
 RATING = "mu - 3 sigma"
@@ -88,5 +89,4 @@ def _figures(row: dict[str, Any], sign: str) -> list[str]:
 
 
 def _markdown(labels: list[str], rows: list[list[str]]) -> str:
-    header = [*labels, *_COLUMNS.values()]
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+    return table([*labels, *_COLUMNS.values()], rows)

@@ -2,31 +2,19 @@
 
 import argparse
 import json
-import os
-import platform
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from validation.benchmark.measuring import in_new_process
+from validation.benchmark.measuring import in_new_process, machine
 from validation.methods import accuracy, costs, page
+from validation.pages import DOCS, fill
 
 _RESULTS = Path(__file__).with_name("results.json")
-_PAGE = Path(__file__).parents[2] / "docs" / "methods.md"
 _SIMULATED = (accuracy.accuracy, accuracy.trust, costs.small, costs.length)
 _REAL = (costs.f1, costs.football, costs.tour, costs.contrast)
 _PARTS: dict[str, Callable[[Any], Any]] = {part.__name__: part for part in _SIMULATED + _REAL}
-
-
-def _machine() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
-    return (
-        f"Measured on {os.cpu_count()} cores of an {names[0] if names else platform.machine()}, "
-        f"with Python {platform.python_version()}."
-    )
 
 
 def main() -> None:
@@ -41,7 +29,7 @@ def main() -> None:
     for name in arguments.parts:
         print(f"Measuring {name}", file=sys.stderr)
         rows = in_new_process(_PARTS[name], arguments.data)
-        measured[name] = {"machine": _machine(), "rows": rows}
+        measured[name] = {"machine": machine(), "rows": rows}
         if not arguments.print_only:
             _keep(name, measured[name])
     print("\n\n".join(page.tables(measured).values()))
@@ -53,7 +41,7 @@ def _keep(name: str, part: dict[str, Any]) -> None:
     parts[name] = part
     parts = {known: parts[known] for known in _PARTS if known in parts}
     _RESULTS.write_text(json.dumps({"format_version": 1, "parts": parts}, indent=1) + "\n")
-    page.update_page(parts, _PAGE)
+    fill(DOCS / "methods.md", page.tables(parts))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,10 @@
 """The tables of ``docs/methods.md``."""
 
-import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
-from validation.benchmark.page import _duration, _table
 from validation.methods.accuracy import Row
+from validation.pages import duration, table
 
 _METHODS = ("factorized", "joint", "importance")
 
@@ -17,7 +15,7 @@ def _accuracy(rows: Iterable[Row]) -> str:
         errors = ["{mean:.3f} / {sigma:.3f} / {evidence:+z.3f}".format(**row[m]) for m in _METHODS]
         return [name, *errors[:-1], errors[-1] + ", untrusted" * (not row["trusted"])]
 
-    return _table(["Scenario", "Factorized", "Joint", "Importance"], map(cells, rows))
+    return table(["Scenario", "Factorized", "Joint", "Importance"], map(cells, rows))
 
 
 def _trust(rows: Iterable[Row]) -> str:
@@ -26,14 +24,14 @@ def _trust(rows: Iterable[Row]) -> str:
         return [row["history"], *figures, "yes" if row["trusted"] else "no"]
 
     header = ["History", "Effective draws", "Pareto k", "Error of the evidence", "Trusted"]
-    return _table(header, map(cells, rows))
+    return table(header, map(cells, rows))
 
 
 def _costs(parts: list[Row]) -> str:
     rows = (row for part in parts for row in part["rows"])
-    cells = ([r["task"], f"{r['events']:,}", _duration(r["seconds"]), r["note"]] for r in rows)
+    cells = ([r["task"], f"{r['events']:,}", duration(r["seconds"]), r["note"]] for r in rows)
     machines = " ".join(dict.fromkeys(part["machine"] for part in parts))
-    return f"{machines}\n\n{_table(['Task', 'Events', 'Time', 'Notes'], cells)}"
+    return f"{machines}\n\n{table(['Task', 'Events', 'Time', 'Notes'], cells)}"
 
 
 def tables(parts: dict[str, Any]) -> dict[str, str]:
@@ -42,12 +40,3 @@ def tables(parts: dict[str, Any]) -> dict[str, str]:
     found = {name: draw(parts[name]["rows"]) for name, draw in exact.items() if name in parts}
     timed = [part for name, part in parts.items() if name not in exact]
     return found | ({"costs": _costs(timed)} if timed else {})
-
-
-def update_page(parts: dict[str, Any], page: Path) -> None:
-    """Replace what stands between each pair of ``<!-- name -->`` marks."""
-    text = page.read_text(encoding="utf-8")
-    for name, table in tables(parts).items():
-        before, _, after = re.split(f"<!-- /?{name} -->", text)
-        text = f"{before}<!-- {name} -->\n{table}\n<!-- /{name} -->{after}"
-    page.write_text(text, encoding="utf-8")

@@ -25,7 +25,7 @@ Parameters = Annotated[
     typer.Option(
         "--parameter",
         "-p",
-        help="What to tune, such as sigma,gamma. Repeatable. Default: all that the file determines.",
+        help="What to tune, such as sigma,gamma. Repeatable. Default: all the file determines.",
         show_default=False,
     ),
 ]
@@ -55,7 +55,7 @@ def tune(
     save: Annotated[Path | None, typer.Option(help="Fit the tuned model and save it here.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Find the parameters that suit a history best. The model's flags are where the search starts."""
+    """Find the parameters that suit a history best. The search starts at the model's flags."""
     from ttt_pp import selection
 
     check_output(save, file, ())

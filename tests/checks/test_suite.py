@@ -1,0 +1,66 @@
+import json
+
+import numpy as np
+import pytest
+
+import reference
+from ttt_pp.checks import scenarios
+from ttt_pp.model.drifts import BUILT_IN
+from validation.scenarios.__main__ import exact_answer
+from validation.scenarios.cases import cases
+
+SCENARIOS = scenarios()
+ONE_OF_EACH_DRIFT = [
+    "home_advantage",
+    "scaled_scores",
+    "off_season",
+    "newcomers",
+    "mean_reversion",
+    "smooth",
+    "level_and_form",
+]
+
+
+def test_the_shipped_scenarios_are_those_that_the_script_writes():
+    shipped = [
+        {name: value for name, value in one._stored.items() if name != "exact"}
+        for one in SCENARIOS.values()
+    ]
+    assert shipped == json.loads(json.dumps(cases()))
+    stored = SCENARIOS["scaled_scores"]._stored
+    again = exact_answer(stored, replicates=2)
+    assert again["log_evidence"] == pytest.approx(stored["exact"]["log_evidence"], abs=2e-6)
+
+
+@pytest.mark.parametrize(("name", "case"), reference.histories().items())
+def test_the_shipped_answers_match_independent_ones(name, case):
+    ours = {(key, time): rest for key, time, *rest in SCENARIOS[name]._stored["exact"]["skills"]}
+    draws = case["exact"]["effective_draws"] or np.inf
+    for key, time, mu, sigma in case["exact"]["skills"]:
+        # Four standard errors of the noisier answer, and its rounding.
+        assert ours[key, time][:2] == pytest.approx([mu, sigma], abs=4 * sigma / draws**0.5 + 1e-5)
+
+
+def test_the_drift_scenarios_cover_every_gaussian_drift():
+    used = {drift for name in ONE_OF_EACH_DRIFT for drift in SCENARIOS[name]._stored["drift"]}
+    assert used == BUILT_IN.keys() - {"student-t"}
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH_DRIFT)
+def test_every_gaussian_drift_passes_the_cross_check_with_joint_ep(name):
+    verdicts = SCENARIOS[name].check(methods=["joint"], random_seed=0).verdicts
+    assert len(verdicts) == 15
+    assert set(verdicts["verdict"]) == {"agree"}, verdicts.to_string()
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_joint_ep_is_near_the_exact_answer_unless_the_scenario_is_hard(name):
+    history = SCENARIOS[name].history()
+    exact, fit = SCENARIOS[name]._exact(history._record), history.converge(method="joint")
+    frame = fit.to_frame()
+    within = (
+        (abs(frame["mu"] - exact.skills.mu) < 0.1 * exact.skills.sigma).all()
+        and (abs(frame["sigma"] / exact.skills.sigma - 1) < 0.1).all()
+        and abs(fit.log_evidence() - exact.log_evidence) < 0.2
+    )
+    assert within or SCENARIOS[name].hard

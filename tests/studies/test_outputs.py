@@ -1,0 +1,115 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ttt_pp as ttt
+from ttt_pp.studies import run_study, typeset
+from ttt_pp.studies.reading import read_study
+from ttt_pp.studies.summaries.summary import Column, PaperTable
+
+OWN = Path(__file__).parents[2] / "validation" / "studies"
+needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+
+
+def compile_latex(folder):
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
+    run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert run.returncode == 0, run.stdout
+
+
+def test_the_tidy_data_holds_the_fits_of_the_users_file_and_drift(accuracy, monkeypatch):
+    monkeypatch.syspath_prepend(accuracy.folder.parent)
+    drift = __import__("my_drifts").Mine(0.3)
+    fit = ttt.read_history(accuracy.folder.parent / "games.csv", sigma=2, drift=drift).converge()
+    skills = pd.read_parquet(accuracy.folder / "data" / "skills.parquet")
+    rows = skills[(skills["history"] == "games.csv") & (skills["method"] == "factorized")]
+    assert list(rows["mu"]) == list(fit.to_frame()["mu"])
+    assert list(rows["competitor"]) == list(fit.to_frame()["competitor"])
+    assert "'=z" in (accuracy.folder / "data" / "skills.csv").read_text("utf-8")
+
+
+def test_every_output_is_written_and_names_stay_text(accuracy):
+    folder = accuracy.folder
+    assert {path.name for path in folder.glob("figures/*")} == {
+        f"{name}.{suffix}" for name in ("accuracy", "factors_1") for suffix in ("pdf", "png")
+    }
+    page = (folder / "report.html").read_text("utf-8")
+    assert "&lt;b&gt;Accuracy" in page and "A_&amp;_B%" in page and "://" not in page
+    assert r"\*league\*" in (folder / "tables" / "accuracy.md").read_text("utf-8")
+    manifest = json.loads((folder / "manifest.json").read_text("utf-8"))
+    assert len(manifest["definition"]["data"]["games.csv"]) == 64
+    assert "pymc" in manifest["runs"][0]["environments"][0]["versions"]
+    assert str(folder.parent) not in json.dumps(manifest)
+
+
+@needs_latex
+def test_the_latex_tables_compile(accuracy, tmp_path):
+    folder = shutil.copytree(accuracy.folder / "tables", tmp_path / "tables")
+    assert r"A\_\&\_B\%" in (folder / "worst_skills.tex").read_text("utf-8")
+    compile_latex(folder)
+
+
+@needs_latex
+@pytest.mark.parametrize("repeats", [1, 4])
+def test_any_name_compiles_in_a_short_and_a_long_table(tmp_path, repeats):
+    names = [r"\input{x}", "[1]", "*a", "a\nb", "#~^<>|`$", "}{", "São Tomé", "a--b"] * repeats
+    frame = pd.DataFrame({"name": names, "x": -1.5, "x_se": 0.25})
+    table = PaperTable(frame, "100% of #1", {"name": Column("a_b"), "x": Column("x", ".2f")})
+    (tmp_path / "one.tex").write_text(text := typeset.latex(table, "one"), encoding="utf-8")
+    assert r"$-$1.50 $\pm$ 0.25" in text and ("longtable" in text) == (repeats > 1)
+    (tmp_path / "all.tex").write_text(typeset.latex_document("&", ["one"]), encoding="utf-8")
+    compile_latex(tmp_path)
+
+
+def test_markdown_keeps_names_as_text():
+    assert (
+        typeset.markdown_text("a|b <i> [x](y) _z_ p_draw\n") == r"a\|b \<i\> \[x\](y) \_z\_ p_draw "
+    )
+
+
+def test_a_sampler_that_fails_its_gate_is_counted_and_judges_nothing(study_of, tmp_path):
+    study = study_of("options = { draws = 20 }\n[[histories]]\nscenario = 'cycle'")
+    result = run_study(study, tmp_path / "out")
+    assert result.counts == {"done": 0, "inconclusive": 1, "failed": 0}
+    assert "accuracy" not in result.tables
+    assert "ESS" in result.data["tasks"]["message"][0]
+
+
+@pytest.mark.parametrize("test_from", [30, 58])
+def test_a_forecast_study_is_the_backtest(study_of, tmp_path, test_from):
+    rng = np.random.default_rng(0)
+    rows = [(day, *rng.choice(list("abcde"), 2, False)) for day in range(60) for _ in range(3)]
+    pd.DataFrame(rows, columns=["time", "winner", "loser"]).to_csv(tmp_path / "f.csv", index=False)
+    text = f"kind = 'forecast'\n[options]\ntest_from = {test_from}\n[[histories]]\nfile = 'f.csv'"
+    result = run_study(study_of(text), tmp_path / "out")
+    expected = ttt.backtest(ttt.read_history(tmp_path / "f.csv"), [], test_from=test_from).scores
+    scores = result.tables["scores"].set_index("method")
+    assert scores["log_loss"].to_numpy() == pytest.approx(expected["log_loss"].to_numpy())
+    assert scores["gain_se"]["filter"] == pytest.approx(expected["gain_se"]["model"])
+    assert ("forecasts" in result.tables) == (test_from == 58)
+
+
+def test_a_comparison_rules_out_the_wrong_drift(study_of, tmp_path):
+    study = study_of("""
+        kind = "comparison"
+        replicates = 3
+        models = [{ name = "still", gamma = 0 }, { name = "walk", gamma = 1 }]
+        [[histories]]
+        truth = "walk"
+        simulate = { competitors = 6, games = 30, periods = 30, outcome = "scores" }
+    """)
+    table = run_study(study, tmp_path / "out", workers=1).tables["evidence"].set_index("model")
+    assert table[["best", "beaten"]].to_numpy().tolist() == [[0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize("name", ["atlas", "calibration", "drifts"])
+def test_the_quick_profile_of_the_projects_study(name, tmp_path):
+    assert len(read_study(OWN / f"{name}.toml").tasks) >= 400
+    result = run_study(OWN / f"{name}.toml", tmp_path, profile="quick", workers=1)
+    assert result.counts["failed"] == 0
+    assert any(tmp_path.glob("figures/*.pdf"))

@@ -1,0 +1,72 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ttt_pp import InvalidParameter
+from ttt_pp.cli import main
+from ttt_pp.studies import run_study, verify_study
+from ttt_pp.studies.study import Task
+
+STORED = Path(__file__).with_name("format_1")
+
+
+@pytest.fixture
+def copy(accuracy, tmp_path):
+    shutil.copy(accuracy.folder.parent / "games.csv", tmp_path)
+    return shutil.copytree(accuracy.folder, tmp_path / "out")
+
+
+def edit(path, change):
+    document = json.loads(path.read_text())
+    change(document)
+    path.write_text(json.dumps(document))
+
+
+def test_a_sample_is_identical_when_run_again(accuracy):
+    found = verify_study(accuracy.folder, sample=1, workers=1)
+    assert (found.passed, found.tasks, found.identical) == (True, 1, 1)
+
+
+def test_other_draws_agree_within_monte_carlo_error(accuracy, monkeypatch):
+    monkeypatch.setattr(Task, "seed", property(lambda task: task.history_seed + 1))
+    found = verify_study(accuracy.folder, workers=1)
+    assert (found.passed, found.tasks, found.identical) == (True, 3, 0)
+
+
+def test_ep_must_be_exact_and_nuts_within_its_error(copy, capsys):
+    def tamper(result):
+        skills = result["tables"]["skills"]
+        nuts = skills["method"].index("nuts")
+        skills["mu"][0] += 1e-12
+        skills["mu"][nuts] += 12 * skills["mu_se"][nuts]
+        skills["mu"][nuts + 1] += skills["mu_se"][nuts + 1]
+
+    for path in copy.glob("tasks/*.json"):
+        edit(path, tamper)
+    with pytest.raises(SystemExit, match="1"):
+        main(["study", "verify", str(copy), "--sample", "1", "--workers", "1", "--json"])
+    found = json.loads(capsys.readouterr().out)
+    assert not found["passed"]
+    assert [(row["table"], row["column"]) for row in found["differences"]] == [("skills", "mu")] * 2
+
+
+def test_an_unfinished_folder_and_changed_data_are_refused(copy):
+    next(copy.glob("tasks/*.json")).unlink()
+    with pytest.raises(InvalidParameter, match="lacks 1 of its 3"):
+        verify_study(copy)
+    with (copy.parent / "games.csv").open("a") as file:
+        file.write("5,new,=z\n")
+    with pytest.raises(InvalidParameter, match="differs in data"):
+        verify_study(copy)
+
+
+def test_a_folder_of_format_1_verifies_and_resumes(tmp_path):
+    out = shutil.copytree(STORED, tmp_path / "out")
+    assert verify_study(out, workers=1).passed
+    result = run_study(out / "study" / "study.toml", out)
+    assert (result.ran, result.counts["done"]) == (0, 2)
+    edit(out / "manifest.json", lambda manifest: manifest.update(format=2))
+    with pytest.raises(InvalidParameter, match=r"format 2.*Upgrade"):
+        verify_study(out)

@@ -1,0 +1,59 @@
+"""From a task's description to the history that it fits."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ttt_pp.checks.suite import scenarios
+from ttt_pp.history import History
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.parameters import Model
+from ttt_pp.studies.design import played
+from ttt_pp.studies.study import Task
+from ttt_pp.tables.drift_text import parse_drift
+
+
+class Subject(NamedTuple):
+    """A history under the model to fit, and its true skills ``(skills,)`` if it was simulated."""
+
+    history: History
+    truth: Floats | None
+
+
+def arguments_of(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a study file's model as arguments of `History.with_model`."""
+    if "drift" not in settings:
+        return dict(settings)
+    if not isinstance(settings["drift"], str):
+        raise InvalidParameter(
+            f'drift is {settings["drift"]!r}, but must be a text such as "sqrt(gamma=0.1)".'
+        )
+    return {**settings, "drift": parse_drift(settings["drift"])}
+
+
+def subject_of(task: Task) -> Subject:
+    """Build or simulate a task's history. The user's modules must be installed."""
+    case, rng = task.case, np.random.default_rng(task.history_seed)
+    own = arguments_of(case.settings)
+    if case.design is not None:
+        history = History._from_record(case.design.fixtures(Model().updated(**own), rng))
+    elif task.events is not None:
+        record, estimated = task.events
+        # Arrays that travelled are writable again, and numba would compile anew for those.
+        table, settings = dataclasses.replace(record.table), dataclasses.replace(record.settings)
+        history = History._from_record(dataclasses.replace(record, table=table, settings=settings))
+        history._estimated = estimated
+        history = history.with_model(**own)
+    else:
+        history = scenarios()[case.scenario].history().with_model(**own)
+    truth = None
+    if case.replay:
+        stretch = case.design.lopsidedness if case.design else 1.0
+        record, truth = played(history._record, rng, stretch)
+        history = History._from_record(record)
+    return Subject(history.with_model(**arguments_of(task.candidate.settings)), truth)

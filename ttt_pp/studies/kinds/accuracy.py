@@ -1,0 +1,104 @@
+"""Accuracy: each fast method against NUTS."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ttt_pp.checks.crosscheck import METHODS, cross_check
+from ttt_pp.checks.result import CrossCheck
+from ttt_pp.checks.verdicts import ASPECTS
+from ttt_pp.history import History
+from ttt_pp.mcmc.limits import check_noise, check_size
+from ttt_pp.model.problem import Problem
+from ttt_pp.studies.fields import Fields, choose
+from ttt_pp.studies.histories import Subject
+from ttt_pp.studies.kinds.kind import Kind, Measured
+from ttt_pp.studies.study import Task
+
+_ERRORS = ["mean_error", "mean_error_se", "sigma_ratio", "sigma_ratio_se"]
+_DIAGNOSTICS = ("r_hat", "ess_bulk", "ess_tail", "divergences")
+
+
+def _options(fields: Fields) -> dict[str, Any]:
+    draws = fields.only("draws").values.get("draws", "gate")
+    if isinstance(draws, str):
+        return {"draws": choose("rule for draws", draws, ("gate", "verdicts"))}
+    return {"draws": fields.count("draws", 0, least=20)}
+
+
+def check_samplable(task: Task, history: History) -> None:
+    """Refuse a history that NUTS would refuse."""
+    record = history._record
+    check_size(record)
+    check_noise(record.table, Problem(record).team_noise)
+
+
+def _measure(task: Task, subject: Subject) -> Measured:
+    history, draws = subject.history, task.options["draws"]
+    rng = np.random.default_rng(task.seed)
+    nuts = None
+    if draws != "verdicts":
+        nuts = history.sample(None if draws == "gate" else draws, random_seed=rng, cores=1)
+    check = cross_check(history, methods=task.methods, nuts=nuts, cores=1, random_seed=rng)
+    nuts = check.fits["nuts"]
+    diagnostics = {name: nuts.diagnostics[name] for name in _DIAGNOSTICS}
+    sampling = {
+        "events": len(history),
+        "skills": len(nuts._solution.mean),
+        "draws": nuts.convergence.iterations,
+        **diagnostics,
+        "decided": bool(check.conclusive),
+    }
+    tables = {
+        "errors": pd.DataFrame([_errors(check, method) for method in task.methods]),
+        "skills": pd.concat([_skills(check, method) for method in check.fits]),
+        "sampling": pd.DataFrame([sampling]),
+    }
+    return Measured(tables, "" if check.gate_passed else str(nuts.diagnostics["warning"]))
+
+
+def _skills(check: CrossCheck, method: str) -> pd.DataFrame:
+    """Return a method's skills, and unless it is NUTS their errors."""
+    labels = check.fits[method].to_frame()[["competitor", "time"]].astype(str)
+    frame = labels.assign(method=method, **check._estimates[method].skills._asdict())
+    if method != "nuts":
+        frame[_ERRORS] = check.skills.loc[check.skills["method"] == method, _ERRORS].to_numpy()
+    return frame
+
+
+def _errors(check: CrossCheck, method: str) -> dict[str, Any]:
+    """Return one row on a method. A summary's error is a bound: that of its noisiest term."""
+    row: dict[str, Any] = {"method": method}
+    for prefix, frame in (("", check.skills), ("difference_", check.differences)):
+        own = frame[frame["method"] == method]
+        error, ratio = own["mean_error"], own["sigma_ratio"]
+        for name, value, noise in (
+            ("rms_mean_error", np.sqrt((error**2).mean()), own["mean_error_se"].max()),
+            ("max_mean_error", error.abs().max(), own["mean_error_se"].max()),
+            ("sigma_ratio", ratio.mean(), own["sigma_ratio_se"].max()),
+            ("min_sigma_ratio", ratio.min(), own["sigma_ratio_se"].max()),
+            ("coverage", own["coverage"].mean(), own["coverage_se"].max()),
+        ):
+            row |= {prefix + name: value, f"{prefix}{name}_se": noise}
+    evidence = check.evidence.set_index("method").loc[method]
+    verdicts = check.verdicts[check.verdicts["method"] == method].set_index("aspect")["verdict"]
+    return row | {
+        "log_evidence": evidence["log_evidence"],
+        "log_evidence_se": check._estimates[method].log_evidence_se,
+        "evidence_error": evidence["error"],
+        "evidence_error_se": evidence["error_se"],
+        **{f"verdict_{aspect}": verdicts.get(aspect) for aspect in ASPECTS},
+    }
+
+
+KIND = Kind(
+    methods=METHODS,
+    default_methods=("factorized", "joint"),
+    options=_options,
+    check=check_samplable,
+    measure=_measure,
+    incidental=frozenset(["draws", "decided", *_DIAGNOSTICS, *(f"verdict_{a}" for a in ASPECTS)]),
+)

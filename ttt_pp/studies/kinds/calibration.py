@@ -1,0 +1,55 @@
+"""Calibration: where simulated truths fall in each method's posterior."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ttt_pp.checks.calibration import COVERAGES, METHODS, rank_truth
+from ttt_pp.history import History
+from ttt_pp.model.layout import WIN
+from ttt_pp.model.ranges import Range
+from ttt_pp.studies.fields import Fields
+from ttt_pp.studies.histories import Subject
+from ttt_pp.studies.kinds.accuracy import check_samplable
+from ttt_pp.studies.kinds.kind import Kind, Measured
+from ttt_pp.studies.study import Task, digest
+
+
+def _options(fields: Fields) -> dict[str, Any]:
+    risk = fields.only("risk").values.get("risk", 0.01)
+    return {"risk": Range(1e-6, 1).check("risk", risk)}
+
+
+def _check(task: Task, history: History) -> None:
+    if "nuts" in task.methods:
+        check_samplable(task, history)
+
+
+def _measure(task: Task, subject: Subject) -> Measured:
+    assert subject.truth is not None
+    frames, doubts = [], []
+    for method in task.methods:
+        rng = np.random.default_rng([task.seed, int(digest(method)[:8], 16)])
+        ranks, doubt = rank_truth(subject.history, subject.truth, method, task.replicate, rng)
+        frames.append(ranks.assign(method=method))
+        doubts.append(doubt)
+    # The likelihood is the simulator's rule except for ties and scores among 3 or more teams.
+    differences = subject.history._record.table.layout.differences
+    loose = np.logical_or.reduceat(differences.kind != WIN, differences.start[:-1])
+    approximated = int((loose & (np.diff(differences.start) > 1)).sum())
+    events = pd.DataFrame({"events": [len(loose)], "approximated": [approximated]})
+    return Measured({"ranks": pd.concat(frames), "events": events}, " ".join(filter(None, doubts)))
+
+
+KIND = Kind(
+    methods=METHODS,
+    default_methods=("nuts", "factorized", "joint"),
+    options=_options,
+    check=_check,
+    measure=_measure,
+    incidental=frozenset(COVERAGES),
+    simulates=True,
+)

@@ -1,0 +1,55 @@
+"""Comparison: each model's evidence, after tuning the parameters that it names."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+
+from ttt_pp.history import History
+from ttt_pp.model.dynamics import require_gaussian
+from ttt_pp.model.ranges import POSITIVE
+from ttt_pp.selection.tuning import tune
+from ttt_pp.studies.fields import Fields
+from ttt_pp.studies.histories import Subject
+from ttt_pp.studies.kinds.kind import Kind, Measured
+from ttt_pp.studies.study import Task
+
+
+def _options(fields: Fields) -> dict[str, Any]:
+    return {"margin": POSITIVE.check("margin", fields.only("margin").values.get("margin", 3.0))}
+
+
+def _check(task: Task, history: History) -> None:
+    require_gaussian(history.model.drift)
+
+
+def _measure(task: Task, subject: Subject) -> Measured:
+    history, scores, values = subject.history, [], []
+    doubts: list[str] = []
+    method: Any
+    for method in task.methods:
+        if task.candidate.tune:
+            tuning = tune(history, task.candidate.tune, method=method, level=None)
+            evidence = tuning.score
+            values += [(method, name, value) for name, value in tuning.values.items()]
+            doubts += tuning.warnings
+        else:
+            fit = history.filter() if method == "filter" else history.converge(method=method)
+            evidence = fit.log_evidence()
+        scores.append((method, len(history), evidence))
+    tables = {
+        "evidence": pd.DataFrame(scores, columns=["method", "events", "log_evidence"]),
+        "parameters": pd.DataFrame(values, columns=["method", "parameter", "value"]),
+    }
+    return Measured(tables, " ".join(dict.fromkeys(doubts)))
+
+
+KIND = Kind(
+    methods=("joint", "factorized", "filter"),
+    default_methods=("joint",),
+    options=_options,
+    check=_check,
+    measure=_measure,
+    tunes=True,
+)

@@ -1,0 +1,94 @@
+"""Forecast: the later events of a history, each from strictly earlier times."""
+
+from __future__ import annotations
+
+import datetime as dt
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ttt_pp.history import History
+from ttt_pp.model.arrays import Flags
+from ttt_pp.model.dynamics import require_gaussian
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.ranges import PROBABILITY, Range
+from ttt_pp.selection.backtesting import backtest, split_time
+from ttt_pp.studies.fields import Fields
+from ttt_pp.studies.histories import Subject
+from ttt_pp.studies.kinds.kind import Kind, Measured
+from ttt_pp.studies.study import Task
+
+OUTCOMES = ("first", "draw", "second")
+_SCORES = ("log_loss", "brier", "accuracy")
+
+
+def _options(fields: Fields) -> dict[str, Any]:
+    given = fields.only("test_from", "train_share", "warm_up", "among").values
+    start = given.get("test_from")
+    if not isinstance(start, int | float | str | dt.date | None):
+        raise InvalidParameter(f"test_from is {start!r}, but must be a date or a number.")
+    return {
+        "test_from": start,
+        "train_share": Range(0, 1, strict=True).check("train_share", given.get("train_share", 0.7)),
+        "warm_up": PROBABILITY.check("warm_up", given.get("warm_up", 0.0)),
+        "among": fields.list_of("among", str, []),
+    }
+
+
+def _scored(task: Task, history: History) -> Flags:
+    """Return which events count: those from the split on, and only among the named players."""
+    record, options = history._record, task.options
+    table = record.table
+    later = table.time >= split_time(record, options["train_share"], options["test_from"])
+    if not options["among"]:
+        return later
+    names = [str(key) for key in table.keys]
+    if strangers := set(options["among"]) - set(names):
+        raise InvalidParameter(f"among names {min(strangers)!r}, who never plays. Respell it.")
+    allowed = np.isin(names, options["among"]) | record.settings.effect
+    starts = table.team_start[table.event_start[:-1]]
+    return later & np.logical_and.reduceat(allowed[table.competitor], starts)
+
+
+def _check(task: Task, history: History) -> None:
+    require_gaussian(history.model.drift)
+    if not _scored(task, history).any():
+        raise InvalidParameter("No event to forecast is only between those of among. Widen it.")
+
+
+def _measure(task: Task, subject: Subject) -> Measured:
+    history, names = subject.history, list(task.candidate.tune)
+    chosen = np.flatnonzero(_scored(task, history))
+    split = {key: task.options[key] for key in ("test_from", "train_share", "warm_up")}
+    scores, forecasts = {}, {}
+    values: dict[str, float] = {}
+    method: Any
+    for method in task.methods:
+        test = backtest(history, names, method=method, **split)
+        # Tuning scores the filter whatever the method, so once is enough.
+        history, names, values = test.history, [], values | test.values
+        events = test.events[test.events["event"].isin(chosen)]
+        pairs = test.forecasts[test.forecasts["event"].isin(chosen)]
+        labels = pairs[["event", "time", "first", "second", "outcome"]].astype({"time": str})
+        for name, prefix in ((method, ""), ("elo", "elo_")):
+            own = {score: events[prefix + score] for score in _SCORES}
+            scores[name] = events[["event"]].assign(method=name, **own)
+            chances = {f"p_{side}": pairs[f"{prefix}p_{side}"] for side in OUTCOMES}
+            forecasts[name] = labels.assign(method=name, **chances)
+    tables = {
+        "scores": pd.concat(scores.values()),
+        "forecasts": pd.concat(forecasts.values()),
+        "parameters": pd.DataFrame(values.items(), columns=["parameter", "value"]),
+    }
+    return Measured(tables)
+
+
+KIND = Kind(
+    methods=("filter", "smoother"),
+    default_methods=("filter",),
+    options=_options,
+    check=_check,
+    measure=_measure,
+    tunes=True,
+)

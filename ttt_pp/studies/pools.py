@@ -1,0 +1,114 @@
+"""Where tasks run: in this process, in local processes, or on a Dask cluster."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+
+from ttt_pp.model.errors import InferenceError, InvalidParameter
+from ttt_pp.model.ranges import check_count
+from ttt_pp.studies.folder import environment
+from ttt_pp.studies.study import Task
+from ttt_pp.studies.tasks import Result, lost, perform
+
+Results = Generator[Result, None, None]
+
+
+class Work(NamedTuple):
+    """Results as they finish, and what the manifest records of where they are computed."""
+
+    results: Iterator[Result]
+    facts: dict[str, Any]
+
+
+@contextmanager
+def started(tasks: Sequence[Task], workers: int | None, scheduler: str | None) -> Iterator[Work]:
+    """Run tasks while the block lasts. Leaving it early abandons the rest."""
+    if scheduler is not None:
+        if workers is not None:
+            raise InvalidParameter(
+                f"workers is {workers}, but a scheduler has its own. Give only one of the two."
+            )
+        from ttt_pp.studies import cluster
+
+        with cluster.connected(scheduler) as client:
+            facts = {"pool": "dask", **cluster.describe(client)}
+            with closing(cluster.results_of(client, tasks)) as results:
+                yield Work(results, facts)
+        return
+    count = _cores() if workers is None else check_count("workers", workers)
+    count = max(1, min(count, len(tasks)))
+    results = (perform(task) for task in tasks) if count == 1 else _in_processes(tasks, count)
+    with closing(results):
+        yield Work(results, {"pool": "local", "workers": count, "environments": [environment()]})
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _in_processes(tasks: Sequence[Task], count: int) -> Results:
+    """Yield every result. When a process dies, each task then under way is tried on its own."""
+    waiting = deque(tasks)
+    while waiting:
+        suspects = yield from _until_broken(waiting, count)
+        for task in suspects:
+            if (yield from _until_broken(deque([task]), 1)):
+                yield lost(task)
+
+
+def _until_broken(waiting: deque[Task], count: int) -> Generator[Result, None, list[Task]]:
+    """Work through ``waiting``, and return the tasks that were under way if a process died."""
+    running: dict[Future[Result], Task] = {}
+    with _pool(count) as pool:
+        try:
+            while waiting or running:
+                while waiting and len(running) < count:
+                    future = pool.submit(perform, waiting[0])
+                    running[future] = waiting.popleft()
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    yield future.result()
+                    del running[future]
+        except BrokenProcessPool:
+            return list(running.values())
+    return []
+
+
+@contextmanager
+def _pool(count: int) -> Iterator[ProcessPoolExecutor]:
+    # Forking would copy the locks of numba's and nutpie's threads.
+    context = multiprocessing.get_context("spawn")
+    lifeline, ours = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(count, context, _follow_parent, (lifeline,))
+    with closing(lifeline), pool, closing(ours):
+        try:
+            wait_for = [pool.submit(os.getpid) for _ in range(count)]
+            for future in wait_for:
+                future.result()
+        except BrokenProcessPool:
+            raise InferenceError(
+                "The worker processes died as they started. In a script, call run_study under "
+                "`if __name__ == '__main__':`, or pass workers=1."
+            ) from None
+        yield pool
+
+
+def _follow_parent(lifeline: Any) -> None:
+    """End this worker when its parent lets go of the pipe, which a killed parent does too."""
+
+    def watch() -> None:
+        try:
+            lifeline.recv()
+        except (EOFError, OSError):
+            os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,173 @@
+"""Reading a study file, and finding its mistakes before anything runs."""
+
+from __future__ import annotations
+
+import hashlib
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.problem import Problem
+from ttt_pp.model.record import Record
+from ttt_pp.studies import modules
+from ttt_pp.studies.cases import cases_of, name_of
+from ttt_pp.studies.fields import Fields, choose, located, refuse_repeats
+from ttt_pp.studies.histories import subject_of
+from ttt_pp.studies.kinds import KINDS
+from ttt_pp.studies.study import FORMAT, Candidate, Case, Study
+
+MAX_TASKS = 200_000
+"""The most tasks of one study: histories × models × replicates."""
+
+_OVERRIDABLE = ("seed", "replicates", "methods", "options", "histories", "models")
+_KEYS = ("format", "title", "description", "kind", "modules", "profiles", *_OVERRIDABLE)
+
+
+def read_study(path: Path, *, data: Path | None = None, profile: str | None = None) -> Study:
+    """Return the study in a file. Data files are in ``data``, by default beside it."""
+    with located(path.name):
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+            document = tomllib.loads(text)
+        except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+            raise InvalidParameter(f"It is not TOML in UTF-8: {error}.") from None
+        fields = _under_profile(Fields(document), profile)
+        extra = fields.list_of("modules", str, [])
+        sources = modules.collect(_drift_texts(fields.values), extra, path.parent)
+        with modules.installed(sources):
+            study = _study(fields, text, profile, sources, data or path.parent)
+            _rehearse(study)
+    return study
+
+
+def _under_profile(fields: Fields, profile: str | None) -> Fields:
+    if fields.values.get("format", FORMAT) != FORMAT:
+        raise InvalidParameter(
+            f"format is {fields.values['format']!r}, but this version reads {FORMAT}. "
+            "Upgrade ttt-pp."
+        )
+    profiles = Fields(fields.only(*_KEYS).get("profiles", dict, {}))
+    for name in profiles.values:
+        with located(f"profile {name!r}"):
+            Fields(profiles.get(name, dict)).only(*_OVERRIDABLE).get("options", dict, {})
+    if profile is None:
+        return fields
+    changes = profiles.values[choose("profile", profile, profiles.values)]
+    options = fields.get("options", dict, {}) | changes.get("options", {})
+    return Fields({**fields.values, **changes, "options": options})
+
+
+def _drift_texts(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _drift_texts(item, name) if name != "profiles" else ()
+    elif isinstance(value, list):
+        for item in value:
+            yield from _drift_texts(item, key)
+    elif isinstance(value, str) and key == "drift":
+        yield value
+
+
+def _study(
+    fields: Fields, text: str, profile: str | None, sources: dict[str, str], data: Path
+) -> Study:
+    name = choose("kind", fields.values.get("kind", "accuracy"), KINDS)
+    kind, replicates = KINDS[name], fields.count("replicates", 1)
+    methods = fields.choices("methods", "method", kind.methods, list(kind.default_methods))
+    with located("options"):
+        options = kind.options(Fields(fields.get("options", dict, {})))
+    candidates = _candidates(fields.list_of("models", dict, []), tunes=kind.tunes)
+    entries = fields.list_of("histories", dict, [])
+    if not entries:
+        raise InvalidParameter("It has no histories. Add a [[histories]] table for each.")
+    cases: list[Case] = []
+    for entry in entries:
+        with located(f"history {name_of(entry)!r}"):
+            cases += cases_of(entry, candidates, replay=kind.simulates)
+    refuse_repeats("history", [name_of(entry) for entry in entries])
+    refuse_repeats("history", [case.name for case in cases])
+    if (count := replicates * sum(len(case.models) for case in cases)) > MAX_TASKS:
+        raise InvalidParameter(f"It has {count:,} tasks, and {MAX_TASKS:,} is the most. Split it.")
+    paths = _paths(entries, data)
+    return Study(
+        text=text,
+        title=fields.get("title", str, f"{name.capitalize()} study"),
+        description=fields.get("description", str, "").strip(),
+        profile=profile,
+        kind=name,
+        seed=fields.count("seed", 0, least=0),
+        replicates=replicates,
+        methods=tuple(methods),
+        options=options,
+        cases=tuple(cases),
+        candidates=candidates,
+        modules=sources,
+        data={file: _sha256(path) for file, path in paths.items()},
+        events=_events(cases, paths),
+    )
+
+
+def _candidates(entries: list[dict[str, Any]], *, tunes: bool) -> dict[str, Candidate]:
+    found = []
+    for number, entry in enumerate(entries or [{"name": "own"}], start=1):
+        with located(f"model {entry.get('name', number)!r}"):
+            name, tune = Fields(entry).get("name", str), Fields(entry).list_of("tune", str, [])
+            if tune and not tunes:
+                raise InvalidParameter("This kind of study fits models as they are. Remove tune.")
+        settings = {key: value for key, value in entry.items() if key not in ("name", "tune")}
+        found.append(Candidate(name=name, settings=settings, tune=tuple(tune)))
+    refuse_repeats("model", [candidate.name for candidate in found])
+    return {candidate.name: candidate for candidate in found}
+
+
+def _paths(entries: list[dict[str, Any]], data: Path) -> dict[str, Path]:
+    """Return the path of each data file. ``data`` is their folder, or the only one itself."""
+    files = [entry for entry in entries if "file" in entry]
+    paths = {entry["file"]: data / entry["file"] for entry in files}
+    if data.is_file() and len(paths) == 1:
+        return dict.fromkeys(paths, data)
+    for entry in files:
+        if not paths[entry["file"]].is_file():
+            origin = f" Get it from {entry['source']}" if "source" in entry else ""
+            raise InvalidParameter(
+                f"There is no file {paths[entry['file']]}. Name the folder that holds "
+                f"{entry['file']} with --data.{origin}"
+            )
+    return paths
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _events(
+    cases: list[Case], paths: Mapping[str, Path]
+) -> dict[str, tuple[Record, frozenset[str]]]:
+    """Read each entry's file once. Workers get these arrays, and never open the file."""
+    read: dict[str, tuple[Record, frozenset[str]]] = {}
+    for case in cases:
+        if case.file and case.group not in read:
+            from ttt_pp.tables import read_history
+
+            with located(f"history {case.group!r}"):
+                if "drift" in case.read:
+                    raise InvalidParameter("read has a drift. Give it under model.")
+                history = read_history(paths[case.file], **case.read)
+            read[case.group] = history._record, history._estimated
+    return {case.name: read[case.group] for case in cases if case.file}
+
+
+def _rehearse(study: Study) -> None:
+    """Build the first replicate of each history under each model, and fit nothing."""
+    for task in study.tasks_of(0):
+        with located(f"history {task.case.name!r}, model {task.candidate.name!r}"):
+            history = subject_of(task).history
+            if not len(history):
+                raise InvalidParameter("It has no events. Widen the slice.")
+            Problem(history._record).prior  # noqa: B018 (evaluating the drift checks it)
+            for name in task.candidate.tune:
+                choose("parameter to tune", name, history.model.ranges())
+            KINDS[study.kind].check(task, history)

@@ -1,0 +1,70 @@
+"""Running a study: do the tasks that are missing, then write the outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ttt_pp.studies.folder import Folder
+from ttt_pp.studies.outputs import StudyResult, write_outputs
+from ttt_pp.studies.pools import started
+from ttt_pp.studies.reading import read_study
+
+Progress = Callable[[int, int], None]
+
+
+def run_study(
+    study: str | Path,
+    out: str | Path,
+    *,
+    data: str | Path | None = None,
+    profile: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    retry_failed: bool = False,
+    progress: Progress | None = None,
+) -> StudyResult:
+    """Run a study file, or what is left of it, and write its tables, figures and report.
+
+    Parameters
+    ----------
+    study : path
+        The TOML file. It may import the drift modules that it names.
+    out : path
+        A new or empty folder, or that of an earlier run of the same study.
+    data : path, optional
+        The folder of the study's data files, or its only such file. By default the study's folder.
+    profile : str, optional
+        One of the file's ``[profiles]``.
+    workers : int, optional
+        Local processes, by default one for each core. With 1, tasks run in this process. With
+        more, a script must call this under ``if __name__ == "__main__":``.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the tasks.
+    retry_failed : bool
+        Run failed tasks again, as if they were missing.
+    progress : callable, optional
+        Called with the numbers of finished tasks and of all tasks, at first and after each.
+
+    Raises
+    ------
+    InvalidParameter
+        Before any task runs, for a mistake in the file or a folder of a different study.
+    """
+    plan = read_study(Path(study), data=None if data is None else Path(data), profile=profile)
+    folder = Folder(Path(out))
+    folder.check(plan)
+    results = folder.results(plan.tasks)
+    if retry_failed:
+        results = {key: one for key, one in results.items() if one["status"] != "failed"}
+    missing = [task for task in plan.tasks if task.id not in results]
+    with started(missing, workers, scheduler) as work:
+        folder.prepare(plan, work.facts if missing else None)
+        if progress:
+            progress(len(results), len(plan.tasks))
+        for result in work.results:
+            folder.store(result)
+            results[result["id"]] = result
+            if progress:
+                progress(len(results), len(plan.tasks))
+    return write_outputs(plan, folder, results, ran=len(missing))

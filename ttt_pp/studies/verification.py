@@ -1,0 +1,166 @@
+"""Running a study's tasks again, and comparing the results with the stored ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.ranges import check_count
+from ttt_pp.studies.folder import Folder
+from ttt_pp.studies.kinds import KINDS
+from ttt_pp.studies.pools import started
+from ttt_pp.studies.reading import read_study
+from ttt_pp.studies.runner import Progress
+from ttt_pp.studies.tasks import Result
+
+RISK = 0.001
+"""The most probability that Monte Carlo error alone fails a whole verification."""
+
+ROUNDING = 1e-6
+"""EP's default epsilon: what other libraries or another processor may change in its results."""
+
+_COLUMNS = ["history", "model", "replicate", "table", "column", "row", "stored", "again"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Verification:
+    """The result of `verify_study`.
+
+    Attributes
+    ----------
+    tasks : int
+        How many were run again.
+    identical : int
+        How many of them gave the stored result to the last bit.
+    same_environment : bool
+        Whether the libraries and the processor are those of the manifest. If not, values that have
+        no Monte Carlo error may differ by 1e-6.
+    differences : DataFrame
+        A row for each value that differs by more than it may.
+    """
+
+    tasks: int
+    identical: int
+    same_environment: bool
+    differences: pd.DataFrame
+
+    @property
+    def passed(self) -> bool:
+        """Whether every value agrees."""
+        return self.differences.empty
+
+    def __repr__(self) -> str:
+        verdict = "Verified" if self.passed else f"{len(self.differences):,} values differ"
+        other = "" if self.same_environment else " The libraries or the processor have changed."
+        return f"{verdict}: {self.tasks:,} tasks run again, {self.identical:,} identical.{other}"
+
+
+def verify_study(
+    folder: str | Path,
+    *,
+    sample: int | None = None,
+    data: str | Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    random_seed: int = 0,
+    progress: Progress | None = None,
+) -> Verification:
+    """Run a study again: EP must agree exactly, and samplers within Monte Carlo error.
+
+    It changes nothing in the folder. It runs the drift modules that are kept there.
+
+    Parameters
+    ----------
+    folder : path
+        What `run_study` wrote.
+    sample : int, optional
+        Run only this many tasks, which ``random_seed`` chooses.
+    data : path, optional
+        The folder of the study's data files. By default the one that holds ``folder``.
+    workers, scheduler, progress
+        As in `run_study`.
+    """
+    stored_in = Folder(Path(folder))
+    manifest = stored_in.manifest()
+    data = stored_in.path.resolve().parent if data is None else Path(data)
+    study = read_study(stored_in.study_file, data=data, profile=manifest["profile"])
+    stored_in.check(study)
+    stored, tasks = stored_in.results(study.tasks), study.tasks
+    if len(stored) < len(tasks):
+        raise InvalidParameter(
+            f"{folder} lacks {len(tasks) - len(stored):,} of its {len(tasks):,} results. Finish "
+            "it with `ttt-pp study run`."
+        )
+    if sample is not None:
+        rng = np.random.default_rng(check_count("random_seed", random_seed, least=0))
+        tasks = [tasks[i] for i in rng.permutation(len(tasks))[: check_count("sample", sample)]]
+    again = {}
+    with started(tasks, workers, scheduler) as work:
+        for result in work.results:
+            again[result["id"]] = result
+            if progress:
+                progress(len(again), len(tasks))
+    places = [one for run in (*manifest["runs"], work.facts) for one in run["environments"]]
+    kinds = [(one["versions"], one["machine"] | {"cores": 0}) for one in places]
+    same = all(kind == kinds[0] for kind in kinds)
+    values = sum(len(c) for r in again.values() for t in r["tables"].values() for c in t.values())
+    limits = _Limits(
+        errors=-ndtri(RISK / (2 * max(values, 1))),
+        rounding=0.0 if same else ROUNDING,
+        ignored=KINDS[study.kind].incidental,
+    )
+    rows = [
+        (*task.labels.values(), *difference)
+        for task in tasks
+        for difference in limits.differences(stored[task.id], again[task.id])
+    ]
+    return Verification(
+        tasks=len(tasks),
+        identical=sum(stored[task.id]["tables"] == again[task.id]["tables"] for task in tasks),
+        same_environment=same,
+        differences=pd.DataFrame(rows, columns=_COLUMNS),
+    )
+
+
+@dataclass(frozen=True)
+class _Limits:
+    """How far two results may be apart: so many standard ``errors``, plus ``rounding``."""
+
+    errors: float
+    rounding: float
+    ignored: frozenset[str]
+
+    def differences(self, stored: Result, again: Result) -> Iterator[tuple[Any, ...]]:
+        """Yield ``(table, column, row, stored, again)`` for each value beyond the limits."""
+        # Whether NUTS passes its gate is itself random, but failing is not.
+        if (stored["status"] == "failed") != (again["status"] == "failed"):
+            yield "tasks", "status", 0, stored["status"], again["status"]
+            return
+        for name, ours in again["tables"].items():
+            theirs = stored["tables"].get(name, {})
+            for column, values in ours.items():
+                old = theirs.get(column, [])
+                if len(old) != len(values):
+                    yield name, column, 0, f"{len(old)} rows", f"{len(values)} rows"
+                elif column not in self.ignored and not column.endswith("_se"):
+                    for row, pair in enumerate(zip(old, values, strict=True)):
+                        if not self._agree(*pair, _noise(theirs, ours, column, row)):
+                            yield name, column, row, *pair
+
+    def _agree(self, old: Any, new: Any, noise: float) -> bool:
+        if not (isinstance(old, int | float) and isinstance(new, int | float)):
+            return old == new
+        return abs(old - new) <= self.errors * noise + self.rounding * max(1, abs(new))
+
+
+def _noise(theirs: Mapping[str, Any], ours: Mapping[str, Any], column: str, row: int) -> float:
+    """Return the standard error of the difference between two independent runs."""
+    errors = (table.get(f"{column}_se", ())[row : row + 1] for table in (theirs, ours))
+    return float(np.sqrt(sum(error**2 for found in errors for error in found if error)))

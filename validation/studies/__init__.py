@@ -1,0 +1,1 @@
+"""The project's own studies. ``python -m validation.studies`` runs and publishes them."""
