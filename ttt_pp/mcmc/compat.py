@@ -31,20 +31,32 @@ def without_c_compiler() -> Iterator[None]:
 
 
 def compile_function(
-    point: Any, density: Any, others: Sequence[Any]
+    point: Any, density: Any, others: Sequence[Any], start: Floats
 ) -> Callable[..., tuple[Any, ...]]:
     """Return a compiled function of a density, its gradient by the point, and ``others``.
 
     It keeps no state and checks no argument, so that it is quick and chains can share it.
     """
     import pytensor
+    from pytensor.graph.rewriting.basic import GraphRewriter
 
+    class PackConstants(GraphRewriter):
+        """numba caches no function that holds a strided array, as a folded slice is."""
+
+        def apply(self, fgraph: Any) -> None:
+            for variable in fgraph.variables:
+                data = getattr(variable, "data", None)
+                if isinstance(data, np.ndarray) and not data.flags.forc:
+                    variable.data = data.copy()
+
+    mode = pytensor.compile.get_mode("NUMBA").register((PackConstants(), 200))
     with without_c_compiler(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Cannot cache compiled function")
         warnings.filterwarnings("ignore", "Loop fusion failed")
         outputs = [density, pytensor.grad(density, point), *others]
-        function = pytensor.function([point], outputs, mode="NUMBA")
-    return function.vm.jit_fn
+        function = pytensor.function([point], outputs, mode=mode).vm.jit_fn
+        function(start)  # numba compiles, and warns, at the first call
+    return function
 
 
 def smooth_log_weights(log_weights: Floats, efficiency: float) -> tuple[Floats, Floats]:

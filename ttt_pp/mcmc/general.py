@@ -15,6 +15,7 @@ from pytensor.graph.traversal import graph_inputs
 from ttt_pp.mcmc.compat import compile_function, without_c_compiler
 from ttt_pp.mcmc.events import forms_of, observations
 from ttt_pp.mcmc.limits import MAX_NUTS_SIZE
+from ttt_pp.mcmc.priors import SAMPLED
 from ttt_pp.mcmc.target import LIKELIHOOD, Target
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.record import Record
@@ -24,7 +25,7 @@ _REMEDY = "Extend what to_pymc() returns for this very history."
 
 
 def model_target(record: Record, model: Any) -> Target:
-    """Return the posterior of a model. A point holds its free variables, unconstrained, in order."""
+    """Return a model's posterior. A point holds its free variables, unconstrained, in order."""
     with without_c_compiler():
         _check_model(record, model)
         starts = _starts(model)
@@ -44,13 +45,18 @@ def model_target(record: Record, model: Any) -> Target:
     start = np.concatenate([value.ravel() for value in starts]).astype(float)
     own = [model.values_to_rvs[value].name in _OWN for value in model.value_vars]
     flat = (pm.Flat, pm.HalfFlat)
+    # Queries find each competitor's own value of a parameter by this dimension.
+    each = [name for name in model.coords.get(SAMPLED, ()) if model[name].ndim]
+    coords = {dim: labels for dim, labels in model.coords.items() if labels is not None}
+    if "appearance_competitor" in model.named_vars:
+        coords["competitor"] = [str(key) for key in record.table.keys]
     target = Target(
-        evaluate=compile_function(point, density, others),
+        evaluate=compile_function(point, density, others, start),
         start=start,
         conditional=np.repeat(own, [value.size for value in starts]),
         names=tuple(values),
-        dims=dict(model.named_vars_to_dims),
-        coords={dim: labels for dim, labels in model.coords.items() if labels is not None},
+        dims=dict(model.named_vars_to_dims) | dict.fromkeys(each, ("competitor",)),
+        coords=coords,
         proper=not any(isinstance(variable.owner.op, flat) for variable in model.free_RVs),
     )
     shape, skills = np.shape(target.evaluate(start)[2]), len(record.table.layout.skills.time)
@@ -107,11 +113,17 @@ def _check_model(record: Record, model: Any) -> None:
             f"The model's variable {discrete[0].name!r} is discrete, and NUTS needs gradients. "
             "Sum it out, for example with pm.Mixture."
         )
+    fixed = record.model.ranges().keys() - set(model.coords.get(SAMPLED, ()))
+    if "appearance_competitor" in model.named_vars and (taken := fixed & set(_reported(model))):
+        raise InvalidParameter(
+            f"The model's variable {min(taken)!r} is not the history's parameter of that name, "
+            "but queries would take it to be. Rename it, or give it to to_pymc(priors=...)."
+        )
     skills = record.table.layout.skills
     expected = {"appearance_competitor": skills.competitor, "appearance_time": skills.time}
     for name, events in forms_of(record.table).items():
         expected[name] = observations(record.table, name, events)[0]
-    for name in expected.keys() & model.named_vars.keys():
+    for name in filter(model.named_vars.__contains__, expected):
         given = model.rvs_to_values.get(model[name], model[name])
         if model[name] in model.free_RVs or not np.array_equal(
             given.eval(mode="FAST_COMPILE"), expected[name]

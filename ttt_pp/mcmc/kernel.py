@@ -14,8 +14,8 @@ from ttt_pp.model.layout import SCORE, TIE, WIN
 _LOG_ROOT_TAU = math.log(2 * math.pi) / 2
 _ROOT_TWO = math.sqrt(2)
 
-# This many sds out, erfc is still far from underflow and its series is good to 1e-12.
-_REMOTE = 30.0
+REMOTE = 30.0
+"""This many sds out, erfc is still far from underflow and its series is good to 1e-12."""
 
 NARROW = 1e-3
 """Below this width, a difference of two CDFs cancels, and the density across it is nearly flat."""
@@ -30,7 +30,7 @@ def _log_pdf(z: float) -> float:
 def _log_cdf(z: float) -> float:
     if z > 0:
         return math.log1p(-0.5 * math.erfc(z / _ROOT_TWO))
-    if z > -_REMOTE:
+    if z > -REMOTE:
         return math.log(0.5 * math.erfc(-z / _ROOT_TWO))
     x = 1 / (z * z)
     return _log_pdf(z) + math.log((1 - x * (1 - 3 * x * (1 - 5 * x * (1 - 7 * x)))) / -z)

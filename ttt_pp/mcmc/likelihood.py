@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 
-from ttt_pp.mcmc.kernel import NARROW
+from ttt_pp.mcmc.kernel import NARROW, REMOTE
 from ttt_pp.mcmc.recursion import namespace, recur
 from ttt_pp.model.layout import SCORE, TIE, WIN, Differences
 
@@ -24,9 +24,16 @@ def log_pdf(z: Any) -> Any:
 
 
 def log_cdf(z: Any) -> Any:
-    """Return ``log Φ(z)``. It and its derivative are finite and accurate in both tails."""
-    distance = pt.where(z < 0, -z, z) / math.sqrt(2)
-    tail = pt.log(0.5 * pt.erfcx(distance)) - distance * distance
+    """Return ``log Φ(z)``. It and its derivative are finite and accurate in both tails.
+
+    ``erfcx`` would be shorter, but numba cannot cache a function that calls it.
+    """
+    distance = pt.where(z < 0, -z, z)
+    remote = distance > REMOTE
+    near, far = pt.where(remote, 1.0, distance), pt.where(remote, distance, REMOTE)
+    x = 1 / (far * far)
+    series = log_pdf(far) + pt.log((1 - x * (1 - 3 * x * (1 - 5 * x * (1 - 7 * x)))) / far)
+    tail = pt.where(remote, series, pt.log(0.5 * pt.erfc(near / math.sqrt(2))))
     return pt.where(z < 0, tail, pt.log1mexp(tail))
 
 

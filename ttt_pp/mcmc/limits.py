@@ -11,7 +11,7 @@ from ttt_pp.model.record import Record
 from ttt_pp.model.table import EventTable
 
 MAX_NUTS_SIZE = 3_000
-"""The most unknowns: each entry of each skill's state, and each gap among 3 or more ranked teams."""
+"""The most unknowns: each entry of a skill's state, and each gap among 3 or more ranked teams."""
 
 MAX_NUTS_COMPARISONS = 10_000
 """The most pairs of adjacent teams, over all events. Each is scored at every draw."""

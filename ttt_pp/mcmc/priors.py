@@ -6,11 +6,15 @@ from typing import Any
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.op import RandomVariable
 
 from ttt_pp.mcmc.limits import check_draws
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.ranges import Range, is_symbolic
 from ttt_pp.model.record import Record
+
+SAMPLED = "sampled_parameter"
+"""The coordinate that lists the parameters with priors. It survives copying a model."""
 
 _SHARED_BY_ALL = ("p_draw", "score_sigma", "score_scale")
 _EXAMPLE = "such as pm.HalfNormal.dist(0.1) or lambda name: pm.HalfNormal(name, 0.1)"
@@ -50,11 +54,14 @@ def add_priors(model: pm.Model, record: Record, priors: Mapping[str, Any]) -> di
     variables = {}
     for name, prior in priors.items():
         variable = _register(model, name, prior)
+        _check_sources(model, name, variable)
         _check_shape(name, variable, len(record.table.keys))
         _check_support(name, variable, record.model.ranges()[name])
         if name not in model.named_vars:
             pm.Deterministic(name, variable, dims="competitor" if variable.ndim else None)
         variables[name] = variable
+    if priors:
+        model.add_coord(SAMPLED, list(priors))
     return variables
 
 
@@ -65,17 +72,40 @@ def _register(model: pm.Model, name: str, prior: Any) -> Any:
             f"The prior of {name} returned {variable!r}, but must return a variable of PyMC, "
             f"{_EXAMPLE}."
         )
-    drawn = variable.owner is not None and isinstance(variable.owner.op, pm.Distribution)
-    if drawn and variable not in model.named_vars.values():
-        if variable.name is not None:
-            raise InvalidParameter(
-                f"The prior of {name} is the variable {variable.name!r} of another model. Call "
-                f"to_pymc() inside that model's with block, or give an unnamed prior, {_EXAMPLE}."
-            )
+    if model.named_vars.get(name, variable) is not variable:
+        raise InvalidParameter(
+            f"The model's variable {name!r} is not the prior of {name}, whose draws need that "
+            "name. Rename the variable."
+        )
+    if _is_drawn(variable) and variable.name is None:
         # Registering names a variable, and the caller's must stay fit to be used again.
         fresh = pm.distributions.shape_utils.change_dist_size(variable, (), expand=True)
         return model.register_rv(fresh, name, dims=("competitor",) if fresh.ndim == 1 else None)
     return variable
+
+
+def _is_drawn(variable: Any) -> bool:
+    kinds = (RandomVariable, pm.SymbolicRandomVariable)
+    return variable.owner is not None and isinstance(variable.owner.op, kinds)
+
+
+def _check_sources(model: pm.Model, name: str, variable: Any) -> None:
+    """Refuse a prior that depends on a random variable which this model would not sample."""
+    own = model.basic_RVs
+    # The unnamed inputs of a mixture and its like are part of its distribution.
+    composite = [v for v in own if isinstance(v.owner.op, pm.SymbolicRandomVariable)]
+    for source in ancestors([variable], blockers=composite):
+        if not _is_drawn(source) or source in own:
+            continue
+        if source.name is not None:
+            raise InvalidParameter(
+                f"The prior of {name} uses the variable {source.name!r} of another model. Call "
+                f"to_pymc() inside that model's with block, or give an unnamed prior, {_EXAMPLE}."
+            )
+        raise InvalidParameter(
+            f"The prior of {name} is computed from an unnamed distribution, which cannot be "
+            "sampled. Name it in a function, such as lambda name: 2 * pm.HalfNormal('half', 1)."
+        )
 
 
 def _check_shape(name: str, variable: Any, competitors: int) -> None:

@@ -42,7 +42,7 @@ class Whitening:
 
     @classmethod
     def of(cls, centre: Floats, precisions: Floats, axes: Floats) -> Whitening:
-        """Return the whitening of a Gaussian, given the eigenvalues and vectors of its precision."""
+        """Return the whitening of a Gaussian, given its precision's eigenvalues and vectors."""
         kept = np.abs(np.log(precisions)) > np.log(_NEAR_ONE)
         kept |= 2 * kept.sum() > len(kept) or len(kept) <= 100
         return cls(centre, np.ascontiguousarray(axes[:, kept]), precisions[kept] ** -0.5)
