@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
 from ttt_pp.mcmc.compat import without_c_compiler
-from ttt_pp.mcmc.events import totals
+from ttt_pp.mcmc.events import FORMS, totals
 from ttt_pp.mcmc.limits import check_noise
 from ttt_pp.mcmc.observed import observe
 from ttt_pp.mcmc.priors import add_priors, check_priors, home_of
@@ -22,6 +22,7 @@ from ttt_pp.model.record import Record
 
 # About what a ranked game says of the difference in skill, relative to seeing the performances.
 _RANK_INFORMATION = 0.4
+_NAMES = {"skill", "level", "step", "gap", "appearance_competitor", "appearance_time", *FORMS}
 
 
 class _LightenTails(Transform):
@@ -55,6 +56,11 @@ def build(record: Record, priors: Any = None) -> pm.Model:
     _ = numeric.prior
     check_noise(record.table, numeric.team_noise)
     with without_c_compiler(), home_of(priors) as model:
+        if taken := _NAMES & {*priors, *model.named_vars}:
+            raise InvalidParameter(
+                f"The name {min(taken)!r} is that of one of to_pymc()'s own variables. Rename the "
+                "parameter or variable that has it, and call to_pymc() once for each model."
+            )
         _label(model, record)
         variables = add_priors(model, record, priors)
         sampled = dataclasses.replace(record, model=record.model.updated(**variables))
@@ -65,7 +71,13 @@ def build(record: Record, priors: Any = None) -> pm.Model:
 
 def _label(model: pm.Model, record: Record) -> None:
     table, skills = record.table, record.table.layout.skills
-    model.add_coord("competitor", [str(key) for key in table.keys])
+    names, given = [str(key) for key in table.keys], model.coords.get("competitor")
+    if given is None:
+        model.add_coord("competitor", names)
+    elif [str(key) for key in given] != names:
+        raise InvalidParameter(
+            "The model's coordinate 'competitor' must be history.competitors, in that order."
+        )
     model.add_coord("appearance", np.arange(len(skills.time)))
     pm.Data("appearance_competitor", np.array(skills.competitor), dims="appearance")
     pm.Data("appearance_time", np.array(skills.time), dims="appearance")

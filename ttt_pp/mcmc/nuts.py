@@ -33,7 +33,7 @@ _MAX_EVIDENCE_ERROR = 0.2
 def solve(record: Record, options: Options) -> Solution:
     """Return the posterior of a record that is within the limits of size."""
     rng = np.random.default_rng(options.random_seed)
-    if not len(record.table) and not options.priors and options.model is None:
+    if not len(record.table) and options.is_plain:
         return _empty(options)
     target = _target_of(record, options)
     # Threaded BLAS would compete with the chains, and round differently on each machine.
@@ -44,7 +44,7 @@ def solve(record: Record, options: Options) -> Solution:
 
 def _target_of(record: Record, options: Options) -> Target:
     gaussian = record.model.drift.degrees_of_freedom() is None
-    if gaussian and options.priors is None and options.model is None:
+    if gaussian and options.is_plain:
         return fixed_target(record)
     from ttt_pp.mcmc.build import build
     from ttt_pp.mcmc.general import model_target
@@ -54,7 +54,7 @@ def _target_of(record: Record, options: Options) -> Target:
 
 
 def _sample(target: Target, options: Options, rng: np.random.Generator) -> tuple[Run, Gate]:
-    """Run NUTS, and run it again, longer or more carefully, for as long as that may pass the gate."""
+    """Run NUTS, and run it again, longer or more carefully, while that may pass the gate."""
     plan = dataclasses.replace(options, draws=options.draws or _DRAWS, tune=options.tune or _TUNE)
     whitening = laplace(target)
     if not target.conditional.all():

@@ -60,6 +60,12 @@ class Options:
             )
         return cls(**{name: value for name, value in given.items() if value is not None})
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the model is the record's own, with every parameter fixed."""
+        no_priors = self.priors is None or (isinstance(self.priors, Mapping) and not self.priors)
+        return no_priors and self.model is None
+
     def __post_init__(self) -> None:
         for name, least in _LEAST.items():
             if getattr(self, name) is not None:
