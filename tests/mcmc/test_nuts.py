@@ -84,7 +84,9 @@ def test_the_tree_goes_into_arviz(tmp_path):
     assert table["mean"].to_numpy() == pytest.approx(fit.to_frame()["mu"].to_numpy())
     assert table["ess_bulk"].min() == pytest.approx(fit.diagnostics["ess_bulk"])
     assert table["r_hat"].max() == pytest.approx(fit.diagnostics["r_hat"])
-    assert az.loo(data, pointwise=True).pareto_k.shape == (len(CASES["scores_and_ranks"]["events"]),)
+    assert az.loo(data, pointwise=True).pareto_k.shape == (
+        len(CASES["scores_and_ranks"]["events"]),
+    )
     tree.to_netcdf(tmp_path / "draws.nc", engine="h5netcdf")
     with xr.open_datatree(tmp_path / "draws.nc", engine="h5netcdf") as read:
         xr.testing.assert_equal(read["sample_stats"], tree["sample_stats"])
@@ -112,7 +114,9 @@ def test_a_short_run_fails_the_gate_and_says_why(history):
 
 def test_reckless_steps_diverge_and_fail_the_gate():
     fit = history_of(CASES["ten_straight_wins"]).sample(**QUICK, target_accept=0.05, evidence=False)
-    assert fit.diagnostics["divergences"] == fit.to_datatree()["sample_stats"]["diverging"].sum() > 0
+    assert (
+        fit.diagnostics["divergences"] == fit.to_datatree()["sample_stats"]["diverging"].sum() > 0
+    )
     assert "diverged" in fit.diagnostics["warning"]
 
 
