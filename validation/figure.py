@@ -21,6 +21,7 @@ def main() -> None:
     plot_densities(known["cycle"].check(methods=methods, random_seed=0), "a", ax=left)
     left.set_title("Three players who beat each other in a ring", fontsize="medium")
     plot_errors(known["league"].check(methods=methods, random_seed=0), "sigmas", ax=right)
+    right.legend([], frameon=False)
     right.set_title("Every skill in a league of twenty games", fontsize="medium")
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=160)

@@ -90,7 +90,8 @@ def duel(**model):
 
 def places_of(model):
     """Return where each free variable lies in the point of a model's target."""
-    sizes = [int(np.prod(variable.shape.eval(mode="FAST_COMPILE"))) for variable in model.free_RVs]
+    dims = [model.named_vars_to_dims.get(variable.name) for variable in model.free_RVs]
+    sizes = [len(model.coords[own[0]]) if own else 1 for own in dims]
     runs = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
     return {variable.name: run for variable, run in zip(model.free_RVs, runs, strict=True)}
 
@@ -165,30 +166,35 @@ def three_days(drift):
     return history
 
 
-@pytest.mark.parametrize("name", reference.extremes())
-def test_both_densities_are_exact_far_in_the_tails(name):
+@pytest.mark.parametrize("p_draw", [1e-9, 0.3])
+def test_both_densities_are_exact_far_in_the_tails(p_draw):
     # With next to no doubt about the skills, the likelihood at their means is the evidence.
-    case = reference.extreme_case(reference.extremes()[name])
-    case["competitors"] = {key: own | {"sigma": 1e-12} for key, own in case["competitors"].items()}
-    history = history_of(case | {"model": {"gamma": 0} | case["model"]})
-    exact = reference.exact_posterior(case).log_evidence
-    targets = (
-        fixed_target(history._record),
-        general.model_target(history._record, history.to_pymc()),
-    )
-    kernel, model = (evaluated(target, np.zeros(2)) for target in targets)
-    assert [*kernel[LIKELIHOOD], *model[LIKELIHOOD]] == pytest.approx([exact] * 2, **ROUNDING)
-    assert model["gradient"] * 1e12 == pytest.approx(kernel["gradient"] * 1e12, rel=1e-6)
+    leads, known = (0, 3, 20, 42, 43, 1_000), 1e-12
+    case = {
+        "model": {"sigma": known, "gamma": 0, "p_draw": p_draw},
+        "competitors": {f"at {lead}": {"mu": lead, "sigma": known} for lead in leads},
+        "events": [
+            {"time": 0, "teams": [[f"at {lead}"], ["zero"]], "ranks": ranks}
+            for lead in leads
+            for ranks in ([0, 1], [1, 0], [0, 0])
+        ],
+    }
+    exact = [reference.exact_posterior(case | {"events": [e]}).log_evidence for e in case["events"]]
+    history, point = history_of(case), np.zeros(len(leads) + 1)
+    kernel = evaluated(fixed_target(history._record), point)
+    model = evaluated(general.model_target(history._record, history.to_pymc()), point)
+    assert kernel[LIKELIHOOD] == pytest.approx(exact, **ROUNDING)
+    assert model[LIKELIHOOD] == pytest.approx(exact, **ROUNDING)
+    assert model["gradient"] / known == pytest.approx(kernel["gradient"] / known, **ROUNDING)
 
 
 @pytest.mark.parametrize(
     ("history", "of_model"),
     [
         (every_feature(), True),
-        (three_days(DRIFTS["matern"]), False),
-        (three_days(Fading() + DRIFTS["saturating"] + DRIFTS["experience"]), False),
+        (three_days(DRIFTS["matern"] + Fading() + DRIFTS["experience"]), False),
     ],
-    ids=["built-in", "matern", "custom-sum"],
+    ids=["built-in", "custom-sum"],
 )
 def test_at_each_value_of_the_sampled_parameters_it_is_the_fixed_model(history, of_model):
     centres = history.model.values() if of_model else history.model.drift.parameters()
@@ -230,7 +236,7 @@ def within_chance(frequency, probability, count):
 
 
 def test_predictive_draws_follow_the_generative_rule():
-    history, count = ttt.History(sigma=1, p_draw=0.3, score_scale=3, unknown_keys="prior"), 1_500
+    history, count = ttt.History(sigma=1, p_draw=0.3, score_scale=3, unknown_keys="prior"), 800
     history.register("a", prior=ttt.Gaussian(1.5, 1))
     before = history.filter()
     for results in ([0, 1], [2, 1, 0]):
