@@ -80,10 +80,7 @@ def weights(rng):
 def effects(rng):
     cars = [ttt.Member(f"car{number}", effect=True) for number in range(4)]
     return _played(
-        [
-            (t, [[*team, cars[team[0] % 4]] for team in _teams(rng, 16, [1] * 8)])
-            for t in range(120)
-        ]
+        [(t, [[*team, cars[team[0] % 4]] for team in _teams(rng, 16, [1] * 8)]) for t in range(120)]
     )
 
 

@@ -70,10 +70,10 @@ def sampled():
 
 @pytest.fixture(scope="module")
 def curve():
-    """The joint fits on the grid, and each cell's log mass by the midpoint rule."""
+    """The joint fits on the grid, and each cell's log mass by the midpoint rule on tune's curve."""
     history = history_of(CASE)
     fits = [history.with_model(gamma=gamma).converge(method="joint") for gamma in GRID]
-    evidence = np.array([fit.log_evidence() for fit in fits])
+    evidence = ttt.tune(history, ["gamma"], level=None).curve("gamma", GRID)
     return fits, evidence + stats.halfnorm.logpdf(GRID) + np.log(WIDTH)
 
 

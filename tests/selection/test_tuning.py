@@ -13,7 +13,7 @@ from ttt_pp.selection.intervals import profile_intervals
 from ttt_pp.selection.objectives import choose_engine
 from ttt_pp.selection.search import Surface, maximise
 from ttt_pp.selection.space import Axis
-from validation.forecasts.recovery import coverage, gamma_by_curve_and_nuts, league
+from validation.forecasts.recovery import coverage, league
 
 
 def exact_evidence(history, sigma, gamma):
@@ -49,15 +49,6 @@ def test_intervals_cover_the_truth_at_about_their_rate():
     found = coverage(["sigma", "gamma"], 40, level=0.7, scored=True, gamma=0.4)
     for name in ("sigma", "gamma"):
         assert abs(found[name] - 0.7) < 3 * found["error"]
-
-
-def test_the_evidence_curve_of_gamma_is_nuts_posterior():
-    found = gamma_by_curve_and_nuts(league(0, players=6, rounds=20, gamma=0.4, p_draw=0.3))
-    assert found["nuts"]["converged"]
-    for moment in ("mean", "sd"):
-        # The cross-check's standard: 0.1 sd, beyond Monte Carlo error.
-        allowed = 0.1 * found["nuts"]["sd"] + 3 * found["nuts_error"][moment]
-        assert found["joint"][moment] == pytest.approx(found["nuts"][moment], abs=allowed)
 
 
 @pytest.mark.parametrize("start", [0, 1e-5, 30])
