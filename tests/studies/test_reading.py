@@ -23,7 +23,7 @@ MISTAKES = {
     "Did you mean 'cycle'": "[[histories]]\nscenario = 'cycel'",
     "no file .*other.csv.*Get it from here": "[[histories]]\nfile = 'other.csv'\nsource = 'here'",
     "no other machine": "[[histories]]\nfile = '/games.csv'",
-    "no events": "[[histories]]\nfile = 'games.csv'\nread = { since = 99 }",
+    "no results in the rows chosen": "[[histories]]\nfile = 'games.csv'\nread = { since = 99 }",
     "no option 'sinse'": "[[histories]]\nfile = 'games.csv'\nread = { sinse = 1 }",
     "given twice": LEAGUE + LEAGUE,
     "history 'simulated'.*sigma is -1": LEAGUE + "model = { sigma = -1 }",

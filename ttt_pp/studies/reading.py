@@ -165,8 +165,6 @@ def _rehearse(study: Study) -> None:
     for task in study.tasks_of(0):
         with located(f"history {task.case.name!r}, model {task.candidate.name!r}"):
             history = subject_of(task).history
-            if not len(history):
-                raise InvalidParameter("It has no events. Widen the slice.")
             Problem(history._record).prior  # noqa: B018 (evaluating the drift checks it)
             for name in task.candidate.tune:
                 choose("parameter to tune", name, history.model.ranges())
