@@ -1,6 +1,8 @@
 """NUTS with fixed parameters: exact answers, the gate, ArviZ, seeds and refusals."""
 
 import functools
+import sys
+import threading
 
 import numpy as np
 import pytest
@@ -101,6 +103,15 @@ def test_a_seed_repeats_every_bit_on_any_number_of_cores(history):
     assert outputs(cores=2) == first
     assert outputs(random_seed=np.random.default_rng(0)) == first
     assert not set(outputs(random_seed=1)) & set(first)
+
+
+def test_chains_leave_no_thread_state_behind(history):
+    def foreign():
+        return sys._current_exceptions().keys() - {one.ident for one in threading.enumerate()}
+
+    before = foreign()
+    history.sample(**QUICK, cores=2)
+    assert foreign() <= before
 
 
 def test_a_short_run_fails_the_gate_and_says_why(history):

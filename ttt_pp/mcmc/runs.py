@@ -1,5 +1,8 @@
 """One run of nutpie's NUTS on a whitened target."""
 
+import ctypes
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,10 +65,11 @@ def run_chains(
         value, gradient, *_ = target.evaluate(centre + stretch(white))
         return float(value), stretch(gradient)
 
+    keep = _keeper((options.tune or 0) + (options.draws or 0))
     model = nutpie.compiled_pyfunc.from_pyfunc(
         size,
         lambda: density,
-        lambda *_: lambda white: {"white": white},
+        lambda *_: keep,
         [np.dtype(float)],
         [(size,)],
         ["white"],
@@ -93,6 +97,26 @@ def run_chains(
     gradient = stretch(gradient.reshape(-1, size)).reshape(white.shape)
     named = dict(zip(target.names, values, strict=True))
     return Run(whitening, white, gradient, log_density, named, stats | {"lp": log_density})
+
+
+def _keeper(length: int) -> Callable[[Floats], dict[str, Floats]]:
+    """Return what nutpie calls with each of a chain's ``length`` draws.
+
+    Chains run on threads that are not Python's, so each call of the density would build and free a
+    thread state, which costs more than the density does. This holds one for the whole chain.
+    """
+    thread = threading.local()
+
+    def keep(white: Floats) -> dict[str, Floats]:
+        seen = getattr(thread, "seen", 0)
+        if seen == 0:
+            thread.state = ctypes.pythonapi.PyGILState_Ensure()
+        thread.seen = (seen + 1) % length
+        if thread.seen == 0:
+            ctypes.pythonapi.PyGILState_Release(thread.state)
+        return {"white": white}
+
+    return keep
 
 
 def _by_chain(column: tuple[Any, ...], white: Floats) -> Floats:

@@ -9,12 +9,10 @@ from validation.forecasts.career import CareerDrift
 
 def main() -> None:
     """Run the protocol."""
-    options = protocol.arguments("atp", __doc__)
+    data = protocol.data_path(__doc__)
     reading: dict[str, Any] = {"since": "1991", "until": "2017", "sigma": 0.6}
-    plain = ttt.read_history(options.data, **reading)
-    surfaces = ttt.read_history(
-        options.data, competitor_effect=["surface"], effect_sigma=0.25, **reading
-    )
+    plain = ttt.read_history(data, **reading)
+    surfaces = ttt.read_history(data, competitor_effect=["surface"], effect_sigma=0.25, **reading)
     walk = ttt.ConstantDrift(0.015)
     # These starts are rounded optima of the training games. They only shorten the search.
     career = CareerDrift(growth=0.2, games=0.2, bend=0.16, wear=0.01, rust=0.007)
@@ -30,7 +28,7 @@ def main() -> None:
     results |= protocol.smoothed("walk, smoothed", results["walk"])
     chosen = protocol.choose(results)
     results |= protocol.smoothed(f"{chosen}, smoothed", results[chosen])
-    protocol.write_results(options, results)
+    protocol.write_results("atp", data, results)
 
 
 if __name__ == "__main__":

@@ -7,18 +7,18 @@ from validation.forecasts.career import CareerDrift
 
 def main() -> None:
     """Run the protocol."""
-    options = protocol.arguments("football", __doc__)
-    margins = ttt.read_history(options.data, home_advantage=True, outcome="scores")
+    data = protocol.data_path(__doc__)
+    margins = ttt.read_history(data, home_advantage=True, outcome="scores")
     walk = ttt.ConstantDrift(0.013)
     results = protocol.backtest_all(
         {
-            "walk": ttt.read_history(options.data),
-            "walk, home": ttt.read_history(options.data, home_advantage=True),
+            "walk": ttt.read_history(data),
+            "walk, home": ttt.read_history(data, home_advantage=True),
             "walk, home, margins": margins,
             "walk, home, margins, career": margins.with_model(drift=walk + CareerDrift()),
         }
     )
-    protocol.write_results(options, results)
+    protocol.write_results("football", data, results)
 
 
 if __name__ == "__main__":

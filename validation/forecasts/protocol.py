@@ -8,18 +8,17 @@ from typing import Any
 
 import ttt_pp as ttt
 from ttt_pp.selection import Backtest
+from validation.pages import DOCS, fill, table
 
 # Everyone is a newcomer when the data begins, so the first games say little about later ones.
 WARM_UP = 0.3
 
 
-def arguments(name: str, description: str | None, *, data: bool = True) -> argparse.Namespace:
-    """Read a script's command line: the data's path, and where its results go."""
+def data_path(description: str | None) -> Path:
+    """Read a script's command line, which is the data's path."""
     parser = argparse.ArgumentParser(description=description)
-    if data:
-        parser.add_argument("data", type=Path)
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name(f"{name}.json"))
-    return parser.parse_args()
+    parser.add_argument("data", type=Path, help="see docs/data.md")
+    return parser.parse_args().data
 
 
 def backtest_all(candidates: dict[str, ttt.History]) -> dict[str, Backtest]:
@@ -46,35 +45,43 @@ def choose(results: dict[str, Backtest]) -> str:
     return min(results, key=lambda name: results[name].training_log_loss)
 
 
-def write_results(options: argparse.Namespace, results: dict[str, Backtest]) -> None:
-    """Choose the model by its training log loss, and write every model's scores."""
+def write_results(name: str, data: Path, results: dict[str, Backtest]) -> None:
+    """Choose the model by its training log loss, and publish every model's scores."""
     chosen = choose(results)
     best = results[chosen]
-    write_json(
-        options.out,
-        {
-            "data_sha256": hashlib.sha256(options.data.read_bytes()).hexdigest(),
-            "events": len(best.history),
-            "test_events": len(best.events),
-            "test_from": str(best.test_from),
-            "chosen": chosen,
-            "models": {
-                name: {
-                    "method": result.method,
-                    "training_log_loss": result.training_log_loss,
-                    "test": result.scores.to_dict("index"),
-                    "values": result.values,
-                    "elo": result.elo,
-                }
-                for name, result in results.items()
-            },
+    document = {
+        "data_sha256": hashlib.sha256(data.read_bytes()).hexdigest(),
+        "events": len(best.history),
+        "test_events": len(best.events),
+        "test_from": str(best.test_from),
+        "chosen": chosen,
+        "models": {
+            model: {
+                "method": result.method,
+                "training_log_loss": result.training_log_loss,
+                "test": result.scores.to_dict("index"),
+                "values": result.values,
+                "elo": result.elo,
+            }
+            for model, result in results.items()
         },
-    )
-    print(f"Chosen on the training games: {chosen}\n{best}")
+    }
+    header = ["Model", "Training", "Test", "Brier score", "Accuracy", "Elo's test", "Gain on Elo"]
+    rows = (_row(f"**{n}**" if n == chosen else n, result) for n, result in results.items())
+    counts = f"{len(best.events):,} test games of {len(best.history):,}, from {best.test_from}."
+    publish(name, document, f"{counts}\n\n{table(header, rows)}")
 
 
-def write_json(path: Path, results: dict[str, Any]) -> None:
-    """Write results, to six digits, with the versions of their format and of the package."""
+def _row(name: str, result: Backtest) -> list[str]:
+    ours, elo = result.scores.loc["model"], result.scores.loc["elo"]
+    scores = result.training_log_loss, ours.log_loss, ours.brier, ours.accuracy, elo.log_loss
+    return [name, *(f"{score:.4f}" for score in scores), f"{ours.gain:.4f} ± {ours.gain_se:.4f}"]
+
+
+def publish(name: str, results: dict[str, Any], text: str) -> None:
+    """Keep results beside this file, to six digits, and put their text into the manual."""
     rounded = json.loads(json.dumps(results), parse_float=lambda text: float(f"{float(text):.6g}"))
-    document = {"format": 1, "ttt_pp": ttt.__version__} | rounded
-    path.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
+    document = json.dumps({"format": 1, "ttt_pp": ttt.__version__} | rounded, indent=1)
+    Path(__file__).with_name(f"{name}.json").write_text(document + "\n", encoding="utf-8")
+    fill(DOCS / "tuning.md", {name: text})
+    print(text)

@@ -9,6 +9,7 @@ import numpy as np
 import ttt_pp as ttt
 from ttt_pp.model.arrays import Floats
 from validation.forecasts import protocol
+from validation.pages import table
 
 
 def league(
@@ -93,9 +94,28 @@ def choices(leagues: int) -> dict[str, dict[str, int]]:
     return counts
 
 
+def _tables(results: dict[str, Any]) -> str:
+    covered = [
+        [name, ", ".join(f"`{p}` {row[p]:.1%}" for p in row if p not in ("leagues", "error"))]
+        for name, row in results["coverage"].items()
+    ]
+    gamma = results["gamma"]
+    errors = {"nuts": {n: f" ± {error:.4f}" for n, error in gamma["nuts_error"].items()}}
+    moments = [
+        [name, *(f"{gamma[name][n]:.4f}{errors.get(name, {}).get(n, '')}" for n in ("mean", "sd"))]
+        for name in ("nuts", "joint", "factorized", "filter")
+    ]
+    picks = [[name, *(row.get(n, 0) for n in DRIFTS)] for name, row in results["choices"].items()]
+    tables = [
+        table(["Outcomes, engine", "95% intervals that hold the truth"], covered),
+        table(["Posterior of `gamma` by", "Mean", "Standard deviation"], moments),
+        table(["True drift", *(f"Picks {name}" for name in DRIFTS)], picks),
+    ]
+    return "\n\n".join(tables)
+
+
 def main() -> None:
     """Run the three checks."""
-    options = protocol.arguments("recovery", __doc__, data=False)
     ranked: dict[str, Any] = {"players": 12, "rounds": 40, "p_draw": 0.2}
     names = ["sigma", "gamma", "p_draw"]
     scored = ["sigma", "gamma", "score_sigma"]
@@ -108,8 +128,7 @@ def main() -> None:
         "gamma": gamma_by_curve_and_nuts(league(0, **ranked)),
         "choices": choices(10),
     }
-    protocol.write_json(options.out, results)
-    print(options.out.read_text(encoding="utf-8"))
+    protocol.publish("recovery", results, _tables(results))
 
 
 if __name__ == "__main__":

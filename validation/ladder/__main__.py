@@ -1,4 +1,4 @@
-"""Run the study, write its results and print the tables of docs/ladder.md."""
+"""Run the study, write its results and print the tables that docs/ladder.md shows."""
 
 import argparse
 import json

@@ -43,6 +43,7 @@ def summarise(study: Study, tables: Tables) -> Summary:
     noise = "Monte Carlo errors" if study.replicates == 1 else "standard errors over replicates"
     floor = errors["max_mean_error_se"].median()
     failures = errors[_KEYS].assign(**{a: errors[f"verdict_{a}"] == "disagree" for a in ASPECTS})
+    failures["open"] = (errors[[f"verdict_{a}" for a in ASPECTS]] == "inconclusive").any(axis=1)
     shares = failures.groupby(_KEYS, sort=False).mean().reset_index()
     names = labels(means, *_KEYS)
     shown = {
@@ -58,8 +59,11 @@ def summarise(study: Study, tables: Tables) -> Summary:
         "disagreement": PaperTable(
             shares,
             "The share of replicates in which some error is beyond 0.1 sd for means, 10% for "
-            "sigmas or 0.2 nats for the evidence, by more than Monte Carlo error.",
-            names | {a: Column(aspect.label.capitalize(), ".0%") for a, aspect in ASPECTS.items()},
+            "sigmas or 0.2 nats for the evidence, by more than Monte Carlo error. In an open "
+            "replicate, some error is too near its tolerance to tell.",
+            names
+            | {a: Column(aspect.label.capitalize(), ".0%") for a, aspect in ASPECTS.items()}
+            | {"open": Column("Open", ".0%")},
         ),
         "worst_skills": _worst_skills(_judged(tables["skills"])),
     }
@@ -76,16 +80,21 @@ def _judged(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _rule(method: str, shares: pd.DataFrame) -> str:
-    clauses = []
-    for aspect in ("means", "sigmas", "evidence"):
-        failed = shares[aspect] > _RULE_OF_THUMB
-        if failed.all() or not failed.any():
-            where = "everywhere" if failed.all() else "nowhere"
+    clauses, sound = [], []
+    for name, aspect in ASPECTS.items():
+        failed = shares[name] > _RULE_OF_THUMB
+        if not failed.any():
+            sound.append(aspect.label)
+            continue
+        if failed.all():
+            where = "everywhere"
         elif failed.mean() > 0.5:
             where = f"everywhere but on {few(list(subjects(shares)[~failed]))}"
         else:
             where = f"on {few(list(subjects(shares)[failed]))}"
-        clauses.append(f"Its {aspect} {'fails' if aspect == 'evidence' else 'fail'} {where}.")
+        clauses.append(f"Its {aspect.label} {'fails' if name == 'evidence' else 'fail'} {where}.")
+    if sound:
+        clauses.append(f"No history is shown to fail its {', '.join(sound)}.")
     return f"{name_of(method, capital=True)}: {' '.join(clauses)}"
 
 

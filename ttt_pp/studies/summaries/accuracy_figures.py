@@ -55,13 +55,17 @@ def _by_factor(cases: list[Case], means: pd.DataFrame) -> Picture:
         rows = rows.assign(place=rows["history"].map(order.index)).sort_values("place")
         for ax, column in zip(row, _PANELS, strict=True):
             _draw(ax, rows, column, upright=True)
-            ax.set_xticks(range(len(order)), [plain(values[name]) for name in order])
+            ax.set_xticks(range(len(order)), [_tick(values[name]) for name in order])
             ax.set_xlabel(plain(factor), labelpad=1)
     for ax, (_, title) in zip(axes[0], _PANELS.values(), strict=True):
         ax.set_title(title, fontsize="medium")
     _add_legend(figure, axes[0, 0])
     subject = f"{cases[0].group} ({means['model'].iloc[0]} model)"
     return Picture(figure, f"Errors on {subject}, moving one factor at a time. {_KEY}")
+
+
+def _tick(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else plain(value)
 
 
 def _by_history(means: pd.DataFrame) -> Picture:
