@@ -92,7 +92,7 @@ def leave_one_out(
         white = run.white.reshape(-1, run.white.shape[2])
         white = white[:: max(len(white) // _LINES, 1)]
         points = run.whitening.centre + run.whitening.stretch(white)
-        for event, direction in zip(doubted, directions, strict=True):
+        for event, direction in zip(doubted.tolist(), directions, strict=True):
             ratios = np.array([_along_line(target, event, point, direction) for point in points])
             weights = special.softmax(ratios)
             scores[event] = np.log(len(ratios)) - special.logsumexp(ratios)

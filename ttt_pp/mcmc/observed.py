@@ -106,6 +106,7 @@ def _draw_results(table: EventTable, rng: np.random.Generator, *parameters: Floa
     order = np.lexsort((-performance, event))
     above = np.roll(order, 1)
     gap = performance[above] - performance[order]
+    steps: Floats
     if table.scored[0]:
         steps = -scale * rng.normal(gap, np.sqrt(score_variance))
     else:

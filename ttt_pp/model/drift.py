@@ -40,8 +40,8 @@ class Steps:
         ``clock.position(time)`` puts a date on the axis of ``start`` and ``end``.
     """
 
-    start: NDArray[np.float64]
-    end: NDArray[np.float64]
+    start: NDArray[np.floating[Any]]
+    end: NDArray[np.floating[Any]]
     competitor: NDArray[np.integer]
     played: NDArray[np.integer]
     played_at_start: NDArray[np.integer]
@@ -49,7 +49,7 @@ class Steps:
     clock: Clock
 
     @property
-    def elapsed(self) -> NDArray[np.float64]:
+    def elapsed(self) -> NDArray[np.floating[Any]]:
         """``end - start``."""
         return self.end - self.start
 

@@ -151,7 +151,7 @@ def _sections(summary: Summary, counts: Mapping[str, int], tasks: pd.DataFrame) 
     lead: list[Any] = [Lead(_counted(counts), tone), Bullets(summary.findings)]
     sections = [Section("", [*lead, *summary.figures.values()])]
     for name, table in summary.tables.items():
-        shown = table.shown().map(lambda text: Cell(text, _TONES.get(text, "")))
+        shown = table.shown().map(_cell)
         heading, long = name.replace("_", " ").capitalize(), len(shown) > _LONGEST_OPEN_TABLE
         sections.append(Section(heading, [Table(shown, table.caption)], folded=long))
     troubled = tasks[tasks["status"] != "done"].drop(columns="id")
@@ -160,6 +160,10 @@ def _sections(summary: Summary, counts: Mapping[str, int], tasks: pd.DataFrame) 
         listed = Table(troubled.head(_MOST_TROUBLES), caption)
         sections.append(Section("Failed and inconclusive tasks", [listed], folded=True))
     return sections
+
+
+def _cell(text: str) -> Cell:
+    return Cell(text.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"), _TONES.get(text, ""))
 
 
 def _provenance(study: Study, manifest: Mapping[str, Any]) -> Section:

@@ -210,7 +210,7 @@ def read_batch(
             kept &= ~np.isin(event, event[~kept])
         sheet, time = sheet.take(kept), time[kept]
     if rows != "played":
-        outcomes = np.zeros((len(time), 1 if one_a_row else 2))
+        outcomes: Floats = np.zeros((len(time), 1 if one_a_row else 2))
     else:
         outcomes = read_outcomes(sheet, context)
         kept = _played(sheet, time, outcomes, log)

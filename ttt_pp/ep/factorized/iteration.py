@@ -112,7 +112,7 @@ class _Iterations:
             force = self._sweep(levels)
             yield watch.distance(self.step)
             if self.step > 1e4 * self._epsilon or math.isnan(measured_at):
-                precision = self._passes.chains.sites[:, 0].sum()
+                precision = float(self._passes.chains.sites[:, 0].sum())
                 if not measured_at / _STALE <= precision <= measured_at * _STALE:
                     levels.measure_stiffness(self._passes)
                     mixer.forget()

@@ -54,7 +54,8 @@ class Factor:
         self._checkpoints: list[Floats] = []
         self.log_determinant = 0.0
         """``log det (T + Σ)``."""
-        front, segment = np.zeros((0, 0)), plan.schedule.segment
+        front: Floats = np.zeros((0, 0))
+        segment = plan.schedule.segment
         for number, block in enumerate(plan.blocks):
             if number % segment == 0:
                 self._checkpoints.append(front)
@@ -79,7 +80,7 @@ class Factor:
     def whitened(self, values: Floats) -> Floats:
         """Return ``w`` with ``wᵀ w = valuesᵀ J values``, both of shape ``(differences, q)``."""
         white = values[self.plan.order]
-        front = np.zeros((0, values.shape[1]))
+        front: Floats = np.zeros((0, values.shape[1]))
         for block, stage in zip(self.plan.blocks, self._stages, strict=True):
             innovation = white[block.rows] - block.differences.load.times(front)
             white[block.rows] = stage.whiten @ innovation
@@ -89,7 +90,7 @@ class Factor:
     def unwhitened(self, white: Floats) -> Floats:
         """Return ``J @ values``, given ``whitened(values)``."""
         out = np.empty_like(white)
-        adjoint = np.zeros((0, white.shape[1]))
+        adjoint: Floats = np.zeros((0, white.shape[1]))
         for block, stage in zip(self.plan.blocks[::-1], self._stages[::-1], strict=True):
             own = stage.whiten.T @ white[block.rows] - stage.gain @ adjoint
             out[self.plan.order[block.rows]] = own
@@ -106,7 +107,7 @@ class Factor:
         Yield each one's number, the curvature ``Λ`` that later blocks put on the front after it,
         its block of ``J``, and the part of that block's diagonal that is owed to ``Λ``.
         """
-        later = np.zeros((0, 0))
+        later: Floats = np.zeros((0, 0))
         for number in reversed(range(len(self._stages))):
             block, (whiten, gain, _) = self.plan.blocks[number], self._stages[number]
             pulled = gain @ later

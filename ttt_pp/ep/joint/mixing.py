@@ -24,7 +24,8 @@ class Mixer:
         self._points: list[Floats] = []
         self._residuals: list[Floats] = []
         self._damping = self._ceiling = 1.0
-        self._mean = self._sigma = np.zeros(0)
+        self._mean: Floats = np.zeros(0)
+        self._sigma = self._mean
 
     def next(self, sites: Sites, cavities: Cavities, matched: Sites) -> Sites:
         """Return the sites to try, given the last ones, their cavities and their matched values."""

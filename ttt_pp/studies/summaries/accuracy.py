@@ -94,7 +94,7 @@ def _rule(method: str, shares: pd.DataFrame) -> str:
             where = f"on {few(list(subjects(shares)[failed]))}"
         clauses.append(f"Its {aspect.label} {'fails' if name == 'evidence' else 'fail'} {where}.")
     if sound:
-        clauses.append(f"No history is shown to fail its {', '.join(sound)}.")
+        clauses.append(f"It is nowhere shown to fail on: {', '.join(sound)}.")
     return f"{name_of(method, capital=True)}: {' '.join(clauses)}"
 
 
