@@ -25,7 +25,7 @@ class Mixer:
         self._residuals: list[Floats] = []
         self._damping = self._ceiling = 1.0
         self._mean: Floats = np.zeros(0)
-        self._sigma = self._mean
+        self._sigma: Floats = np.zeros(0)
 
     def next(self, sites: Sites, cavities: Cavities, matched: Sites) -> Sites:
         """Return the sites to try, given the last ones, their cavities and their matched values."""
