@@ -245,3 +245,25 @@ def test_help_loads_nothing_heavy():
     root = Path(ttt.__file__).parents[1]
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=root, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_slips_with_files_name_their_cause(run):
+    run("rate all.csv --save fit.nc")
+    Path("undated.csv").write_text("winner,loser\nAda,Bo\n")
+    Path("none.csv").write_text("home,away\n")
+    for line, cause in {
+        "simulate fit.nc": "looks like a saved fit",
+        "predict absent.csv": "There is no file",
+        "predict fit.nc --fixtures none.csv": "has no fixtures",
+        "rate undated.csv --resume fit.nc": "has no dates",
+        "rate all.csv --home-column home": "no layout that takes --home-column",
+        "rate early.csv --save late.csv": "named as a table",
+    }.items():
+        assert cause in run(line, 2).err
+    assert Path("late.csv").read_text() == HEADER + LATE
+    assert "Nobody is listed" in run("rate fit.nc --active-since 2030").err
+
+
+def test_a_name_with_a_plus_is_found_in_any_case(run):
+    Path("bots.csv").write_text("t,winner,loser\n1,C++,Go\n")
+    assert forecasts(run("predict bots.csv c++ go --json"))[0]["first"] == "C++"

@@ -41,8 +41,6 @@ MaxIterFlag = Annotated[int | None, _option("EP fails after this many iterations
 DrawsFlag = Annotated[int | None, _option("Draws in each chain of NUTS, or in all.", min=1)]
 SeedFlag = Annotated[int, _option("The samplers' random seed. Default: 0.", min=0)]
 
-_HDF5 = b"\x89HDF\r\n\x1a\n"
-
 
 @dataclass(frozen=True, kw_only=True)
 class Fitting:
@@ -89,10 +87,9 @@ class Fitting:
 
 def is_saved_fit(path: Path) -> bool:
     """Whether a file is named, or starts, as a saved fit does."""
-    if path.suffix.lower() == ".nc" or not path.is_file():
-        return path.suffix.lower() == ".nc"
-    with path.open("rb") as file:
-        return file.read(len(_HDF5)) == _HDF5
+    from ttt_pp.tables.options import starts_as_fit
+
+    return path.suffix.lower() == ".nc" or (path.is_file() and starts_as_fit(path))
 
 
 def reopen(path: Path, reading: Reading) -> tuple[History, Posterior]:

@@ -1,5 +1,7 @@
 """Warnings of what spoils a fit without making it fail, each with its remedy."""
 
+import re
+import unicodedata
 from collections import defaultdict
 
 import numpy as np
@@ -14,13 +16,14 @@ from ttt_pp.tables.options import counted, quoted
 _SAMPLE = 100_000
 # Unix time in seconds, from 1973 on.
 _UNIX_SECONDS = 1e8
+_PLACEHOLDERS = ("bye", "(bye)", "draw", "tie", "tbd", "tba", "walkover", "w/o", "n/a", "-", "?")
 
 
 def advice(record: Record) -> list[str]:
     """Return a sentence or two for each thing that is likely to mislead."""
     if not len(record.table):
         return []
-    checks = (_drift_for_the_unit, _pools, _near_names, _uneven_teams)
+    checks = (_drift_for_the_unit, _pools, _near_names, _placeholders, _joined, _uneven_teams)
     return [text for check in checks if (text := check(record))]
 
 
@@ -83,17 +86,44 @@ def _near_names(record: Record) -> str | None:
     spellings = defaultdict(list)
     for key, effect in zip(record.table.keys, record.settings.effect.tolist(), strict=True):
         if isinstance(key, str) and not (effect and " @ " in key):
-            spellings[
-                "".join(key.casefold().replace("’", "'").replace("\u200b", "").split())
-            ].append(key)
+            plain = unicodedata.normalize("NFKD", key).casefold().replace("’", "'")
+            spellings[re.sub(r"[\s\u200b\u0300-\u036f]|\.(?!\d)", "", plain)].append(key)
     groups = [" and ".join(map(repr, keys)) for keys in spellings.values() if len(keys) > 1]
     if not groups:
         return None
     more = f", and {len(groups) - 3:,} more" if len(groups) > 3 else ""
     return (
-        f"Names that differ only in case, spacing or apostrophe are rated apart: "
+        f"Names that differ only in case, spacing, accents, dots or apostrophe are rated apart: "
         f"{'; '.join(groups[:3])}{more}. If they are one competitor, spell them alike."
     )
+
+
+def _players(record: Record) -> list[str]:
+    keys = zip(record.table.keys, record.settings.effect.tolist(), strict=True)
+    return [key for key, effect in keys if isinstance(key, str) and not effect]
+
+
+def _placeholders(record: Record) -> str | None:
+    names = [name for name in _players(record) if name.casefold() in _PLACEHOLDERS]
+    if not names:
+        return None
+    return (
+        f"Rated as competitors, though they look like placeholders: {quoted(names)}. If they are, "
+        f"leave their rows out with --where 'COLUMN!={names[0]}'."
+    )
+
+
+def _joined(record: Record) -> str | None:
+    names = _players(record)
+    for separator in ("&", "+", " / ", " and "):
+        teams = [name for name in names if separator in name]
+        members = [part.strip() for name in teams for part in name.split(separator)]
+        if 2 * len(teams) > len(names) and len(set(members)) < len(members):
+            return (
+                f"Names such as {teams[0]!r} are each rated as one competitor. If they are teams, "
+                f"rate their members with --member-separator {separator!r}."
+            )
+    return None
 
 
 def _uneven_teams(record: Record) -> str | None:

@@ -24,6 +24,8 @@ _WORDS = {
     0.0: ("a", "away", "away win", "l", "loss", "lose", "lost", "black", "second"),
 }
 SHARES = {word: share for share, words in _WORDS.items() for word in words}
+SIDE_WORDS = ("h", "home", "home win", "white", "a", "away", "away win", "black")
+"""The results that name a side by what it is, and not by where it stands."""
 
 
 def mask(array: pa.Array) -> Flags:

@@ -17,11 +17,19 @@ _FORMULA = r"^('*[-=+@]|[\t\r])"
 
 
 def check_destination(path: str | os.PathLike[str], suffixes: tuple[str, ...] = _SUFFIXES) -> None:
-    """Refuse a path that cannot be written, before any work is done. ``()`` takes any suffix."""
+    """Refuse a path that cannot be written, before any work is done.
+
+    With ``()``, any suffix will do but a table's.
+    """
     path = Path(path)
     if suffixes and not path.name.lower().endswith(suffixes):
         raise InvalidParameter(f"{str(path)!r} must end in one of {', '.join(suffixes)}.")
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+    if not suffixes and path.name.lower().endswith((*_SUFFIXES, ".xlsx")):
+        raise InvalidParameter(
+            f"{str(path)!r} is named as a table, but would not be one. Rename it."
+        )
+    special = path.exists() and not path.is_file()
+    if special or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise InvalidParameter(
             f"{str(path)!r} cannot be written. Name a file in a folder that exists and is writable."
         )

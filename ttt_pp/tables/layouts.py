@@ -51,6 +51,16 @@ def two_sided(sheet: Sheet, time: Floats, outcomes: Floats, context: Context) ->
         if (empty := (seats < 0).all(axis=1)).any():
             side[0].refuse(empty, "names nobody. Fill it in, or remove the row.")
     _refuse_repeats(roster, columns[0] + columns[1], np.hstack(players))
+    if "opponent" in columns[1][0].name.casefold() and _mirrored(time, *players):
+        context.log.warnings.append(
+            "Each row has a twin at the same time with the sides swapped, and both count. If the "
+            "file lists each game from both sides, keep one row of the two."
+        )
+    if context.options.home_advantage and sheet.roles.turned:
+        context.log.warnings.append(
+            f"Home advantage goes to the first side, which is {columns[0][0].name!r}. If that is "
+            f"wrong, swap {flag('first_column')} and {flag('second_column')}."
+        )
     for name, places in sheet.roles.effects.items():
         if len(places) == 1 and sheet.roles.layout == "winners":
             raise InvalidParameter(
@@ -71,6 +81,13 @@ def two_sided(sheet: Sheet, time: Floats, outcomes: Floats, context: Context) ->
         "competitor": seats[seats >= 0],
     }
     return Events(arrays, roster.players, sheet.rows)
+
+
+def _mirrored(time: Floats, first: Indices, second: Indices) -> bool:
+    """Whether swapping the sides of every row gives the same rows again."""
+    ours, theirs = first.max(axis=1), second.max(axis=1)
+    one, two = np.lexsort((theirs, ours, time)), np.lexsort((ours, theirs, time))
+    return bool(len(time) and (ours[one] == theirs[two]).all() and (theirs[one] == ours[two]).all())
 
 
 def _refuse_repeats(roster: Roster, columns: list[Column], seats: Indices) -> None:

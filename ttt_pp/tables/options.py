@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ttt_pp.model.clock import Time
@@ -104,6 +105,12 @@ def suggestion(text: str, known: Iterable[str]) -> str:
     folded = {name.casefold(): name for name in known}
     near = difflib.get_close_matches(text.casefold(), folded)
     return f" Did you mean {quoted(folded[name] for name in near)}?" if near else ""
+
+
+def starts_as_fit(path: Path) -> bool:
+    """Whether a file starts as HDF5, and so a saved fit, does."""
+    with path.open("rb") as file:
+        return file.read(8) == b"\x89HDF\r\n\x1a\n"
 
 
 def _texts(value: Any) -> tuple[str, ...]:

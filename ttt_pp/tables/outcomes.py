@@ -1,5 +1,7 @@
 """Each row's ranks or scores, from whichever columns hold them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ttt_pp.model.arrays import Flags, Floats
@@ -8,6 +10,7 @@ from ttt_pp.tables import cells
 from ttt_pp.tables.columns import Column
 from ttt_pp.tables.layouts import Context
 from ttt_pp.tables.options import Log, flag
+from ttt_pp.tables.roles import squeezed
 from ttt_pp.tables.sheet import Sheet
 
 
@@ -23,6 +26,7 @@ def read_outcomes(sheet: Sheet, context: Context) -> Floats:
         return _winners(sheet, context.log)
     if "first_score" in sheet and "second_score" in sheet:
         scores = _scores(sheet)
+        _check_named_winners(sheet, scores, context.log)
     elif "result" in sheet:
         scores = _results(sheet, context)
     else:
@@ -45,15 +49,45 @@ def _winners(sheet: Sheet, log: Log) -> Floats:
     ranks[:, 1] = ~cells.flags(sheet["draw"]) if "draw" in sheet else 1
     names = sheet.all("winner") + sheet.all("loser")
     ranks[np.all([column.blank for column in names], axis=0)] = np.nan
+    signs = {}
     if "first_score" in sheet and "second_score" in sheet:
         won, lost = (_points(sheet[role]) for role in ("first_score", "second_score"))
-        if (level := (won == lost) & (ranks[:, 1] == 1)).any():
+        signs["the scores are equal"] = won == lost
+    for column in sheet.witnesses("result"):
+        points = cells.scorelines(column)
+        drawn = _each(column, lambda text: cells.SHARES.get(text.casefold()) == 0.5)
+        signs[f"{column.name!r} shows a draw"] = drawn | (points[:, 0] == points[:, 1])
+    for sign, level in signs.items():
+        if (level := level & (ranks[:, 1] == 1)).any():
             log.warnings.append(
-                f"In {sheet.tally(level)} the scores are equal, and the named winner wins. If "
-                f"those are draws, name the sides with {flag('first_column')} and "
-                f"{flag('second_column')}."
+                f"In {sheet.tally(level)} {sign}, and the named winner wins. If those are draws, "
+                f"name the sides with {flag('first_column')} and {flag('second_column')}."
             )
     return ranks
+
+
+def _each(column: Column, holds: Callable[[str], bool]) -> Flags:
+    return np.array([holds(text) for text in column.texts()], bool)[column.codes]
+
+
+def _check_named_winners(sheet: Sheet, scores: Floats, log: Log) -> None:
+    """Warn where the scores, which are what is read, do not favour a winner that the row names."""
+    ahead = scores > scores[:, ::-1]
+    if sheet.roles.layout == "winners":
+        if (behind := ahead[:, 1]).any():
+            log.warnings.append(
+                f"In {sheet.tally(behind)} the winner has the lower score, and so loses. Mend "
+                "the scores, or read ranks."
+            )
+        return
+    for column in sheet.witnesses("result"):
+        numbered = _each(column, lambda text: text.isdigit() or text.casefold() in cells.SHARES)
+        if (odd := (_names(sheet, column) & ~ahead).any(axis=1) & ~numbered).any():
+            log.warnings.append(
+                f"In {sheet.tally(odd)} {column.name!r} names a side that does not have the higher "
+                f"score, and the scores decide. To go by {column.name!r}, name it with "
+                f"{flag('result_column')}."
+            )
 
 
 def _points(column: Column) -> Floats:
@@ -75,22 +109,44 @@ def _results(sheet: Sheet, context: Context) -> Floats:
     column = sheet["result"]
     scores = cells.scorelines(column)
     rest = np.isnan(scores[:, 0])
+    _refuse_unclear_order(sheet, context, ~rest & (scores[:, 0] != scores[:, 1]))
     if context.scored:
         if (rest := rest & ~cells.is_missing(column.values.cast("string"))[column.codes]).any():
             column.refuse(rest, "is not a score such as 2-1. Mend it, or read ranks.")
         return scores
     named = _named_winners(sheet, column)
+    unnamed = ~named.any(axis=1)
+    for side, role in enumerate(("first", "second")):
+        heading = squeezed(sheet[role].name)
+        named[:, side] |= unnamed & _each(column, lambda text, h=heading: squeezed(text) == h)
     by_name = named.any(axis=1)
     scores[by_name] = named[by_name]
     rest &= ~by_name
     names_a_side = "winner" in column.name.casefold()
     share = cells.shares(column.take(rest), names_a_side=names_a_side)
     scores[rest] = np.column_stack([share, 1 - share])
+    by_word = rest & _each(column, lambda text: text.casefold() in cells.SIDE_WORDS)
+    _refuse_unclear_order(sheet, context, rest & ~by_word & (np.abs(scores[:, 0] - 0.5) > 0))
+    if sheet.roles.turned:
+        scores[by_word] = scores[by_word, ::-1]
     return scores
 
 
-def _named_winners(sheet: Sheet, column: Column) -> Flags:
-    """Return the side that each result names, shape ``(rows, 2)``. A name may look like a code."""
+def _refuse_unclear_order(sheet: Sheet, context: Context, one_sided: Flags) -> None:
+    """Refuse results such as 3-0 where the side that usually comes first stands on the right."""
+    first, second, places = sheet["first"].name, sheet["second"].name, sheet.roles.columns
+    customary = "white" in squeezed(first) or "opponent" in squeezed(second)
+    settled = customary or "first" in context.options.columns
+    if places["first"] > places["second"] and not settled and one_sided.any():
+        sheet["result"].refuse(
+            one_sided,
+            f"could be told from the side of {first!r} or of {second!r}. Name that side with "
+            f"{flag('first_column')}, and the other with {flag('second_column')}.",
+        )
+
+
+def _names(sheet: Sheet, column: Column) -> Flags:
+    """Return the sides that have a member spelled as the cell is, shape ``(rows, 2)``."""
     texts = column.texts()
     codes = {text: code for code, text in enumerate(texts) if text}
     canonical = np.array([codes.get(text, -2) for text in texts], int)[column.codes]
@@ -99,6 +155,12 @@ def _named_winners(sheet: Sheet, column: Column) -> Flags:
         for member in sheet.all(role):
             own = np.array([codes.get(text, -1) for text in member.texts()], int)
             named[:, side] |= own[member.codes] == canonical
+    return named
+
+
+def _named_winners(sheet: Sheet, column: Column) -> Flags:
+    """Return the side that each result names, shape ``(rows, 2)``. A name may look like a code."""
+    texts, named = column.texts(), _names(sheet, column)
     share = np.array([cells.SHARES.get(t.casefold(), np.nan) for t in texts])[column.codes]
     number = np.array([text.isdigit() for text in texts], bool)[column.codes]
     by_name, coded = named.any(axis=1), number | ~np.isnan(share)

@@ -143,14 +143,34 @@ def read_results(
             + " ".join(log.warnings or ["It needs at least one."])
         )
     log.notes.insert(0, f"{name_of(source)}: {summary(record)}.")
+    if past and past.table.clock.is_calendar and not record.table.clock.is_calendar:
+        raise InvalidParameter(
+            f"{name_of(source)} has no dates, but the earlier results do. Name their column with "
+            f"{flag('time_column')}, or their form with {flag('time_format')}."
+        )
     if past:
         record = joined(past.with_model(model), record.table, batch.changes, log)
     estimated = "p_draw" not in changes and model.p_draw == 0 and batch.could_tie
     history = History._from_record((_with_draws(record, log) if estimated else record).checked())
     history._estimated = frozenset({"p_draw"} if estimated else ())
+    log.warnings += _idle(changes, record)
     if onto is not None:
         history._starts = dict(onto._starts)
     return Results(history, log)
+
+
+def _idle(changes: Mapping[str, Any], record: Record) -> list[str]:
+    """Return a warning for each parameter that was set, but that nothing in the record uses."""
+    needs = {}
+    if not record.table.scored.any():
+        needs = dict.fromkeys(("score_scale", "score_sigma"), f"{flag('outcome')} 'scores'")
+    if not record.settings.effect.any():
+        needs["effect_sigma"] = f"an effect, such as {flag('home_advantage')}"
+    return [
+        f"{flag(name)} changes nothing in these results without {need}."
+        for name, need in needs.items()
+        if name in changes
+    ]
 
 
 def options_of(record: Record) -> dict[str, Any]:
@@ -238,9 +258,25 @@ def _times(sheet: Sheet, context: layouts.Context, fixtures: bool) -> tuple[Cloc
             )
         return Clock("integer"), np.full(len(sheet.rows), np.nan if fixtures else 0.0)
     clock, time = read_times(sheet["time"], context.options, sheet.decimal, context.log)
+    if not clock.is_calendar:
+        _refuse_restarts(sheet, time)
     if context.as_text and clock == Clock("datetime") and not (time % 1 > 0).any():
         return Clock("date"), time  # Parquet from pandas holds dates as midnights.
     return clock, time
+
+
+def _refuse_restarts(sheet: Sheet, time: Floats) -> None:
+    """Refuse a day, week or month that counts within a larger period, and so is out of order."""
+    column, dated = sheet["time"], ~np.isnan(time)
+    for period in sheet.witnesses("period"):
+        known = dated & ~period.blank
+        if len(np.unique(period.codes[known])) > 1 and time[known].max() <= 366:
+            column.refuse(
+                known,
+                f"may count from the start of each {period.name!r}, which would put the events out "
+                f"of order. Add a column of whole dates or, if it runs on, name it with "
+                f"{flag('time_column')}.",
+            )
 
 
 def _played(sheet: Sheet, time: Floats, outcomes: Floats, log: Log) -> Flags:
@@ -262,7 +298,8 @@ def _played(sheet: Sheet, time: Floats, outcomes: Floats, log: Log) -> Flags:
     if alone.any():
         log.warnings.append(
             f"Skipped {sheet.tally(alone)} with no opponent in the same event at the same time. "
-            f"Check the time, and {flag('event_column')}."
+            f"Check {flag('event_column')}, and the time: if that is a finishing time, set "
+            f"{flag('time_column')} to ''."
         )
     return played & ~alone
 

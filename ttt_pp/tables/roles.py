@@ -58,12 +58,22 @@ _ROLES: dict[Layout, tuple[str, ...]] = {
     "participants": ("event", "competitor", "team", "rank", "score", "weight", "home", "neutral"),
 }
 _LABELS = {"rank": "rank (lower is better)", "score": "score (higher is better)"}
+_OPPOSITES = (
+    ("home|host|^(ft)?hg$", "away|visitor|guest|^(ft)?ag$"),
+    *(("white", "black"), ("red", "blue"), ("1$", "2$")),
+)
 _SEVERAL = ("winner", "loser", "first", "second", "event")
 
 
 def squeezed(name: str) -> str:
     """Return a column's name without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def _marks_of(first: str, second: str) -> set[tuple[str, str]]:
+    """Return the opposites that two columns' names bear in the usual order, as home then away."""
+    first, second = squeezed(first), squeezed(second)
+    return {(a, b) for a, b in _OPPOSITES if re.search(a, first) and re.search(b, second)}
 
 
 @dataclass
@@ -78,6 +88,9 @@ class Roles:
         By the name given: one column, or one for each side.
     filters : dict
         By the name given.
+    witnesses : dict
+        Columns that are read only to check the others: a second "result", and the larger "period"
+        that the time may count within.
     """
 
     header: Sequence[str]
@@ -86,12 +99,20 @@ class Roles:
     effects: dict[str, list[int]] = field(default_factory=dict)
     competitor_effects: dict[str, list[int]] = field(default_factory=dict)
     filters: dict[str, list[int]] = field(default_factory=dict)
+    witnesses: dict[str, list[int]] = field(default_factory=dict)
 
     @property
     def used(self) -> list[int]:
         """Every column that is read."""
         groups = (self.columns, self.effects, self.competitor_effects, self.filters)
-        return sorted({place for group in groups for places in group.values() for place in places})
+        lists = [places for group in (*groups, self.witnesses) for places in group.values()]
+        return sorted({place for places in lists for place in places})
+
+    @property
+    def turned(self) -> bool:
+        """Whether the first side is the one that usually comes second, such as the away side."""
+        sides = [self.header[self.columns[r][0]] for r in ("first", "second") if r in self.columns]
+        return bool(sides and _marks_of(*sides[::-1]))
 
     def __str__(self) -> str:
         return "; ".join(
@@ -127,8 +148,10 @@ class Finder:
                 columns = self._columns(layout, names, given)
                 if self._suffices(layout, columns):
                     return self._completed(Roles(header, layout, columns), names)
+        flags = ", ".join(f"--{role.replace('_', '-')}-column" for role in given if role != "time")
         raise NoLayout(
-            f"{self.source}: the columns {quoted(header)} fit no layout. The header must name a "
+            f"{self.source}: the columns {quoted(header)} fit no layout"
+            f"{flags and ' that takes ' + flags}. The header must name a "
             "winner and a loser (--winner-column, --loser-column); or two sides and their scores "
             "or a result (--first-column, --second-column, --first-score-column, "
             "--second-score-column, --result-column); or an event, a competitor and a rank or "
@@ -184,6 +207,8 @@ class Finder:
         roles.competitor_effects = {
             n: names.for_sides(n, "competitor_effect", paired) for n in options.competitor_effect
         }
+        for places in (*roles.effects.values(), *roles.competitor_effects.values()):
+            names.align(places, [roles.columns.get(role, []) for role in ("first", "second")])
         roles.filters = {name: [names.place(name, "where")] for name, _, _ in options.where}
         for place in roles.used:
             if list(roles.header).count(roles.header[place]) > 1:
@@ -191,7 +216,20 @@ class Finder:
                     f"{self.source} has several columns named {roles.header[place]!r}. Rename "
                     "them, such as home_score and away_score, or winner1 and winner2."
                 )
+        roles.witnesses = self._witnesses(roles, names)
         return roles
+
+    def _witnesses(self, roles: Roles, names: "_Header") -> dict[str, list[int]]:
+        given, found = self.options.columns, {}
+        time = roles.columns.get("time", [])
+        if time and "time" not in given and names.names[time[0]] in ("day", "week", "month"):
+            found["period"] = names.matching("year|season|month|week", set(time))
+        decided = self.fixtures or {"result", "draw"} & {*roles.columns, *given}
+        if roles.layout != "participants" and not decided:
+            taken = {place for places in roles.columns.values() for place in places}
+            found["result"] = names.matching("|".join(_SINGLE["result"]), taken)
+        header = list(roles.header)
+        return {k: [i for i in v if header.count(header[i]) == 1] for k, v in found.items()}
 
 
 class _Header:
@@ -227,6 +265,13 @@ class _Header:
                 return [one[0], two[0]]
         return []
 
+    def align(self, pair: list[int], sides: list[list[int]]) -> None:
+        """Turn a pair such as home and away goals round, if the sides are away and home."""
+        if len(pair) == 2 and all(sides):
+            second, first = self.names[sides[1][0]], self.names[sides[0][0]]
+            if _marks_of(second, first) & _marks_of(*(self.names[place] for place in pair)):
+                pair.reverse()
+
     def sides(
         self, pairs: Sequence[tuple[str, str]], roles: Sequence[str], given: dict[str, list[int]]
     ) -> dict[str, list[int]]:
@@ -245,6 +290,7 @@ class _Header:
         scores = self.pair(_POINTS, marks)
         if not scores and roles[0] == "first":
             scores = self.pair("g", [("fth", "fta"), ("h", "a")])
+        self.align(scores, [given.get(role, []) for role in roles])
         return found | {
             role: [place]
             for role, place in zip(("first_score", "second_score"), scores, strict=False)
@@ -252,7 +298,8 @@ class _Header:
 
     def _members(self, pair: tuple[str, str]) -> list[list[int]]:
         """Return the columns of each side's members, if both marks have some."""
-        if pair[0].endswith("1") and self.matching(rf"{pair[0][:-1]}3(name|id)?"):
+        third = re.sub(r"(?<=.)a$", "c", re.sub("1$", "3", re.sub("one$", "three", pair[0])))
+        if third != pair[0] and self.matching(rf"{third}(name|id)?"):
             return []  # With player1 to player4, nothing says who plays with whom.
         # Alone, W and L count wins and losses, and W1 and L1 are the games of a set.
         for tail in _TAILS[: 3 if pair[0] == "w" else None]:

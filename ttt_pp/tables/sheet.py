@@ -67,6 +67,10 @@ class Sheet:
         """Return the columns of a role."""
         return [self.columns[place] for place in self.roles.columns.get(role, [])]
 
+    def witnesses(self, kind: str) -> list[Column]:
+        """Return the columns that are read only to check others."""
+        return [self.columns[place] for place in self.roles.witnesses.get(kind, [])]
+
     def take(self, kept: Flags) -> Sheet:
         """Return the marked rows."""
         if kept.all():

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.tables.columns import MAX_LINES_ABOVE_HEADER, check_size, text_of
 from ttt_pp.tables.delimited import BLOCK, Opener, head_of, read_delimited
-from ttt_pp.tables.options import Log, flag, quoted
+from ttt_pp.tables.options import Log, flag, quoted, starts_as_fit
 from ttt_pp.tables.roles import Finder, NoLayout, find_header
 from ttt_pp.tables.sheet import Sheet
 
@@ -116,6 +116,12 @@ def _read_file(path: Path, finder: Finder, log: Log) -> Sheet:
     form, compression = _format_of(finder)
     limit = MAX_WORKBOOK_BYTES if form == "xlsx" else MAX_FILE_BYTES
     _check_bytes(finder.source, path.stat().st_size, limit)
+
+    if starts_as_fit(path):
+        raise InvalidParameter(
+            f"{finder.source} looks like a saved fit, but a table is needed here. Give the file "
+            "of results or fixtures."
+        )
 
     def opener() -> pa.NativeFile:
         return pa.input_stream(str(path), compression=compression)
@@ -240,6 +246,8 @@ def _read_arrow(table: pa.Table, finder: Finder, first_row: int = 1) -> Sheet:
     header, cells = list(roles.header), {}
     for place in roles.used:
         column = _plain(table[place])
+        if pa.types.is_nested(column.type) and any(place in w for w in roles.witnesses.values()):
+            column = pa.chunked_array([pa.nulls(len(column))])
         side = next((r for r, places in roles.columns.items() if place in places), "")
         if hasattr(column.type, "value_field") and side in ("winner", "loser", "first", "second"):
             column, *others = _members(column)

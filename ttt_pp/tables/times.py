@@ -93,7 +93,10 @@ def _spelled(
 def _refuse_packed_dates(column: Column, texts: pa.Array, present: np.ndarray) -> None:
     """Stop at digits that are dates in another packing, whose differences would mean nothing."""
     year, month, day = r"(19|20)\d\d", r"(0[1-9]|1[0-2])", r"([0-2]\d|3[01])"
-    for pattern in (rf"^[0-3]?\d[0-3]\d{year}$", rf"^{year}{month}({day}\d{{4}}(\d\d)?)?$"):
+    patterns = [rf"^[0-3]?\d[0-3]\d{year}$", rf"^{year}{month}({day}\d{{4}}(\d\d)?)?$"]
+    if re.search("(?i)date|datum|fecha", column.name):
+        patterns.append(rf"^[0-3]?\d\.({month}|[1-9]|{year})$")  # 30.01, or 01.2024
+    for pattern in patterns:
         if (mask(pc.match_substring_regex(texts, pattern)) == present).all():
             column.refuse_values(
                 present,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Hashable
 from pathlib import Path
@@ -71,7 +72,8 @@ def predict(
     from ttt_pp.tables.slices import time_of
 
     is_saved = fitting.is_saved_fit(file)
-    _check_request(teams, fixtures, is_saved or not file.is_file(), bool(neutral or given))
+    is_stream = str(file) == "-" or (file.exists() and not file.is_file())
+    _check_request(teams, fixtures, is_saved or is_stream, bool(neutral or given))
     if out:
         fitting.check_outputs([file, fixtures], [out])
         check_destination(out)
@@ -114,8 +116,10 @@ def _check_request(
 
 
 def _players(history: History, team: str, newcomers: bool) -> list[Hashable]:
+    with contextlib.suppress(UnknownKey):
+        return [fitting.key_named(history, team)]
     keys: list[Hashable] = []
-    for name in [team] if team in history else team.split("+"):
+    for name in team.split("+"):
         try:
             keys.append(fitting.key_named(history, name))
         except UnknownKey as error:
@@ -135,6 +139,8 @@ def _read(
     options = {name: value for name, value in reading.options.items() if name not in ignored}
     log = Log()
     games = read_fixtures(path, options, history._record, log, unplayed=unplayed)
+    if not games and not unplayed:
+        raise InvalidParameter(f"{path} has no fixtures. It needs a row for each line-up.")
     if not games:
         raise InvalidParameter(
             f"{path} has no unplayed fixtures. Name teams, or give a file of them with --fixtures."

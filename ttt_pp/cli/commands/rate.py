@@ -94,6 +94,8 @@ def rate(
         note(f"Wrote {', '.join(written)}.")
     count = (None if as_json else _LISTED) if top is None else top or None
     board = fit.leaderboard(top=count, effects=effects, **when)
+    if board.empty:
+        note("Nobody is listed, as nobody has played in the time set by --at and --active-since.")
     if as_json:
         print_json(_document(fit, reading) | when | {"leaderboard": board})
     else:
