@@ -14,7 +14,7 @@ from ttt_pp.model.drift import Drift, Steps, check_drift, is_walk
 from ttt_pp.model.drifts import ConstantDrift
 from ttt_pp.model.dynamics import evaluate
 from ttt_pp.model.errors import InvalidParameter, NonFiniteResult
-from ttt_pp.model.events import Event, Member, Outcome, as_list
+from ttt_pp.model.events import Event, Member, Outcome, as_ordered
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.problem import Problem
@@ -110,10 +110,10 @@ def _seats(
     teams: Iterable[Iterable[Rating]], weights: Iterable[Iterable[float]] | None
 ) -> list[list[Member]]:
     """Return the ratings as members, each keyed by its team's index and its own."""
-    ratings = [as_list(team, "A team") for team in as_list(teams, "teams")]
+    ratings = [as_ordered(team, "A team") for team in as_ordered(teams, "teams")]
     shares = [[1.0] * len(team) for team in ratings]
     if weights is not None:
-        shares = [as_list(team, "A team's weights") for team in as_list(weights, "weights")]
+        shares = [as_ordered(team, "A team's weights") for team in as_ordered(weights, "weights")]
     if list(map(len, shares)) != list(map(len, ratings)):
         raise InvalidParameter(
             f"The teams have {list(map(len, ratings))} members but {list(map(len, shares))} "

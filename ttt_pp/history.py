@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from ttt_pp.model.arguments import check_progress, check_type, generator_of
 from ttt_pp.model.builder import EventBuilder
 from ttt_pp.model.clock import Time
 from ttt_pp.model.drift import Drift
@@ -97,6 +98,7 @@ class History:
     @classmethod
     def from_posterior(cls, fit: Posterior) -> History:
         """Return the history behind a fit, new or loaded. Its next fit starts from that one."""
+        check_type("fit", fit, Posterior, "Fit a history, or read a saved fit with load(path).")
         history = cls._from_record(fit._record)
         history._starts = {fit._solution.method: fit._solution}
         return history
@@ -124,6 +126,9 @@ class History:
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._ledger
+
+    def __copy__(self) -> History:
+        return self.with_model()
 
     def __repr__(self) -> str:
         return f"<History of {len(self):,} events and {len(self.competitors):,} competitors>"
@@ -228,6 +233,7 @@ class History:
             from ttt_pp.ep.joint import solve  # type: ignore[assignment]
         else:
             raise InvalidParameter(f"method is {method!r}, but must be 'factorized' or 'joint'.")
+        check_progress(progress)
         record = self._record
         if self._latest is None or self._latest[0] is not record:
             self._starts |= self._latest[1] if self._latest else {}
@@ -322,7 +328,8 @@ def simulate(
     true_skills : dict
         For each key, its ``(time, skill)`` at each appearance.
     """
-    record, values = replay(history._record, np.random.default_rng(random_seed))
+    check_type("history", history, History, "See read_history and History.from_posterior.")
+    record, values = replay(history._record, generator_of(random_seed))
     table = history._record.table
     skills = table.layout.skills
     points = list(zip(table.clock.decode(skills.time), values.tolist(), strict=True))

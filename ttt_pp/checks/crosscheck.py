@@ -16,6 +16,7 @@ from ttt_pp.checks.wording import name_of
 from ttt_pp.history import History
 from ttt_pp.mcmc.diagnostics import MIN_CHAINS
 from ttt_pp.mcmc.limits import check_size
+from ttt_pp.model.arguments import check_progress, check_type
 from ttt_pp.model.drift import Drift, Steps
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import as_list
@@ -73,6 +74,9 @@ def cross_check(
     InvalidParameter
         If the history is empty or too large for NUTS, or a given fit is of other events.
     """
+    check_type("history", history, History, "See read_history and History.from_posterior.")
+    check_type("fits", {} if fits is None else fits, Mapping, "Name each fit: {'mine': fit}.")
+    check_progress(progress)
     methods, given = _checked_inputs(history._record, methods, fits or {}, nuts)
     fast, notes = _with_gaussian_steps(history) if methods else (history, ())
     if random_seed is None or isinstance(random_seed, np.random.Generator):

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ttt_pp.model.clock import Time
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.events import Event, Member, Outcome, as_list, as_team
+from ttt_pp.model.events import Event, Member, Outcome, as_ordered, as_team
 
 
 class EventBuilder:
@@ -22,9 +22,11 @@ class EventBuilder:
 
     def team(self, keys: Iterable[Any], *, weights: Iterable[float] | None = None) -> Self:
         """Add a team of keys or members, with a weight for each if given."""
+        if weights is not None and isinstance(keys, set | frozenset):
+            raise InvalidParameter(f"The team {keys!r} has weights but no order. Use a list.")
         team = as_team(keys)
         if weights is not None:
-            shares = as_list(weights, "weights")
+            shares = as_ordered(weights, "weights")
             if len(shares) != len(team):
                 raise InvalidParameter(
                     f"Team {len(self._teams)} of the event at time {self._time} has {len(team)} "

@@ -74,7 +74,9 @@ class Clock:
         if self.kind is not None and clock.is_calendar != self.is_calendar:
             raise InvalidParameter(f"The time is {time!r}, but this history's times are {self}.")
         if self.zone and not clock.zone:
-            position -= (self.zone.utcoffset(_EPOCH + position * _DAY) or dt.timedelta()) / _DAY
+            # One division, as for a recorded time, so that the two positions are the same float.
+            wall = _plain(time) if clock.kind == "datetime" else _EPOCH + position * _DAY
+            position = (wall - _EPOCH - (self.zone.utcoffset(wall) or dt.timedelta())) / _DAY
         return position
 
     def to_numpy(self, positions: ArrayLike) -> NDArray[Any]:
@@ -102,11 +104,23 @@ class Clock:
 _INTEGERS, _FLOATS, _DATES = Clock("integer"), Clock("float"), Clock("date")
 
 
-def read_time(time: Any) -> tuple[Clock, float]:
-    """Return the kind of one time and its position on the axis."""
+def _plain(time: Any) -> Any:
+    """Return a NumPy or pandas time as Python's own, to the microsecond."""
     if isinstance(time, np.datetime64) and not np.isnat(time):
         whole_days = np.datetime_data(time.dtype)[0] in "YMWD"
-        time = (time if whole_days else time.astype("datetime64[us]")).item()
+        return (time if whole_days else time.astype("datetime64[us]")).item()
+    if isinstance(time, dt.datetime) and type(time) is not dt.datetime and time == time:
+        return dt.datetime.combine(time.date(), time.timetz())
+    return time
+
+
+def read_time(time: Any) -> tuple[Clock, float]:
+    """Return the kind of one time and its position on the axis."""
+    time = _plain(time)
+    if isinstance(time, dt.timedelta | np.timedelta64):
+        raise InvalidParameter(
+            f"The time is {time!r}, a duration. Add it to a date, or divide it by a unit of time."
+        )
     if isinstance(time, int | Integral) and not isinstance(time, bool):
         if abs(int(time)) > _LARGEST_EXACT_INTEGER:
             raise InvalidParameter(f"The time {time} is beyond 2**53. Count in a larger unit.")

@@ -58,6 +58,10 @@ class Member:
             raise InvalidParameter(
                 f"The key {self.key!r} is not hashable. Use a string, a number or a tuple."
             ) from None
+        if isinstance(self.key, Member):
+            raise InvalidParameter(
+                f"The key is a Member. Give its key, {self.key.key!r}, and any settings by name."
+            )
         if self.key is None or _is_missing(self.key):
             raise InvalidParameter(f"A competitor's key is {self.key!r}. Give it a name.")
         try:
@@ -75,7 +79,7 @@ class Member:
             NON_NEGATIVE.check("beta", self.beta)
         if self.drift_scale is not None:
             NON_NEGATIVE.check("drift_scale", self.drift_scale)
-        if self.effect not in (None, True, False):
+        if _is_missing(self.effect) or self.effect not in (None, True, False):
             raise InvalidParameter(f"effect is {self.effect!r}, but must be True or False.")
 
 
@@ -106,7 +110,7 @@ class Outcome:
         if self.kind not in ("ranks", "scores"):
             raise InvalidParameter(f"kind is {self.kind!r}, but must be 'ranks' or 'scores'.")
         name = f"A {self.kind[:-1]}"
-        values = tuple(FINITE.check(name, value) for value in as_list(self.values, self.kind))
+        values = tuple(FINITE.check(name, value) for value in as_ordered(self.values, self.kind))
         object.__setattr__(self, "values", values)
         if self.score_sigma is not None:
             POSITIVE.check("score_sigma", self.score_sigma)
@@ -114,12 +118,12 @@ class Outcome:
     @classmethod
     def ranking(cls, ranks: Iterable[float]) -> Outcome:
         """Each team's rank. Lower is better, and equal ranks are a tie."""
-        return cls("ranks", tuple(as_list(ranks, "ranks")))
+        return cls("ranks", tuple(as_ordered(ranks, "ranks")))
 
     @classmethod
     def scores(cls, scores: Iterable[float], *, score_sigma: float | None = None) -> Outcome:
         """Each team's score. Higher is better, and the margins between scores are observed."""
-        return cls("scores", tuple(as_list(scores, "scores")), score_sigma)
+        return cls("scores", tuple(as_ordered(scores, "scores")), score_sigma)
 
     @classmethod
     def winner(cls, index: int, team_count: int) -> Outcome:
@@ -171,12 +175,24 @@ class Event:
 
 
 def as_list(values: Any, name: str) -> list[Any]:
-    """Return an ordered collection as a list, or refuse it under ``name``."""
+    """Return a collection as a list, or refuse it under ``name``."""
     if isinstance(values, list | tuple):
         return list(values)
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise InvalidParameter(f"{name} is {values!r}, but must be a list.")
-    return values.tolist() if isinstance(values, np.ndarray) else list(values)
+    if not isinstance(values, np.ndarray):
+        return list(values)
+    if not values.ndim:
+        raise InvalidParameter(f"{name} is {values!r}, but must be a list.")
+    # tolist() would turn times in nanoseconds into integers.
+    return list(values) if values.dtype.kind in "mM" else values.tolist()
+
+
+def as_ordered(values: Any, name: str) -> list[Any]:
+    """Return values that are matched with others by their place, which a set does not keep."""
+    if isinstance(values, set | frozenset):
+        raise InvalidParameter(f"{name} is the set {values!r}, which has no order. Use a list.")
+    return as_list(values, name)
 
 
 def as_member(seat: Any) -> Member:
@@ -192,7 +208,7 @@ def as_team(team: Any) -> tuple[Member, ...]:
 
 def as_teams(teams: Any) -> Teams:
     """Return a line-up as members, after checking that it has two teams or more, none empty."""
-    listed = as_list(teams, "teams")
+    listed = as_ordered(teams, "teams")
     if not 2 <= len(listed) <= MAX_TEAMS:
         raise InvalidParameter(
             f"The number of teams is {len(listed)}, but must be from 2 to {MAX_TEAMS:,}."

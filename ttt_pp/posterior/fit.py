@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ttt_pp.model.arguments import generator_of
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.drift import Drift
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.events import Outcome, as_list, as_member
+from ttt_pp.model.events import Outcome, as_list, as_member, as_ordered
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.ranges import POSITIVE, check_count
@@ -125,13 +126,25 @@ class Posterior(SkillQueries):
         from ttt_pp.posterior.datatree import datatree_of
 
         chosen = None if competitors is None else self._numbers(competitors, "competitors")
-        rng = np.random.default_rng(random_seed)
+        rng = generator_of(random_seed)
         return datatree_of(self._beliefs, check_count("draws", draws), chosen, log_likelihood, rng)
+
+    def _lineup(self, teams: Iterable[Any]) -> list[Any]:
+        """Return teams as a list. A tuple that is a known key, and no known team, plays alone."""
+        index = self._record.table.index
+
+        def is_key(team: Any) -> bool:
+            try:
+                return team in index and not all(part in index for part in team)
+            except TypeError:
+                return False
+
+        return [[team] if is_key(team) else team for team in as_ordered(teams, "teams")]
 
     def _performances(self, teams: Iterable[Any], time: When) -> Performances:
         from ttt_pp.posterior.prediction.lineup import performances_of
 
-        return performances_of(self._beliefs, teams, self._position(time))
+        return performances_of(self._beliefs, self._lineup(teams), self._position(time))
 
     def predict_outcome(self, teams: Iterable[Any], *, time: When = None) -> OutcomeDistribution:
         """Return the probability of every finishing order, ties included.
@@ -240,9 +253,8 @@ class Posterior(SkillQueries):
                 raise InvalidParameter(
                     "Give candidates, or keys, against and active_since: not both."
                 )
-            lineups = pairings.of_candidates(
-                beliefs, as_list(candidates, "candidates"), position, count
-            )
+            pairs = list(map(self._lineup, as_list(candidates, "candidates")))
+            lineups = pairings.of_candidates(beliefs, pairs, position, count)
             return pairings.ranked(beliefs, lineups, position, top)
         if keys is None or active_since is not None:
             keys = [self._record.table.keys[n] for n in self._chosen(keys, time, active_since)]
@@ -282,7 +294,7 @@ def load(path: str | os.PathLike[str], *, drift: Drift | None = None) -> Posteri
 
 
 def _few(teams: Iterable[Any], remedy: str) -> list[Any]:
-    listed = as_list(teams, "teams")
+    listed = as_ordered(teams, "teams")
     if len(listed) > MAX_PREDICTED_TEAMS:
         raise InvalidParameter(
             f"The number of teams is {len(listed):,}, but their outcomes are too many to list "

@@ -41,7 +41,8 @@ def unknown_key(table: EventTable, key: Hashable) -> UnknownKey:
     guess = f" Did you mean {' or '.join(repr(spellings[s]) for s in near)}?" if near else ""
     return UnknownKey(
         f"The history has no competitor {key!r}.{guess} To answer for a newcomer from the prior, "
-        "register it before fitting, or use History(unknown_keys='prior')."
+        "register it before fitting. skill_at, skill_difference and predictions also take "
+        "strangers under History(unknown_keys='prior')."
     )
 
 

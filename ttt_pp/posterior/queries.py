@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ttt_pp.model.arguments import generator_of
 from ttt_pp.model.arrays import Floats, Indices, take_runs
 from ttt_pp.model.clock import Time
 from ttt_pp.model.errors import InvalidParameter, NonFiniteResult
@@ -307,7 +308,7 @@ class SkillQueries:
 
         who = self._chosen(keys, time, active_since)
         places = len(who) if top is None else min(check_count("top", top), len(who))
-        points, rng = Points.at(who, self._position(time)), np.random.default_rng(random_seed)
+        points, rng = Points.at(who, self._position(time)), generator_of(random_seed)
         count = check_count("draws", draws)
         return place_probabilities(self._beliefs, points, places, count, rng, correlated)
 

@@ -17,6 +17,7 @@ from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.layout import SCORE, TIE
 from ttt_pp.model.ranges import PROBABILITY, Range, check_count
 from ttt_pp.model.record import Record
+from ttt_pp.posterior.labels import time_index
 from ttt_pp.selection.elo import tune_elo
 from ttt_pp.selection.forecasts import Forecast
 from ttt_pp.selection.objectives import Objective, Tick, check_choice, record_of, time_at
@@ -252,15 +253,12 @@ def _event_frame(forecast: Forecast, log_probabilities: dict[str, Floats]) -> pd
     table = forecast.problem.table
     columns = {
         "event": np.arange(len(table)),
-        "time": table.clock.to_numpy(table.time),
+        "time": time_index(table.clock, table.time),
         "log_score": forecast.log_scores(),
     }
     for prefix, logs in log_probabilities.items():
         columns |= {prefix + n: values for n, values in event_scores(forecast.pairs, logs).items()}
-    frame = pd.DataFrame(columns)
-    if table.clock.zone:
-        frame["time"] = frame["time"].dt.tz_localize("UTC").dt.tz_convert(table.clock.zone)
-    return frame
+    return pd.DataFrame(columns)
 
 
 def _pair_columns(

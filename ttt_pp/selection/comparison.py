@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from ttt_pp.history import History
+from ttt_pp.model.arguments import generator_of
 from ttt_pp.model.arrays import Flags, Floats
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.record import Record
@@ -135,7 +136,7 @@ def compare(
     engine = choose_engine(*records.values()) if method == "auto" else method
     first = next(iter(records.values()))
     earlier = first.table.time < split_time(first, train_share, None)
-    rng = np.random.default_rng(random_seed)
+    rng = generator_of(random_seed)
     entries = {}
     for name, space in spaces.items():
         scorer = Scorer(records[name], "evidence", engine, progress=progress)

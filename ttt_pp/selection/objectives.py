@@ -9,6 +9,7 @@ import numpy as np
 
 from ttt_pp.ep.filtering import run_filter
 from ttt_pp.history import History
+from ttt_pp.model.arguments import check_progress
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.errors import InferenceError, InvalidParameter, NonFiniteResult, NotConverged
 from ttt_pp.model.parameters import Model
@@ -100,6 +101,7 @@ class Scorer:
                 f"warm_up is {warm_up}, but the evidence is that of all events. Leave it out, or "
                 "tune the objective 'forecast'."
             )
+        check_progress(progress)
         self.record, self.objective, self.progress = record, objective, progress
         self.method = "filter" if objective != "evidence" else method
         if self.method == "auto":

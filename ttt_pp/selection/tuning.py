@@ -11,6 +11,7 @@ import numpy as np
 from ttt_pp.history import History
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.events import as_list
 from ttt_pp.model.ranges import Range
 from ttt_pp.selection.intervals import cautions, profile_intervals
 from ttt_pp.selection.objectives import Engine, Objective, Scorer, Tick, record_of
@@ -71,7 +72,9 @@ class Tuning:
 
     def curve(self, name: str, values: Iterable[float]) -> Floats:
         """Return the objective at each of one parameter's ``values``, the others staying tuned."""
-        models = [self.history.model.updated(**{name: value}) for value in values]
+        models = [
+            self.history.model.updated(**{name: value}) for value in as_list(values, "values")
+        ]
         return np.array([self._scorer.terms(model).sum() for model in models])
 
     def __repr__(self) -> str:

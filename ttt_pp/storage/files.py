@@ -35,7 +35,7 @@ _FAULTS = (
 
 def write(path: str | os.PathLike[str], record: Record, solution: Solution) -> None:
     """Save a fit to a new file beside ``path``, and only then give that file the name."""
-    tree, target = to_tree(record, solution), Path(path).resolve()
+    tree, target = to_tree(record, solution), Path(_name_of(path)).resolve()
     partial = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex}.partial")
     try:
         # HDF5 builds the file in memory, so that a full disk is an ordinary error.
@@ -57,6 +57,12 @@ def write(path: str | os.PathLike[str], record: Record, solution: Solution) -> N
             partial.unlink()
 
 
+def _name_of(path: str | os.PathLike[str]) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidParameter(f"path is a {type(path).__name__}, but must be a file's name.")
+    return os.fspath(path)
+
+
 def _encoding(tree: xr.DataTree) -> dict[str, dict[Any, Any]]:
     """Give every numeric array a checksum, and compress the events, which repeat themselves."""
     checked, compressed = {"fletcher32": True}, {"fletcher32": True, "zlib": True, "complevel": 1}
@@ -72,7 +78,7 @@ def _encoding(tree: xr.DataTree) -> dict[str, dict[Any, Any]]:
 
 def read(path: str | os.PathLike[str], *, drift: Drift | None = None) -> tuple[Record, Solution]:
     """Return a saved fit's record and solution."""
-    name = os.fspath(path)
+    name = _name_of(path)
     try:
         with Path(path).open("rb") as file:
             _check_format(name, file)
