@@ -107,9 +107,9 @@ def check_output(path: Path | None, source: Path, *suffixes: tuple[str, ...]) ->
 
     if path is None:
         return
-    check_destination(path, *suffixes)
     if path.exists() and source.exists() and path.samefile(source):
         raise InvalidParameter(f"Writing {path} would overwrite the results. Name another file.")
+    check_destination(path, *suffixes)
 
 
 @contextmanager
