@@ -40,6 +40,12 @@ def test_a_rating_drifts_between_games():
     with pytest.raises(ttt.InvalidParameter, match="History"):
         ttt.Rating(drift=ttt.MaternDrift()).after(1)
 
+    class Rusting(ttt.ConstantDrift):
+        def gain(self, steps, xp):
+            return -steps.elapsed / 2
+
+    assert ttt.Rating(rating.prior, drift=Rusting(2)).after(4).prior == ttt.Gaussian(-1, 5)
+
 
 @pytest.mark.parametrize(
     ("make", "message"),

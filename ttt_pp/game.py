@@ -50,15 +50,16 @@ class Rating:
         check_drift(self.drift)
 
     def after(self, elapsed: float) -> Rating:
-        """Return this rating once its drift has added the variance of ``elapsed`` time."""
+        """Return this rating once it has drifted, without games, from time 0 to ``elapsed``."""
         if not is_walk(self.drift):
             raise InvalidParameter(
                 f"{self.drift} depends on more than one rating holds. Use a History for it."
             )
         end, none = np.array([NON_NEGATIVE.check("elapsed", elapsed)]), np.zeros(1, int)
         steps = Steps(np.zeros(1), end, none, none, none, ["the rating"], Clock("float"))
-        added = evaluate(self.drift, steps, np.ones(1)).noise.item()
-        return dataclasses.replace(self, prior=self.prior + Gaussian(0, added**0.5))
+        step = evaluate(self.drift, steps, np.ones(1))
+        change = Gaussian(0.0 if step.gain is None else step.gain.item(), step.noise.item() ** 0.5)
+        return dataclasses.replace(self, prior=self.prior + change)
 
 
 class Game:

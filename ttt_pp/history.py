@@ -211,9 +211,9 @@ class History:
         )
         if not fit.convergence.converged:
             raise NotConverged(
-                f"After {fit.convergence.iterations} iterations, {method} EP still moves by "
+                f"At iteration {fit.convergence.iterations}, {method} EP still moves by "
                 f"{fit.convergence.step:.3g}, more than epsilon={epsilon:g}. Raise max_iter or "
-                "epsilon, or take the answer so far from converge_partial()."
+                "epsilon, or in Python take the answer so far from converge_partial()."
             )
         return fit
 

@@ -116,3 +116,11 @@ def test_what_the_reading_goes_against_is_said(text, options, message):
 def test_advice_on_names(rows, expected):
     found = advice(read("t,winner,loser\n" + rows)._record)
     assert [expected in text for text in found] == ([True] if expected else [])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_place_of_zero_is_doubted_only_where_other_events_count_from_one():
+    text = "t,race,driver,place\n1,x,a,1\n1,x,b,0\n2,y,a,1\n2,y,b,{}\n"
+    assert winners(read(text.format(0))) == ["b", "b"]
+    with pytest.warns(UserWarning, match="from row 3.*the place is 0"):
+        read(text.format(2))

@@ -42,6 +42,13 @@ DrawsFlag = Annotated[int | None, _option("Draws in each chain of NUTS, or in al
 SeedFlag = Annotated[int, _option("The samplers' random seed. Default: 0.", min=0)]
 
 
+_STEERED = {
+    "draws": ("nuts", "importance"),
+    "epsilon": ("factorized", "joint"),
+    "max_iter": ("factorized", "joint"),
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Fitting:
     """The flags that choose and steer an engine. None is the default."""
@@ -56,6 +63,7 @@ class Fitting:
     def run(self, history: History, reading: Reading, saved: Posterior | None = None) -> Posterior:
         """Fit a history, or return ``saved`` if that already is the fit asked for."""
         method = str(self.method or (saved.method if saved else "factorized"))
+        self._refuse_unused(method)
         same = saved and saved._record is history._record and saved.method == method
         if saved and same and self.epsilon is None and self.draws is None:
             fit, how = saved, "The saved fit"
@@ -69,6 +77,14 @@ class Fitting:
             [str(warning)] if warning else [] if state.converged else [f"{how} did not converge."],
         )
         return fit
+
+    def _refuse_unused(self, method: str) -> None:
+        for name, users in _STEERED.items():
+            if getattr(self, name) is not None and method not in users:
+                raise InvalidParameter(
+                    f"--{name.replace('_', '-')} has no use with the method {method}. Leave it "
+                    f"out, or set --method to {' or '.join(users)}."
+                )
 
     def _fit(self, history: History, method: Any) -> Posterior:
         if method == "nuts":

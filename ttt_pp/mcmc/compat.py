@@ -87,7 +87,7 @@ def elpd_data(pointwise: Floats) -> Any:
         import arviz
 
     count, terms = len(pointwise), DataArray(pointwise, dims="event")
-    total, error = float(pointwise.sum()), float(np.sqrt(count * pointwise.var()))
+    total, error = float(pointwise.sum()), float(np.sqrt(count * pointwise.var())) if count else 0.0
     shared = {"n_samples": 0, "n_data_points": count, "warning": False, "scale": "log"}
     if arviz.__version__.startswith("0."):
         fields = {"elpd_loo": total, "se": error, "p_loo": np.nan, **shared, "loo_i": terms}

@@ -235,6 +235,8 @@ def read_batch(
         outcomes = read_outcomes(sheet, context)
         kept = _played(sheet, time, outcomes, log)
         sheet, time, outcomes = sheet.take(kept), _take(time, kept), _take(outcomes, kept)
+        if "rank" in sheet:
+            _check_places_of_zero(sheet, time, outcomes[:, 0], log)
     build = layouts.participants if one_a_row else layouts.two_sided
     events = build(sheet, time, outcomes, context)
     table = EventTable(clock=clock, scored=np.array(context.scored), **events.arrays)
@@ -302,6 +304,17 @@ def _played(sheet: Sheet, time: Floats, outcomes: Floats, log: Log) -> Flags:
             f"{flag('time_column')} to ''."
         )
     return played & ~alone
+
+
+def _check_places_of_zero(sheet: Sheet, time: Floats, ranks: Floats, log: Log) -> None:
+    """Warn of a place of 0 where other events count from 1, for it may mean "did not finish"."""
+    if (zero := ranks == 0).any():
+        event = layouts.event_numbers(sheet, time)
+        if not np.isin(event[ranks == 1], event[zero]).all():
+            log.warnings.append(
+                f"In {sheet.tally(zero)} the place is 0, which beats 1. If that means no finish, "
+                f"write DNF and set {flag('unranked')}."
+            )
 
 
 def _effects(keys: tuple[Any, ...], options: Options) -> Changes:

@@ -114,6 +114,8 @@ def _format_of(finder: Finder) -> tuple[str, str | None]:
 
 def _read_file(path: Path, finder: Finder, log: Log) -> Sheet:
     form, compression = _format_of(finder)
+    if finder.options.sheet is not None and form != "xlsx":
+        raise InvalidParameter(f"{finder.source} is no workbook. Leave out {flag('sheet')}.")
     limit = MAX_WORKBOOK_BYTES if form == "xlsx" else MAX_FILE_BYTES
     _check_bytes(finder.source, path.stat().st_size, limit)
 

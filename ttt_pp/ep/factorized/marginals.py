@@ -109,7 +109,10 @@ def summarise(plan: Plan, report: Report) -> tuple[float, Floats, dict[str, Floa
     scored = problem.differences.kind == SCORE
     precision[scored] = 1 / problem.score_variance[scored]
     precision_mean[scored] = problem.bound[scored] * precision[scored]
-    sites: dict[str, Floats] = {"difference_precision": precision, "difference_precision_mean": precision_mean}
+    sites: dict[str, Floats] = {
+        "difference_precision": precision,
+        "difference_precision_mean": precision_mean,
+    }
     return log_evidence, loo, sites
 
 
