@@ -267,3 +267,17 @@ def test_slips_with_files_name_their_cause(run):
 def test_a_name_with_a_plus_is_found_in_any_case(run):
     Path("bots.csv").write_text("t,winner,loser\n1,C++,Go\n")
     assert forecasts(run("predict bots.csv c++ go --json"))[0]["first"] == "C++"
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        ("--draws 500", "nuts or importance"),
+        ("--epsilon 0.01 --method filter", "factorized or joint"),
+        ("--max-iter 5 --method importance", "factorized or joint"),
+    ],
+)
+def test_a_flag_that_the_method_would_ignore_is_refused(run, flags, advice):
+    error = " ".join(run(f"rate all.csv {flags}", status=2).err.split())
+    assert f"{flags.split()[0]} has no use" in error
+    assert advice in error

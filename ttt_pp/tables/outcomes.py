@@ -117,8 +117,7 @@ def _results(sheet: Sheet, context: Context) -> Floats:
     named = _named_winners(sheet, column)
     unnamed = ~named.any(axis=1)
     for side, role in enumerate(("first", "second")):
-        heading = squeezed(sheet[role].name)
-        named[:, side] |= unnamed & _each(column, lambda text, h=heading: squeezed(text) == h)
+        named[:, side] |= unnamed & _spelt_as(column, sheet[role].name)
     by_name = named.any(axis=1)
     scores[by_name] = named[by_name]
     rest &= ~by_name
@@ -130,6 +129,10 @@ def _results(sheet: Sheet, context: Context) -> Floats:
     if sheet.roles.turned:
         scores[by_word] = scores[by_word, ::-1]
     return scores
+
+
+def _spelt_as(column: Column, heading: str) -> Flags:
+    return _each(column, lambda text: squeezed(text) == squeezed(heading))
 
 
 def _refuse_unclear_order(sheet: Sheet, context: Context, one_sided: Flags) -> None:
