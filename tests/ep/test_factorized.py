@@ -163,7 +163,7 @@ def test_dates_count_in_days():
 
 def test_the_cap_is_an_error_unless_it_was_asked_for():
     history, seen = history_of(STORED["league"]), []
-    with pytest.raises(ttt.NotConverged, match="After 2 iterations"):
+    with pytest.raises(ttt.NotConverged, match="At iteration 2"):
         history.converge(max_iter=2)
     fit = history.converge_partial(max_iter=2, progress=seen.append)
     assert [(step.converged, step.iterations) for step in seen] == [(False, 1), (False, 2)]
