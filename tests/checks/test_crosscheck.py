@@ -21,6 +21,15 @@ def check(history):
     return ttt.cross_check(history, random_seed=1)
 
 
+@pytest.fixture(scope="module")
+def long_nuts(history):
+    """A beta of 1.5 widens a sigma by 16%, which is 8 of this run's errors past the tolerance.
+
+    Disagreement needs 3.5. The first round of a cross-check, a quarter as long, can miss it.
+    """
+    return history.sample(10_000, random_seed=1)
+
+
 def altered(fit, **changes):
     return ttt.Posterior(fit._record, dataclasses.replace(fit._solution, **changes))
 
@@ -39,11 +48,11 @@ def test_factorized_sigmas_disagree_and_the_better_methods_agree(check):
     ("fault", "aspect"),
     [({"beta": 1.5}, "sigmas"), ({"beta": 1.5}, "means"), ({"p_draw": 0.1}, "evidence")],
 )
-def test_a_wrong_engine_fails_a_verdict_that_the_right_one_passes(history, check, fault, aspect):
+def test_a_wrong_engine_fails_a_verdict_that_the_right_one_passes(
+    history, long_nuts, fault, aspect
+):
     wrong = history.with_model(**fault).converge(method="joint")
-    result = ttt.cross_check(
-        history, methods=["joint"], fits={"wrong": wrong}, nuts=check.fits["nuts"]
-    )
+    result = ttt.cross_check(history, methods=["joint"], fits={"wrong": wrong}, nuts=long_nuts)
     assert result.verdict("joint", aspect) == "agree"
     assert result.verdict("wrong", aspect) == "disagree"
 

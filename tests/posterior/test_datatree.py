@@ -77,14 +77,14 @@ def test_pointwise_scores_go_into_compare():
         "right": history.sample(4000, method="importance", random_seed=0),
     }
     trees = {name: for_arviz(fit.to_datatree()) for name, fit in fits.items()}
+    unrounded = {} if az.__version__.startswith("0.") else {"round_to": "none"}
     for scores in (trees, {name: fit.to_elpd() for name, fit in fits.items()}):
-        table = az.compare(scores)
+        table = az.compare(scores, **unrounded)
         assert list(table.index) == ["right", "blind"]
-        # The effective number of parameters is about 4, so the sum's error is √(4 / 4,000) or so,
-        # and ArviZ 1 rounds its table to two digits.
+        # The effective number of parameters is about 4, so the sum's error is √(4 / 4,000) or so.
         expected = [fits[name].loo_log_score() for name in table.index]
         assert table.filter(regex="^elpd(_loo)?$").iloc[:, 0].tolist() == pytest.approx(
-            expected, abs=0.6
+            expected, abs=4 * math.sqrt(4 / 4000)
         )
 
 
