@@ -281,3 +281,8 @@ def test_a_flag_that_the_method_would_ignore_is_refused(run, flags, advice):
     error = " ".join(run(f"rate all.csv {flags}", status=2).err.split())
     assert f"{flags.split()[0]} has no use" in error
     assert advice in error
+
+
+def test_a_file_that_the_system_cannot_open_is_named_with_the_reason(run):
+    printed = run("ladder create-season --db l.db --game g --season s --policy absent.json", 2)
+    assert printed.err == "Error: absent.json: No such file or directory.\n"

@@ -25,10 +25,16 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. Bad input exits with status 2, and a fit that fails with 1."""
     try:
         build_app()(arguments, prog_name="ttt-pp")
     except (InferenceError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {_cause(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ValueError | OSError) else 1)
