@@ -146,5 +146,5 @@ def _by_scenario(verdicts: pd.DataFrame) -> pd.DataFrame:
             word = "differences" if row.aspect.startswith("difference") else row.aspect
             marks[word] = "" if row.verdict == "disagree" else marks.get(word, "?")
         cell = ", ".join(word + mark for word, mark in marks.items()) or "-"
-        lines.setdefault(name, {"scenario": name + " (hard)" * hard})[method] = cell
+        lines.setdefault(name, {"scenario": name + " (hard)" * bool(hard)})[method] = cell
     return pd.DataFrame(list(lines.values()))
