@@ -117,13 +117,13 @@ def _verdict_table(check: CrossCheck) -> Table:
 
 def _overview(validation: Validation) -> list[Section]:
     verdicts = validation.verdicts
+    skew = " Results that all point one way skew a wide prior, and EP is Gaussian."
     counts: list[Block] = [
         Table(
             _grid(rows, {"method": _method}, _count_cell),
             f"The {'hard' if hard else 'ordinary'} scenarios. NUTS is judged against the exact "
             "answer, and the others against NUTS, or against the exact answer where NUTS's noise "
-            "leaves a verdict open."
-            + (" Results that all point one way skew a wide prior, and EP is Gaussian." * hard),
+            "leaves a verdict open." + (skew if hard else ""),
         )
         for hard, rows in verdicts.groupby("hard")
     ]
