@@ -9,6 +9,7 @@ from scipy import special, stats
 
 import reference
 import ttt_pp as ttt
+from tests.arviz_support import for_arviz
 from tests.support import history_of
 from ttt_pp.mcmc.compat import quiet_imports
 
@@ -141,7 +142,7 @@ def test_an_extensions_variables_are_in_the_tree_and_arviz_reads_them(extended, 
     assert_mean(tree["posterior"]["tau"], exact["tau"])
     for key in ("wild", "calm"):
         assert_mean(tree["posterior"]["gamma"].sel(competitor=key), exact[key, "gamma"])
-    data = az.from_datatree(tree) if az.__version__.startswith("0.") else tree
+    data = for_arviz(tree)
     assert {"tau", "gamma[wild]", "skill[0]"} <= set(az.summary(data, kind="stats").index)
 
 

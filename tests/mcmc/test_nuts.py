@@ -11,6 +11,7 @@ from scipy.stats import norm
 
 import reference
 import ttt_pp as ttt
+from tests.arviz_support import for_arviz
 from tests.support import history_of, moments
 from ttt_pp.mcmc import MAX_NUTS_COMPARISONS, MAX_NUTS_SIZE, check_size, nuts
 from ttt_pp.mcmc.compat import quiet_imports
@@ -81,7 +82,7 @@ def test_the_tree_goes_into_arviz(tmp_path):
     tree = fit.to_datatree()
     assert isinstance(tree, xr.DataTree)
     assert {"posterior", "sample_stats", "observed_data", "log_likelihood"} <= set(tree.children)
-    data = az.from_datatree(tree) if az.__version__.startswith("0.") else tree
+    data = for_arviz(tree)
     table = az.summary(data, round_to="none")
     assert table["mean"].to_numpy() == pytest.approx(fit.to_frame()["mu"].to_numpy())
     assert table["ess_bulk"].min() == pytest.approx(fit.diagnostics["ess_bulk"])

@@ -6,15 +6,12 @@ import xarray as xr
 from scipy.stats import multivariate_normal
 
 import ttt_pp as ttt
+from tests.arviz_support import compare_unrounded, for_arviz
 from ttt_pp.mcmc.compat import quiet_imports
 from ttt_pp.posterior.likelihood import log_likelihood
 
 with quiet_imports():
     import arviz as az
-
-
-def for_arviz(tree):
-    return az.from_datatree(tree) if az.__version__.startswith("0.") else tree
 
 
 def test_the_draws_are_the_fits_and_arviz_reads_them(fit, tmp_path):
@@ -77,9 +74,8 @@ def test_pointwise_scores_go_into_compare():
         "right": history.sample(4000, method="importance", random_seed=0),
     }
     trees = {name: for_arviz(fit.to_datatree()) for name, fit in fits.items()}
-    unrounded = {} if az.__version__.startswith("0.") else {"round_to": "none"}
     for scores in (trees, {name: fit.to_elpd() for name, fit in fits.items()}):
-        table = az.compare(scores, **unrounded)
+        table = compare_unrounded(scores)
         assert list(table.index) == ["right", "blind"]
         # The effective number of parameters is about 4, so the sum's error is √(4 / 4,000) or so.
         expected = [fits[name].loo_log_score() for name in table.index]

@@ -5,6 +5,7 @@ import pytest
 from scipy import special, stats
 
 import ttt_pp as ttt
+from tests.arviz_support import compare_unrounded
 from validation.forecasts.recovery import DRIFTS, league
 
 
@@ -37,10 +38,7 @@ def test_the_table_agrees_with_the_fits_and_backtests(comparison):
 @pytest.mark.parametrize("score", ["loo", "forecast"])
 def test_arviz_finds_the_same_difference_and_error(comparison, score):
     elpd = comparison.to_elpd(score)
-    import arviz as az
-
-    exact = {} if az.__version__.startswith("0.") else {"round_to": "none"}
-    theirs, ours = az.compare(elpd, **exact).iloc[1], comparison.table.loc["walk"]
+    theirs, ours = compare_unrounded(elpd).iloc[1], comparison.table.loc["walk"]
     count = len(comparison.pointwise(score)["walk"])
     assert abs(theirs["elpd_diff"]) == pytest.approx(abs(ours[f"{score}_diff"]))
     # ArviZ divides by n, and the table by n − 1.
