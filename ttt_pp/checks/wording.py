@@ -25,6 +25,11 @@ def name_of(method: str, *, capital: bool = False) -> str:
     return capitalised(_NAMES[method]) if capital else _NAMES[method]
 
 
+def scenario_label(name: str, hard: bool) -> str:
+    """Return a scenario's name, marked if it is one of the hard ones."""
+    return f"{name} (hard)" if hard else name
+
+
 def capitalised(text: str) -> str:
     """Return text with its first letter a capital, and the rest untouched."""
     return text[:1].upper() + text[1:]

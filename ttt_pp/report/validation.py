@@ -11,7 +11,7 @@ import pandas as pd
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.validation import Checked, Validation, versions
 from ttt_pp.checks.verdicts import ASPECTS, RISK
-from ttt_pp.checks.wording import capitalised, name_of, worst_text
+from ttt_pp.checks.wording import capitalised, name_of, scenario_label, worst_text
 from ttt_pp.mcmc.diagnostics import MAX_R_HAT, MIN_CHAINS, MIN_ESS
 from ttt_pp.report.facts import history_facts
 from ttt_pp.report.pages import (
@@ -74,7 +74,7 @@ def _tone(validation: Validation) -> str:
 
 
 def _title(item: Checked) -> str:
-    name = f"{item.name} (hard)" if item.hard else item.name
+    name = scenario_label(item.name, item.hard)
     return f"{name}: {item.description}" if item.description else name
 
 

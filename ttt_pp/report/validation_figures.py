@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.validation import Validation
+from ttt_pp.checks.wording import scenario_label
 from ttt_pp.report.pages import Picture, new_figure
 from ttt_pp.report.plots_checks import plot_densities, plot_errors, plot_worst
 
@@ -28,7 +29,7 @@ def share_legend(axes: Sequence[Axes]) -> None:
 
 def overview_picture(validation: Validation) -> Picture:
     """Return the worst errors of every scenario."""
-    checks = {item.name + " (hard)" * item.hard: item.check for item in validation.items}
+    checks = {scenario_label(item.name, item.hard): item.check for item in validation.items}
     figure = new_figure(height=1.1 + 0.27 * len(checks))
     axes = figure.subplots(1, 3, sharey=True)
     for ax, aspect in zip(axes, ("means", "sigmas", "evidence"), strict=True):

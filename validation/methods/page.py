@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ttt_pp.checks.wording import scenario_label
 from validation.methods.accuracy import Row
 from validation.pages import duration, table
 
@@ -11,7 +12,7 @@ _METHODS = ("factorized", "joint", "importance")
 
 def _accuracy(rows: Iterable[Row]) -> str:
     def cells(row: Row) -> list[str]:
-        name = f"`{row['scenario']}`" + " (hard)" * row["hard"]
+        name = scenario_label(f"`{row['scenario']}`", row["hard"])
         errors = ["{mean:.3f} / {sigma:.3f} / {evidence:+z.3f}".format(**row[m]) for m in _METHODS]
         return [name, *errors[:-1], errors[-1] + ", untrusted" * (not row["trusted"])]
 

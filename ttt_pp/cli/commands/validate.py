@@ -139,6 +139,8 @@ def _by_aspect(verdicts: pd.DataFrame) -> pd.DataFrame:
 def _by_scenario(verdicts: pd.DataFrame) -> pd.DataFrame:
     import pandas as pd
 
+    from ttt_pp.checks.wording import scenario_label
+
     lines: dict[str, dict[str, str]] = {}
     for (name, hard, method), rows in verdicts.groupby(["name", "hard", "method"], sort=False):
         marks: dict[str, str] = {}
@@ -146,5 +148,5 @@ def _by_scenario(verdicts: pd.DataFrame) -> pd.DataFrame:
             word = "differences" if row.aspect.startswith("difference") else row.aspect
             marks[word] = "" if row.verdict == "disagree" else marks.get(word, "?")
         cell = ", ".join(word + mark for word, mark in marks.items()) or "-"
-        lines.setdefault(name, {"scenario": name + " (hard)" * bool(hard)})[method] = cell
+        lines.setdefault(name, {"scenario": scenario_label(name, hard)})[method] = cell
     return pd.DataFrame(list(lines.values()))
