@@ -6,6 +6,7 @@ import json
 import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import metadata
 from typing import Any
 
@@ -39,7 +40,7 @@ class Validation:
     random_seed: int
     notes: Sequence[str] = ()
 
-    @property
+    @cached_property
     def verdicts(self) -> pd.DataFrame:
         """The verdicts that decide, with the columns ``name`` and ``hard``."""
         frames = [_deciding(one.check).assign(name=one.name, hard=one.hard) for one in self.items]
