@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +14,7 @@ import xarray as xr
 
 from ttt_pp.model.drift import Drift
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.files import write_whole
 from ttt_pp.model.record import Record
 from ttt_pp.model.solution import Solution
 from ttt_pp.storage.drifts import with_drift
@@ -35,26 +34,15 @@ _FAULTS = (
 
 def write(path: str | os.PathLike[str], record: Record, solution: Solution) -> None:
     """Save a fit to a new file beside ``path``, and only then give that file the name."""
-    tree, target = to_tree(record, solution), Path(_name_of(path)).resolve()
-    partial = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex}.partial")
+    tree = to_tree(record, solution)
     try:
         # HDF5 builds the file in memory, so that a full disk is an ordinary error.
-        content = tree.to_netcdf(engine="h5netcdf", encoding=_encoding(tree))
-        with partial.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.is_file():
-            shutil.copymode(target, partial)
-        os.replace(partial, target)
+        write_whole(_name_of(path), tree.to_netcdf(engine="h5netcdf", encoding=_encoding(tree)))
     except OSError as error:
         raise InvalidParameter(
             f"The fit cannot be saved to {os.fspath(path)!r}: {error.strerror}. Name a file in a "
             "folder that exists, can be written to and has room."
         ) from error
-    finally:
-        if partial.exists():
-            partial.unlink()
 
 
 def _name_of(path: str | os.PathLike[str]) -> str:

@@ -10,7 +10,7 @@ from ttt_pp.model.arrays import owners_of
 from ttt_pp.model.drift import Steps
 from ttt_pp.model.dynamics import evaluate
 from ttt_pp.model.record import Record
-from ttt_pp.tables.options import counted, quoted
+from ttt_pp.model.words import counted, quoted
 
 # The middle of the gaps between appearances is found from at most this many skills.
 _SAMPLE = 100_000

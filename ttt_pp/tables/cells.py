@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ttt_pp.model.arrays import Flags, Floats
+from ttt_pp.model.words import flag
 from ttt_pp.tables.columns import Column
-from ttt_pp.tables.options import flag
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?", "tbd", "tba", "\\n")
 _YES = ("true", "t", "yes", "y", "1", "1.0", "1,0", "x", "wahr", "vrai", "verdadero", "ja", "oui")

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from ttt_pp.model.arrays import Flags, Indices
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.tables.options import counted
+from ttt_pp.model.words import counted
 
 MAX_ROWS = 100_000_000
 MAX_COLUMNS = 16_384

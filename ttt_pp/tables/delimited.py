@@ -15,9 +15,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.words import counted, flag
 from ttt_pp.tables.cells import mask
 from ttt_pp.tables.columns import MAX_LINES_ABOVE_HEADER, check_size
-from ttt_pp.tables.options import Log, counted, flag
+from ttt_pp.tables.options import Log
 from ttt_pp.tables.roles import Finder, Roles, find_header
 from ttt_pp.tables.sheet import Sheet
 

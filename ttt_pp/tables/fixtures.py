@@ -10,7 +10,8 @@ from ttt_pp.model.clock import Time
 from ttt_pp.model.errors import InvalidParameter, UnknownKey
 from ttt_pp.model.events import Member
 from ttt_pp.model.record import Record
-from ttt_pp.tables.options import Log, Options, quoted, suggestion
+from ttt_pp.model.words import quoted
+from ttt_pp.tables.options import Log, Options, suggestion
 from ttt_pp.tables.reader import options_of, read_batch
 from ttt_pp.tables.roles import squeezed
 from ttt_pp.tables.seats import HOME, effect_key, effect_options

@@ -8,9 +8,10 @@ import numpy as np
 from ttt_pp.model.arrays import Flags, Floats, Indices, starts_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import MAX_TEAMS
+from ttt_pp.model.words import flag
 from ttt_pp.tables import cells
 from ttt_pp.tables.columns import Column, sorted_keys
-from ttt_pp.tables.options import Log, Options, flag
+from ttt_pp.tables.options import Log, Options
 from ttt_pp.tables.seats import Roster
 from ttt_pp.tables.sheet import Sheet
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ttt_pp.model.clock import Time
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.words import flag, quoted
 
 _CHOICES = {
     "outcome": ("ranks", "scores"),
@@ -82,22 +83,6 @@ class Log:
 
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-
-
-def flag(name: str) -> str:
-    """Name an option for users of the command and of the library."""
-    return f"--{name.replace('_', '-')} ({name}=)"
-
-
-def quoted(values: Iterable[Any], most: int = 12) -> str:
-    """List the first few values for a message."""
-    shown = [repr(value[:60] if isinstance(value, str) else value) for value in values]
-    return ", ".join(shown[:most]) + (", …" if len(shown) > most else "")
-
-
-def counted(count: int, noun: str) -> str:
-    """Return ``1 row`` or ``2,000 rows``."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def suggestion(text: str, known: Iterable[str]) -> str:

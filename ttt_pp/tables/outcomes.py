@@ -6,10 +6,11 @@ import numpy as np
 
 from ttt_pp.model.arrays import Flags, Floats
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.words import flag
 from ttt_pp.tables import cells
 from ttt_pp.tables.columns import Column
 from ttt_pp.tables.layouts import Context
-from ttt_pp.tables.options import Log, flag
+from ttt_pp.tables.options import Log
 from ttt_pp.tables.roles import squeezed
 from ttt_pp.tables.sheet import Sheet
 

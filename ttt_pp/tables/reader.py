@@ -20,8 +20,9 @@ from ttt_pp.model.ranges import NON_NEGATIVE
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Changes
 from ttt_pp.model.table import EventTable
+from ttt_pp.model.words import counted, flag
 from ttt_pp.tables import layouts
-from ttt_pp.tables.options import Log, Options, counted, flag, suggestion
+from ttt_pp.tables.options import Log, Options, suggestion
 from ttt_pp.tables.outcomes import read_outcomes
 from ttt_pp.tables.roles import Finder
 from ttt_pp.tables.seats import effect_options

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.tables.options import Options, flag, quoted, suggestion
+from ttt_pp.model.words import flag, quoted
+from ttt_pp.tables.options import Options, suggestion
 
 Layout = Literal["winners", "sides", "participants"]
 

@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from ttt_pp.model.arrays import Flags, Indices
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.words import counted, flag, quoted
 from ttt_pp.tables.columns import Column, text_of
-from ttt_pp.tables.options import Log, Options, counted, flag, quoted, suggestion
+from ttt_pp.tables.options import Log, Options, suggestion
 from ttt_pp.tables.roles import Roles
 
 

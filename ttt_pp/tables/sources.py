@@ -15,9 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.words import flag, quoted
 from ttt_pp.tables.columns import MAX_LINES_ABOVE_HEADER, check_size, text_of
 from ttt_pp.tables.delimited import BLOCK, Opener, head_of, read_delimited
-from ttt_pp.tables.options import Log, flag, quoted, starts_as_fit
+from ttt_pp.tables.options import Log, starts_as_fit
 from ttt_pp.tables.roles import Finder, NoLayout, find_header
 from ttt_pp.tables.sheet import Sheet
 

@@ -11,9 +11,10 @@ from dateutil import parser
 from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.clock import Clock, read_time
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.words import flag
 from ttt_pp.tables.cells import distinct_numbers, is_missing, mask
 from ttt_pp.tables.columns import Column
-from ttt_pp.tables.options import Log, Options, flag
+from ttt_pp.tables.options import Log, Options
 
 _PARTS = (
     r"(?i)^(?P<date>.*?)(?:(?:T|,? +(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)"

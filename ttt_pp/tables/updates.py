@@ -9,7 +9,8 @@ from ttt_pp.model.clock import Clock
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Changes
 from ttt_pp.model.table import EventTable
-from ttt_pp.tables.options import Log, counted, flag
+from ttt_pp.model.words import counted, flag
+from ttt_pp.tables.options import Log
 
 
 def joined(past: Record, table: EventTable, changes: Changes, log: Log) -> Record:

@@ -165,7 +165,7 @@ def _knowing(fit: Posterior, unseen: dict[Hashable, Member]) -> Posterior:
 def _tell(
     games: list[Fixture], unseen: dict[Hashable, Member], history: History, reading: Reading
 ) -> None:
-    from ttt_pp.tables.options import quoted
+    from ttt_pp.model.words import quoted
     from ttt_pp.tables.seats import HOME
 
     notes, warnings, table = [], [], history._record.table

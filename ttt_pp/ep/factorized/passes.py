@@ -8,7 +8,6 @@ reads, and the cut depends on the data alone: no result depends on the number of
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -23,6 +22,7 @@ from ttt_pp.ep.factorized.states import States
 from ttt_pp.ep.factorized.updates import Report, sweep
 from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.compiled import lean
+from ttt_pp.model.machine import usable_cores
 
 Result = TypeVar("Result")
 
@@ -48,10 +48,7 @@ class Half:
 @contextmanager
 def second_thread(threads: int | None) -> Iterator[ThreadPoolExecutor | None]:
     """Yield a pool for the second half, or None if only one thread may run."""
-    if threads is None:
-        has_affinity = hasattr(os, "sched_getaffinity")
-        threads = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-    if threads == 1:
+    if (threads or usable_cores()) == 1:
         yield None
         return
     with ThreadPoolExecutor(1) as pool:

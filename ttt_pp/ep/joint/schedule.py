@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ttt_pp.model.arrays import Indices, owners_of, starts_of, take_runs
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.machine import usable_memory
 from ttt_pp.model.problem import Problem
 
 MEMORY_VARIABLE = "TTT_PP_MEMORY_GB"
@@ -118,12 +119,10 @@ def _fronts(problem: Problem, events: Indices, block: Indices) -> tuple[Indices,
 
 
 def memory_limit() -> float:
-    """Return the bytes allowed: what `MEMORY_VARIABLE` says, or half of the machine's memory."""
+    """Return the bytes allowed: what `MEMORY_VARIABLE` says, or half of the usable memory."""
     text = os.environ.get(MEMORY_VARIABLE)
     if text is None:
-        if not hasattr(os, "sysconf"):
-            return 8e9
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2
+        return usable_memory() / 2
     try:
         gigabytes = float(text)
     except ValueError:
