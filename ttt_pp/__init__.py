@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         InvalidParameter,
         NonFiniteResult,
         NotConverged,
+        ReliabilityWarning,
         TieWithoutDrawProbability,
         UnknownKey,
     )
@@ -63,6 +64,7 @@ _NAMES = {
         "InvalidParameter",
         "NonFiniteResult",
         "NotConverged",
+        "ReliabilityWarning",
         "TieWithoutDrawProbability",
         "UnknownKey",
     ],
@@ -96,6 +98,7 @@ __all__ = [
     "PerAppearanceDrift",
     "Posterior",
     "Rating",
+    "ReliabilityWarning",
     "SaturatingDrift",
     "SqrtDrift",
     "Steps",

@@ -23,6 +23,7 @@ from ttt_pp.model.record import Record
 from ttt_pp.model.simulate import replay
 from ttt_pp.model.solution import Progress, Solution
 from ttt_pp.model.table import EventTable
+from ttt_pp.model.words import counted, flag
 from ttt_pp.posterior import Posterior
 
 if TYPE_CHECKING:
@@ -55,6 +56,13 @@ class History:
         The standard deviation of an effect's prior, if it is not ``sigma``.
     unknown_keys : {"reject", "prior"}
         Whether a prediction about a stranger raises `UnknownKey` or uses the prior.
+    **drift_parameters
+        Other values for the drift's parameters, by name: ``gamma=0.1``.
+
+    Notes
+    -----
+    Threads may share a history. Each call is atomic, and a fit is of the events that had been
+    recorded when it began.
     """
 
     def __init__(
@@ -69,6 +77,7 @@ class History:
         score_scale: float = 1.0,
         effect_sigma: float | None = None,
         unknown_keys: Literal["reject", "prior"] = "reject",
+        **drift_parameters: float,
     ) -> None:
         model = Model(
             mu=mu,
@@ -80,7 +89,7 @@ class History:
             score_scale=score_scale,
             effect_sigma=effect_sigma,
             unknown_keys=unknown_keys,
-        )
+        ).updated(**drift_parameters)
         self._ledger = Ledger(Record.of(EventTable.from_events([]), model))
         # A fit starts from one made before the history last grew, never from one of the history
         # as it is, so that repeating a call repeats its result to the bit.
@@ -202,18 +211,21 @@ class History:
         Raises
         ------
         NotConverged
-            At ``max_iter``.
+            At ``max_iter``, or where rounding stops it. `converge_partial` gives the answer so far.
         NonFiniteResult
             If the arithmetic overflows.
         """
         fit = self.converge_partial(
             method=method, epsilon=epsilon, max_iter=max_iter, threads=threads, progress=progress
         )
-        if not fit.convergence.converged:
+        if not (state := fit.convergence).converged:
+            remedy = f"Raise {flag('max_iter')} or {flag('epsilon')}."
+            if state.iterations < max_iter:
+                remedy = f"It gains no more. Narrow a very wide prior, or raise {flag('epsilon')}."
             raise NotConverged(
-                f"At iteration {fit.convergence.iterations}, {method} EP still moves by "
-                f"{fit.convergence.step:.3g}, more than epsilon={epsilon:g}. Raise max_iter or "
-                "epsilon, or in Python take the answer so far from converge_partial()."
+                f"After {counted(state.iterations, 'iteration')}, {method} EP is not shown to be "
+                f"within epsilon={epsilon:g} of its fixed point: its last step was "
+                f"{state.step:.3g}, and many such steps may be left. {remedy}"
             )
         return fit
 
@@ -234,28 +246,31 @@ class History:
         else:
             raise InvalidParameter(f"method is {method!r}, but must be 'factorized' or 'joint'.")
         check_progress(progress)
-        record = self._record
-        if self._latest is None or self._latest[0] is not record:
-            self._starts |= self._latest[1] if self._latest else {}
-            self._latest = (record, {})
+        with self._ledger.lock:
+            record = self._record
+            if self._latest is None or self._latest[0] is not record:
+                self._starts = self._starts | (self._latest[1] if self._latest else {})
+                self._latest = (record, {})
+            start, latest = self._starts.get(method), self._latest[1]
         solution = solve(
             Problem(record),
             epsilon=POSITIVE.check("epsilon", epsilon),
             max_iter=check_count("max_iter", max_iter),
             threads=None if threads is None else check_count("threads", threads),
-            start=self._starts.get(method),
+            start=start,
             progress=progress,
         )
         fit = _finite_fit(record, solution)
         if solution.convergence.converged:
-            self._latest[1][method] = solution
+            latest[method] = solution
         return fit
 
     def filter(self) -> Posterior:
         """Rate forward in time only, as plain TrueSkill does: no skill sees a later result."""
         from ttt_pp.ep.filtering import run_filter
 
-        return _finite_fit(self._record, run_filter(Problem(self._record)))
+        record = self._record
+        return _finite_fit(record, run_filter(Problem(record)))
 
     def to_pymc(self, *, priors: Mapping[str, Any] | None = None) -> pm.Model:
         """Return the same model as a plain, unsampled PyMC model with the variable ``"skill"``.
@@ -292,20 +307,22 @@ class History:
         """
         if draws is not None:
             options["draws"] = check_count("draws", draws)
+        record = self._record
         if method == "nuts":
             from ttt_pp.mcmc import sample_nuts
 
-            solution = sample_nuts(self._record, random_seed=random_seed, **options)
+            solution = sample_nuts(record, random_seed=random_seed, **options)
         elif method == "importance":
             from ttt_pp.ep.joint import JointGaussian
             from ttt_pp.mcmc.importance import importance_sample
 
-            problem = Problem(self._record)
-            proposal = JointGaussian(problem, self.converge(method="joint")._solution)
+            joint = self.converge(method="joint")
+            record, problem = joint._record, joint._problem
+            proposal = JointGaussian(problem, joint._solution)
             solution = importance_sample(problem, proposal, random_seed=random_seed, **options)
         else:
             raise InvalidParameter(f"method is {method!r}, but must be 'nuts' or 'importance'.")
-        return _finite_fit(self._record, solution)
+        return _finite_fit(record, solution)
 
 
 def _finite_fit(record: Record, solution: Solution) -> Posterior:
@@ -330,7 +347,7 @@ def simulate(
     """
     check_type("history", history, History, "See read_history and History.from_posterior.")
     record, values = replay(history._record, generator_of(random_seed))
-    table = history._record.table
+    table = record.table
     skills = table.layout.skills
     points = list(zip(table.clock.decode(skills.time), values.tolist(), strict=True))
     spans = zip(table.keys, skills.chain_start, skills.chain_start[1:], strict=False)

@@ -51,7 +51,7 @@ def test_broken_acceleration_falls_back_to_the_same_answer(poison, newton_too, m
 
     monkeypatch.setattr(mixing.Mixer, "step", lambda mixer, *_: spoil(mixer._passes))
     if newton_too:
-        monkeypatch.setattr(newton, "newton_step", spoil)
+        monkeypatch.setattr(newton, "step_means", spoil)
     assert history.converge()._solution.mean == pytest.approx(expected, abs=2e-6)
 
 

@@ -191,8 +191,7 @@ class Filter:
         if found.is_finite and not found.convergence.converged:
             raise NotConverged(
                 f"The events up to the {record.table.describe(int(record.table.time.argmax()))} "
-                f"still move by {found.convergence.step:.3g} after {_MAX_ITER} iterations. "
-                "Try a narrower prior."
+                f"still move by {found.convergence.step:.3g}. Try a narrower prior."
             )
         import_sites(self.passes.plan, found.state, members, self.passes.chains.sites)
 

@@ -13,8 +13,10 @@ from ttt_pp.mcmc.events import FORMS, totals
 from ttt_pp.mcmc.limits import check_noise
 from ttt_pp.mcmc.observed import observe
 from ttt_pp.mcmc.priors import add_priors, check_priors, home_of
-from ttt_pp.mcmc.skills import Chains, Slots, chains_of, deviations, drift_of, scatter
+from ttt_pp.mcmc.recursion import recur
+from ttt_pp.mcmc.skills import Chains, Slots, chains_of, drift_of, running_totals
 from ttt_pp.model.arrays import Floats
+from ttt_pp.model.drift import is_walk
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import is_symbolic
@@ -97,6 +99,22 @@ def _skills(model: pm.Model, record: Record, numeric: Problem) -> Any:
         standard += scatter(pm.Normal("level", dims="entrant"), slots.level, chains)
         return chains.mean + deviations(chains, standard, record)
     return _around_levels(record, numeric, chains, slots, deviations(chains, standard, record))
+
+
+def deviations(chains: Chains, standard: Any, record: Record) -> Any:
+    """Return the skills less their prior means, given ``standard`` of shape ``(skills, state)``.
+
+    A walk is written as a cumulative sum, which every backend of PyTensor has.
+    """
+    if is_walk(record.model.drift):
+        return running_totals(chains.root[:, 0, 0] * standard[:, 0], record)
+    return recur(chains.move, (standard[:, None, :] * chains.root).sum(axis=2))[:, 0]
+
+
+def scatter(values: Any, slots: Any, chains: Chains) -> Any:
+    """Return an array of shape ``(skills, state)`` that is zero outside ``slots``."""
+    count, size = chains.root.shape[0], chains.root.shape[1]
+    return pt.zeros(count * size)[slots].inc(values).reshape((count, size))
 
 
 def _steps(record: Record, slots: Any, size: int) -> Any:

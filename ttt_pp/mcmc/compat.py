@@ -6,11 +6,16 @@ Each function imports what it needs, so importing this module costs nothing.
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax
 
 from ttt_pp.model.arrays import Floats
+
+MAX_PARETO_K = 0.7
+"""Above this, importance weights have too heavy a tail for any practical number of draws."""
 
 
 @contextmanager
@@ -61,6 +66,9 @@ def compile_function(
 
 def smooth_log_weights(log_weights: Floats, efficiency: float) -> tuple[Floats, Floats]:
     """Return Pareto-smoothed, normalised log weights ``(n, draws)`` and each row's Pareto k."""
+    count = log_weights.shape[1]
+    if count < 25:  # the tail is a fifth of the draws at most, and needs five to fit
+        return log_softmax(log_weights, axis=1), np.full(len(log_weights), np.inf)
     with quiet_imports():
         import arviz
 
@@ -76,7 +84,14 @@ def smooth_log_weights(log_weights: Floats, efficiency: float) -> tuple[Floats, 
     return np.asarray(smoothed), np.asarray(k)
 
 
-def elpd_data(pointwise: Floats) -> Any:
+def elpd_data(
+    pointwise: Floats,
+    *,
+    unreliable: bool = False,
+    pareto_k: Floats | None = None,
+    draws: int = 0,
+    effective_parameters: float = np.nan,
+) -> Any:
     """Return each event's log score as the ``ELPDData`` that ``arviz.compare`` takes.
 
     Scores that come from no draws have no effective number of parameters and no Pareto k.
@@ -86,12 +101,20 @@ def elpd_data(pointwise: Floats) -> Any:
     with quiet_imports():
         import arviz
 
-    count, terms = len(pointwise), DataArray(pointwise, dims="event")
+    count = len(pointwise)
+    terms, k = (
+        None if values is None else DataArray(values, {"event": np.arange(count)}, "event")
+        for values in (pointwise, pareto_k)
+    )
     total, error = float(pointwise.sum()), float(np.sqrt(count * pointwise.var())) if count else 0.0
-    shared = {"n_samples": 0, "n_data_points": count, "warning": False, "scale": "log"}
+    shared = {"n_samples": draws, "n_data_points": count, "warning": unreliable}
+    tails = {"pareto_k": k, "scale": "log", "good_k": None if k is None else MAX_PARETO_K}
     if arviz.__version__.startswith("0."):
-        fields = {"elpd_loo": total, "se": error, "p_loo": np.nan, **shared, "loo_i": terms}
+        fields = {"elpd_loo": total, "se": error, "p_loo": effective_parameters, **shared}
+        fields |= {"loo_i": terms} | {name: v for name, v in tails.items() if v is not None}
         return arviz.ELPDData(data=list(fields.values()), index=list(fields))
-    from arviz_stats.utils import ELPDData
+    from arviz_stats import utils
 
-    return ELPDData(elpd=total, se=error, p=np.nan, good_k=None, elpd_i=terms, **shared)
+    # The kind of score is an argument up to ArviZ 1.2, and a subclass after it.
+    make = getattr(utils, "ELPDDataLOO", partial(utils.ELPDData, kind="loo"))
+    return make(elpd=total, se=error, p=effective_parameters, elpd_i=terms, **shared, **tails)

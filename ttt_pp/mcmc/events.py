@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 
-from ttt_pp.mcmc.recursion import namespace
 from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of
 from ttt_pp.model.problem import draw_margin_factor
-from ttt_pp.model.ranges import is_symbolic
+from ttt_pp.model.ranges import is_symbolic, namespace
 from ttt_pp.model.record import Record
 from ttt_pp.model.table import EventTable
 
@@ -30,7 +29,7 @@ def forms_of(table: EventTable) -> dict[str, Flags]:
 
 def observations(table: EventTable, name: str, events: Flags) -> tuple[Any, Indices]:
     """Return an observed variable's values, and the event that each belongs to."""
-    part, numbers = table.select(events), np.flatnonzero(events).astype(np.int32)
+    part, numbers = table.select(events), np.flatnonzero(events)
     result, event = part.result, owners_of(part.event_start)
     if name == "outcome":
         return np.sign(result[1::2] - result[::2]).astype(np.int64), numbers

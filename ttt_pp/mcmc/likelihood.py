@@ -12,8 +12,9 @@ import numpy as np
 import pytensor.tensor as pt
 
 from ttt_pp.mcmc.kernel import NARROW, REMOTE
-from ttt_pp.mcmc.recursion import namespace, recur
+from ttt_pp.mcmc.recursion import recur
 from ttt_pp.model.layout import SCORE, TIE, WIN, Differences
+from ttt_pp.model.ranges import namespace
 
 _LOG_ROOT_TAU = math.log(2 * math.pi) / 2
 

@@ -6,15 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, special
 
-from ttt_pp.mcmc.compat import smooth_log_weights
+from ttt_pp.mcmc.compat import MAX_PARETO_K, smooth_log_weights
 from ttt_pp.mcmc.runs import Run
 from ttt_pp.mcmc.target import LIKELIHOOD, Target
 from ttt_pp.mcmc.whitening import fit_gaussian
 from ttt_pp.model.arrays import Flags, Floats
 from ttt_pp.model.problem import Problem
-
-MAX_PARETO_K = 0.7
-"""Above this, an event moves the posterior too far for its score to be trusted."""
 
 _BLOCK = 256
 # Above this k the weights have no variance. The worst such events are integrated along lines, and

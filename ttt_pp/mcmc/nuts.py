@@ -5,7 +5,6 @@ import math
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ttt_pp.mcmc.bridge import Evidence, bridge_evidence
 from ttt_pp.mcmc.diagnostics import MAX_R_HAT, MIN_CHAINS, MIN_ESS, Gate, judge, monte_carlo_errors
@@ -21,6 +20,7 @@ from ttt_pp.model.arrays import Floats
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
 from ttt_pp.model.solution import Convergence, Solution
+from ttt_pp.model.threads import one_thread
 
 _DRAWS, _TUNE, _PILOT_DRAWS = 1_000, 300, 250
 _MAX_RUNS = 4
@@ -37,7 +37,7 @@ def solve(record: Record, options: Options) -> Solution:
         return _empty(options)
     target = _target_of(record, options)
     # Threaded BLAS would compete with the chains, and round differently on each machine.
-    with threadpool_limits(1, "blas"):
+    with one_thread():
         run, gate = _sample(target, options, rng)
         return _solution(Problem(record), target, run, gate, rng if options.evidence else None)
 

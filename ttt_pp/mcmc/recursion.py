@@ -13,12 +13,8 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_defa
 
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.compiled import compiled
-from ttt_pp.model.ranges import is_symbolic
-
-
-def namespace(*values: Any) -> Any:
-    """Return ``pytensor.tensor`` if any of the values is symbolic, and otherwise NumPy."""
-    return pt if any(map(is_symbolic, values)) else np
+from ttt_pp.model.kernel_cache import source_digest
+from ttt_pp.model.ranges import namespace
 
 
 def recur(move: Any, shocks: Any) -> Any:
@@ -48,7 +44,9 @@ def _run(move: Floats, states: Floats, backward: bool) -> Floats:
 
 
 class _Recursion(Op):
-    __props__ = ("backward",)
+    # PyTensor keys its own cache on these, and what it keeps there holds a copy of `_run`.
+    __props__ = ("backward", "sources")
+    sources = source_digest()
 
     def __init__(self, backward: bool) -> None:
         self.backward = backward

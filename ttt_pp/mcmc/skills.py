@@ -3,14 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pytensor.tensor as pt
 
-from ttt_pp.mcmc.recursion import namespace, recur
 from ttt_pp.model.arrays import Flags, Indices
-from ttt_pp.model.drift import Drift, Matrix, is_walk
+from ttt_pp.model.drift import Drift, Matrix
 from ttt_pp.model.dynamics import first_covariance, scaled_transition
 from ttt_pp.model.problem import later_steps
-from ttt_pp.model.ranges import is_symbolic
+from ttt_pp.model.ranges import is_symbolic, namespace
 from ttt_pp.model.record import Record
 
 # A pivot this small beside its diagonal entry is rounding: the covariance is singular there.
@@ -91,22 +89,6 @@ def running_totals(increments: Any, record: Record) -> Any:
     return totals - (totals - increments)[first]
 
 
-def deviations(chains: Chains, standard: Any, record: Record) -> Any:
-    """Return the skills less their prior means, given ``standard`` of shape ``(skills, state)``.
-
-    A walk is written as a cumulative sum, which every backend of PyTensor has.
-    """
-    if is_walk(record.model.drift):
-        return running_totals(chains.root[:, 0, 0] * standard[:, 0], record)
-    return recur(chains.move, (standard[:, None, :] * chains.root).sum(axis=2))[:, 0]
-
-
-def scatter(values: Any, slots: Any, chains: Chains) -> Any:
-    """Return an array of shape ``(skills, state)`` that is zero outside ``slots``."""
-    count, size = chains.root.shape[0], chains.root.shape[1]
-    return pt.zeros(count * size)[slots].inc(values).reshape((count, size))
-
-
 def _cholesky(matrix: Matrix) -> Matrix:
     """Factor many small covariances at once. A singular one gets a column of zeros."""
     size = len(matrix)
@@ -116,7 +98,7 @@ def _cholesky(matrix: Matrix) -> Matrix:
         xp = namespace(pivot, *(row[j] for row in matrix))
         live = abs(pivot) > _SINGULAR * abs(matrix[j][j])
         # The root of 0 has no derivative, so it must not be taken even where it is not used.
-        safe = xp.sqrt(xp.where(live, pivot if xp is pt else abs(pivot), 1.0))
+        safe = xp.sqrt(xp.where(live, abs(pivot) if xp is np else pivot, 1.0))
         root[j][j] = live * safe
         for i in range(j + 1, size):
             rest = matrix[i][j] - sum(root[i][k] * root[j][k] for k in range(j))
@@ -134,9 +116,9 @@ def _placed(matrix: Matrix, rows: Indices, count: int) -> Any:
     """Return an array of shape ``(count, state, state)`` with ``matrix`` at ``rows``."""
     size = len(matrix)
     entries = [entry + np.zeros(len(rows)) for row in matrix for entry in row]
-    if namespace(*entries) is pt:
-        return pt.zeros((count, size, size))[rows].set(
-            pt.stack(entries, axis=1).reshape((len(rows), size, size))
+    if (xp := namespace(*entries)) is not np:
+        return xp.zeros((count, size, size))[rows].set(
+            xp.stack(entries, axis=1).reshape((len(rows), size, size))
         )
     array = np.zeros((count, size, size))
     array[rows] = np.stack(entries, axis=1).reshape(len(rows), size, size)

@@ -28,7 +28,8 @@ def trace_of(
         groups["log_likelihood"] = xr.Dataset(pointwise, coords | {"event": np.arange(len(table))})
     if others:
         dims = {name: _dims(target, name, values.ndim - 2) for name, values in others.items()}
-        used = {dim for own in dims.values() for dim in own}
+        # Sampling a parameter can add steps, and PyMC's predictions need to find their count.
+        used = {"shock", *(dim for own in dims.values() for dim in own)}
         labels = {dim: np.asarray(target.coords[dim]) for dim in used & target.coords.keys()}
         variables = {name: ((*_SAMPLE, *dims[name]), values) for name, values in others.items()}
         groups["posterior"] = xr.Dataset(variables, coords | labels)

@@ -1,11 +1,14 @@
 """How the package's kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.extending import intrinsic
+
+from ttt_pp.model.kernel_cache import KernelCache
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -20,14 +23,27 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
 _LEAN = {"_nrt": False, "no_cfunc_wrapper": True}
 
 
+def _cached(function: Kernel, **options: Any) -> Kernel:
+    kernel = numba.njit(**_OPTIONS | options)(function)
+    # numba raises this where it finds no folder to write to. Each process then compiles anew.
+    with suppress(RuntimeError):
+        kernel._cache = KernelCache(function)
+    return cast(Kernel, kernel)
+
+
 def compiled(function: Kernel) -> Kernel:
     """Compile on first call, keep the result on disk, and run without the interpreter's lock."""
-    return cast(Kernel, numba.njit(cache=True, **_OPTIONS)(function))
+    return _cached(function)
 
 
 def lean(function: Kernel) -> Kernel:
     """Like `compiled`, for a kernel that allocates nothing and returns no array."""
-    return cast(Kernel, numba.njit(cache=True, **_OPTIONS, **_LEAN)(function))
+    return _cached(function, **_LEAN)
+
+
+def vectorised(function: Kernel) -> Kernel:
+    """Like `lean`, but the compiler may reorder sums, to use vector instructions."""
+    return _cached(function, **_LEAN, fastmath={"reassoc", "contract"})
 
 
 def inlined(function: Kernel) -> Kernel:

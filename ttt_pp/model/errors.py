@@ -27,3 +27,7 @@ class NotConverged(InferenceError):
 
 class NonFiniteResult(InferenceError):
     """The arithmetic overflowed or gave NaN."""
+
+
+class ReliabilityWarning(UserWarning):
+    """Something in the results or the model makes an answer likely to mislead."""

@@ -1,7 +1,9 @@
 """A record that grows one checked batch at a time."""
 
 import dataclasses
+import threading
 from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +17,15 @@ from ttt_pp.model.table import EventTable
 class Ledger:
     """A frozen record and the events since. Adding one costs the same however long it is.
 
-    A refused batch changes nothing.
+    A refused batch changes nothing. Even reading `record` changes the state, so all holds `lock`.
     """
 
     def __init__(self, record: Record) -> None:
+        self.lock = threading.RLock()
         self._reset(record)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.record,)
 
     def _reset(self, record: Record) -> None:
         self._record = record
@@ -29,30 +35,34 @@ class Ledger:
         self._changes: Changes = {}
 
     def __len__(self) -> int:
-        return len(self._record.table) + len(self._events)
+        with self.lock:
+            return len(self._record.table) + len(self._events)
 
     def __contains__(self, key: Hashable) -> bool:
-        return key in self._keys or key in self._record.table.index
+        with self.lock:
+            return self._record.table.find(key) is not None or key in self._keys
 
     @property
     def record(self) -> Record:
         """Everything so far."""
-        if self._events or self._keys:
-            table = _keys_alone(self._keys).extended(EventTable.from_events(self._events))
-            self._reset(self._record.extended(table, self._changes))
-        return self._record
-
-    def add_table(self, table: EventTable, changes: Changes) -> None:
-        """Add a batch that is already flat."""
-        self._reset(self.record.extended(table, changes).checked())
+        with self.lock:
+            if self._events or self._keys:
+                table = _keys_alone(self._keys).extended(EventTable.from_events(self._events))
+                self._reset(self._record.extended(table, self._changes))
+            return self._record
 
     def add(self, events: Sequence[Event], registered: Sequence[Member] = ()) -> None:
         """Add a batch of events, and competitors that need not be in any."""
+        with self.lock:
+            self._add(events, registered)
+
+    def _add(self, events: Sequence[Event], registered: Sequence[Member]) -> None:
         members = [*registered, *(m for event in events for team in event.teams for m in team)]
         changes = collect_changes(members)
         keys = dict.fromkeys(member.key for member in members)
         if any(self._could_spoil_the_past(key, values) for key, values in changes.items()):
-            self.add_table(_keys_alone(keys).extended(EventTable.from_events(events)), changes)
+            table = _keys_alone(keys).extended(EventTable.from_events(events))
+            self._reset(self.record.extended(table, changes).checked())
             return
         clock = self._clock
         for event in events:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ttt_pp.model.arrays import Flags, Floats, Indices, freeze, starts_of, take_runs
 from ttt_pp.model.clock import Clock, read_time
+from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import Event, Member, Outcome
 from ttt_pp.model.layout import Layout
 
@@ -109,6 +110,15 @@ class EventTable:
     def index(self) -> dict[Hashable, int]:
         """Each key's place in ``keys``."""
         return {key: number for number, key in enumerate(self.keys)}
+
+    def find(self, key: Hashable) -> int | None:
+        """Return a key's place in ``keys``, or None for a stranger."""
+        try:
+            return self.index.get(key)
+        except TypeError:
+            raise InvalidParameter(
+                f"The key {key!r} is not hashable. Give one competitor's key."
+            ) from None
 
     @cached_property
     def layout(self) -> Layout:

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy.sparse import eye_array
+from scipy.special import logsumexp
 
+from ttt_pp.mcmc.compat import elpd_data
+from ttt_pp.mcmc.skills import chains_of
 from ttt_pp.model.arrays import Floats, Indices, take_runs
-from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.errors import InvalidParameter, ReliabilityWarning
+from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Solution
 from ttt_pp.model.version import VERSION
 from ttt_pp.posterior import likelihood
@@ -60,9 +66,32 @@ def datatree_of(
     attributes = _attributes(beliefs)
     labels = groups["constant_data"] = _labels(beliefs, chosen)
     posterior = _posterior(solution, values, labels, groups.pop("posterior", xr.Dataset()))
+    if competitors is None:
+        # A fit that was loaded without its custom drift has no PyMC model to serve.
+        with suppress(InvalidParameter):
+            posterior = posterior.merge(
+                _standardised(problem, values), compat="override", join="left"
+            )
     tree = xr.DataTree.from_dict({"posterior": posterior.assign_attrs(attributes), **groups})
     tree.attrs = attributes
     return tree
+
+
+def elpd_of(solution: Solution) -> Any:
+    """Return the leave-one-out scores for ArviZ, with all that is known against them."""
+    doubts = [str(solution.diagnostics.get(name, "")) for name in ("warning", "loo_warning")]
+    if not (solution.convergence.converged or doubts[0]):
+        doubts[0] = "The fit did not converge, so its leave-one-out scores may be off."
+    if doubt := " ".join(filter(None, doubts)):
+        warnings.warn(doubt, ReliabilityWarning, stacklevel=3)
+    more: dict[str, Any] = {}
+    if solution.trace is not None and "log_likelihood" in solution.trace.children:
+        terms = solution.trace["log_likelihood"]["outcome"].to_numpy()
+        more["draws"] = count = terms.shape[0] * terms.shape[1]
+        more["pareto_k"] = solution.state["loo_pareto_k"].copy()
+        within = logsumexp(terms, axis=(0, 1), b=1 / count)
+        more["effective_parameters"] = float((within - solution.loo).sum())
+    return elpd_data(solution.loo.copy(), unreliable=bool(doubt), **more)
 
 
 def _check_size(count: int, size: int) -> None:
@@ -119,9 +148,31 @@ def _posterior(
     variables |= {name: (_SAMPLE, v.copy()) for name, v in solution.parameters.items()}
     if "appearance" in others.dims:
         others = others.isel(appearance=labels["appearance"].to_numpy())
-    posterior = xr.Dataset(variables, coords).assign(others.data_vars)
+    posterior = others.merge(xr.Dataset(variables, coords), compat="override", join="right")
     # ArviZ 1 cannot summarise several variables if only some of them have such labels.
     return posterior.assign_coords(labels.data_vars) if len(posterior) == 1 else posterior
+
+
+def _standardised(problem: Problem, values: Floats) -> xr.Dataset:
+    """Return first skills and changes of skill in their prior sds, as ``level`` and ``step``.
+
+    PyMC predicts from a tree's skills only if it finds the names and coordinates of the free
+    variables behind them, and otherwise from the prior. They are laid out by appearance, because
+    ArviZ 1 fails on a group in which only some variables have the appearances' labels.
+    """
+    mean, move, noise = problem.prior
+    first = problem.skills.chain_start[problem.skills.competitor]
+    follows, sigma = first != np.arange(len(first)), np.sqrt(noise[:, 0, 0])
+    deviation = values - mean
+    level = (deviation / np.where(follows, 1.0, sigma))[..., first]
+    deviation -= np.roll(deviation, 1, axis=-1) * (follows if move is None else move[:, 0, 0])
+    step = np.divide(deviation, sigma, out=level.copy(), where=sigma > 0)
+    dims, keys = (*_SAMPLE, "appearance"), problem.table.keys
+    coords = {
+        "entrant": [str(keys[number]) for number in problem.skills.competitor[~follows]],
+        "shock": np.arange(len(chains_of(problem.record)[1].step)),
+    }
+    return xr.Dataset({"level": (dims, level), "step": (dims, step)}, coords)
 
 
 def _attributes(beliefs: Beliefs) -> dict[str, Any]:

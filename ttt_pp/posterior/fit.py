@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 class Posterior(SkillQueries):
     """What is known of every skill, given a history's results. It never changes.
 
+    Any number of threads may query one at once.
+
     Get one from `History.converge`, `History.filter`, `History.sample` or `load`.
 
     Every prediction takes ``teams``, two or more lists of keys or `Member` objects, and ``time``,
@@ -94,10 +96,14 @@ class Posterior(SkillQueries):
         return self._solution.loo.copy()
 
     def to_elpd(self) -> Any:
-        """Return `pointwise_loo` as the ``ELPDData`` that ``arviz.compare`` takes."""
-        from ttt_pp.mcmc.compat import elpd_data
+        """Return `pointwise_loo` as the ``ELPDData`` that ``arviz.compare`` takes.
 
-        return elpd_data(self.pointwise_loo())
+        Its ``warning`` is set, and a `ReliabilityWarning` given, if the fit did not converge or
+        some scores are in doubt. NUTS's has each event's Pareto k.
+        """
+        from ttt_pp.posterior.datatree import elpd_of
+
+        return elpd_of(self._solution)
 
     def to_datatree(
         self,
@@ -110,14 +116,15 @@ class Posterior(SkillQueries):
         """Return draws for ArviZ: ``skill`` by chain, draw and appearance.
 
         NUTS gives its own draws and statistics. Importance sampling's are resampled to equal
-        weights. EP's come from its Gaussian, and have the attribute ``approximate=1``.
+        weights. EP's come from its Gaussian, and have the attribute ``approximate=1``. Beside the
+        skills are ``level`` and ``step``, without which PyMC would predict from the prior.
 
         Parameters
         ----------
         draws : int
             In each of four chains, unless the method is NUTS.
         competitors : list, optional
-            Keep only these keys' skills.
+            Keep only these keys' skills, and neither ``level`` nor ``step``.
         log_likelihood : bool, optional
             Whether to add each event's log likelihood. By default it is added where that is quick,
             but not on a filter. For comparing EP fits, `to_elpd` is more accurate.

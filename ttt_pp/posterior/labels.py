@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.clock import Clock
-from ttt_pp.model.errors import InvalidParameter, UnknownKey
+from ttt_pp.model.errors import UnknownKey
 from ttt_pp.model.table import EventTable
 
 if TYPE_CHECKING:
@@ -20,16 +20,6 @@ if TYPE_CHECKING:
 
 LATEST = np.inf
 """The time that stands for each competitor's last appearance."""
-
-
-def find(table: EventTable, key: Hashable) -> int | None:
-    """Return a key's index, or None for a stranger."""
-    try:
-        return table.index.get(key)
-    except TypeError:
-        raise InvalidParameter(
-            f"The key {key!r} is not hashable. Give one competitor's key."
-        ) from None
 
 
 def unknown_key(table: EventTable, key: Hashable) -> UnknownKey:

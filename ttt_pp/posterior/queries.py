@@ -18,7 +18,7 @@ from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import check_count
 from ttt_pp.model.record import Record
 from ttt_pp.model.solution import Solution
-from ttt_pp.posterior.labels import LATEST, find, key_index, time_index, unknown_key
+from ttt_pp.posterior.labels import LATEST, key_index, time_index, unknown_key
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +65,7 @@ class SkillQueries:
         """Return the indices of known keys, each once."""
         table, numbers = self._record.table, []
         for key in as_list(keys, name):
-            if (number := find(table, key)) is None:
+            if (number := table.find(key)) is None:
                 raise unknown_key(table, key)
             numbers.append(number)
         return np.array(list(dict.fromkeys(numbers)), np.int32)
@@ -89,7 +89,7 @@ class SkillQueries:
 
     def current_skill(self, key: Hashable) -> Gaussian | None:
         """Return the skill at the last appearance, the prior if unplayed, or None if unknown."""
-        who = find(self._record.table, key)
+        who = self._record.table.find(key)
         return None if who is None else self._current(np.array([who], np.int32))[0]
 
     def current_skills(self) -> dict[Hashable, Gaussian]:
@@ -108,7 +108,7 @@ class SkillQueries:
 
     def learning_curve(self, key: Hashable) -> Curve | None:
         """Return ``(time, skill)`` at each appearance, or None for an unknown key."""
-        who = find(self._record.table, key)
+        who = self._record.table.find(key)
         if who is None:
             return None
         span = slice(*self._problem.skills.chain_start[who : who + 2])

@@ -14,7 +14,7 @@ from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.ranges import check_count
 from ttt_pp.posterior import Posterior
-from ttt_pp.posterior.labels import find, unknown_key
+from ttt_pp.posterior.labels import unknown_key
 from ttt_pp.report.style import GREY, PALE, PALETTE, legend, plain, prepared
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def _chosen(fit: Posterior, keys: Iterable[Hashable] | None) -> list[Hashable]:
             "Choose fewer."
         )
     for key in chosen:
-        if find(fit._record.table, key) is None:
+        if fit._record.table.find(key) is None:
             raise unknown_key(fit._record.table, key)
     return chosen
 

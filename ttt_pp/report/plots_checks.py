@@ -15,7 +15,7 @@ from ttt_pp.model.arrays import Floats
 from ttt_pp.model.clock import Time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.posterior import Posterior
-from ttt_pp.posterior.labels import find, unknown_key
+from ttt_pp.posterior.labels import unknown_key
 from ttt_pp.report.style import GREY, PALE, TOLERATED, legend, look_of, plain, prepared
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def _distribution(
 
 def _appearance(fit: Posterior, key: Hashable, time: Time | str | None) -> int:
     table = fit._record.table
-    skills, who = table.layout.skills, find(table, key)
+    skills, who = table.layout.skills, table.find(key)
     if who is None:
         raise unknown_key(table, key)
     first, stop = skills.chain_start[who : who + 2]

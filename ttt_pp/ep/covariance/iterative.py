@@ -16,7 +16,6 @@ from scipy.linalg import cho_solve_banded, cholesky_banded
 from scipy.sparse import csr_array
 
 from ttt_pp.ep.covariance.levels import Levels
-from ttt_pp.ep.joint.blas import one_thread
 from ttt_pp.ep.joint.markov import Chains
 from ttt_pp.ep.joint.queries import SkillGaussian, batches
 from ttt_pp.ep.joint.sites import Sites, draw_noise, noise_bands
@@ -24,6 +23,7 @@ from ttt_pp.model.arrays import Floats, owners_of
 from ttt_pp.model.errors import NotConverged
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Solution
+from ttt_pp.model.threads import one_thread
 
 # Bounds on the preconditioned residual's energy, relative to the solution's. A variance's relative
 # error is of that order, and a vector's is of the order of its square root.
@@ -96,6 +96,8 @@ class IterativeGaussian(SkillGaussian):
         direction, image = self._precondition(residual)
         size, energy = _dots(residual, direction), np.zeros(vectors.shape[1])
         for _ in range(_MAX_ITER):
+            if not np.isfinite(size).all():
+                break
             active = size > tolerance * energy
             if not active.any():
                 return solution, residual
@@ -114,9 +116,8 @@ class IterativeGaussian(SkillGaussian):
                 vector *= kept
                 vector += fresh
         raise NotConverged(
-            f"The solve for a correlated variance did not settle in {_MAX_ITER:,} iterations. "
-            "Results with almost no noise cause that: raise beta or score_sigma, or use "
-            "method='joint'."
+            "The solve for a correlated variance did not settle. Results with almost no noise "
+            "beside the prior cause that: raise beta or score_sigma, or narrow the prior."
         )
 
     @cached_property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 
 import numpy as np
@@ -22,7 +23,7 @@ from ttt_pp.ep.factorized.passes import Passes, second_thread
 from ttt_pp.ep.factorized.plan import Plan
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.dynamics import require_gaussian
-from ttt_pp.model.errors import NotConverged
+from ttt_pp.model.errors import InferenceError
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Convergence, Progress, Solution
 
@@ -34,6 +35,10 @@ _LEAP, _CRAWL = 20.0, 1e4
 _STALE = 1.5
 # Within one event of many teams, means settle to this share of the last step.
 _INNER_SHARE = 1e-3
+# Newton steps magnify any error, so there they settle to this share of the least sigma.
+_TIGHTEST = 1e-12
+_RELAXING_SWEEPS = 3
+_LEAST_ATTEMPTS = 3
 
 
 class _Watch:
@@ -65,11 +70,11 @@ class _Watch:
 
 
 class _Iterations:
-    """An endless run of iterations, each of which yields its distance from the fixed point.
+    """A run of iterations, each of which yields its distance from the fixed point.
 
     Should extrapolation stall or overflow, Newton steps take turns with ever longer runs of plain
     sweeps, and a turn that ends worse than it began is undone. So whatever plain sweeps solve is
-    solved.
+    solved. The run ends when some hundreds of them, and Newton steps, no longer gain a digit.
     """
 
     def __init__(self, passes: Passes, epsilon: float) -> None:
@@ -81,12 +86,10 @@ class _Iterations:
     def inner_tolerance(self) -> float:
         return _INNER_SHARE * (self.step if self._epsilon < self.step < 1 else self._epsilon)
 
-    def _sweep(self, levels: Levels) -> Floats:
+    def _sweep(self, levels: Levels, tolerance: float | None = None) -> Floats:
         if math.isnan(self.step):
             self.marginals[:] = 0.0  # a move away from NaN would count as none
-        self._passes.carry(inward=True)
-        self._passes.sweep(inward=False, tolerance=self.inner_tolerance)
-        self._passes.sweep(inward=True, tolerance=self.inner_tolerance)
+        self._passes.iterate(tolerance or self.inner_tolerance)
         self.step, force = measure(self._passes, self.marginals, levels)
         return force
 
@@ -98,13 +101,17 @@ class _Iterations:
         passes.restart(0.0)
         passes.cut(len(passes.plan.event), in_two=False)
         for attempt in count():
-            yield from self._plain(levels, 3 * 4**attempt)
+            earlier = self.step
+            yield from self._plain(levels, 12 * 4**attempt)
             if math.isnan(self.step):
                 return
             kept, kept_step = sites.copy(), self.step
             yield from self._newton(levels)
             if not self.step < kept_step:
                 passes.restart(kept)
+                self.step = kept_step
+            if attempt >= _LEAST_ATTEMPTS and not self.step < earlier / 10:
+                return
 
     def _accelerated(self, levels: Levels) -> Iterator[float]:
         mixer, watch, measured_at = Mixer(self._passes), _Watch(), math.nan
@@ -120,15 +127,23 @@ class _Iterations:
             mixer.step(self.marginals, levels, levels.shifts(force))
 
     def _newton(self, levels: Levels) -> Iterator[float]:
-        from ttt_pp.ep.factorized.newton import newton_step
+        """Only the move over a whole round of both steps says how far there is to go."""
+        from ttt_pp.ep.factorized import newton
 
         watch = _Watch()
         while not watch.has_stalled:
-            try:
-                newton_step(self._passes, self.marginals, self.inner_tolerance)
-            except (NotConverged, np.linalg.LinAlgError):
+            before, tolerance = self.marginals.copy(), _TIGHTEST * self.marginals[:, 1].min()
+            # ValueError is SciPy's word for a matrix that rounding has spoiled.
+            with suppress(InferenceError, ValueError):
+                newton.step_means(self._passes, self.marginals, tolerance)
+            for _ in range(_RELAXING_SWEEPS):
+                self._sweep(levels, tolerance)
+                yield math.inf
+            if math.isnan(self.step):
                 return
-            self._sweep(levels)
+            newton.step_precisions(self._passes, self.marginals, tolerance)
+            self._sweep(levels, tolerance)
+            self.step = float(np.abs(self.marginals - before).max())
             yield watch.distance(self.step)
 
     def _plain(self, levels: Levels, turns: int) -> Iterator[float]:

@@ -10,14 +10,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from ttt_pp.ep.factorized.levels import Levels, Places, shift_at
 from ttt_pp.ep.factorized.passes import Half, Passes
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import lean, unsigned
+from ttt_pp.model.compiled import lean, unsigned, vectorised
 
 Singles = NDArray[np.float32]
 
@@ -38,7 +37,7 @@ class _Memory(NamedTuple):
     result_changes: Singles
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, _nrt=False)
+@vectorised
 def _dots(shared: Singles, one: Singles, two: Singles) -> tuple[float, float]:
     """The order of these sums is the compiler's, and so the same on every thread."""
     first, second = 0.0, 0.0

@@ -125,6 +125,12 @@ class Passes:
         self.turn(inward)
         self.each(lambda h: carry(self.chains, h.states, h.front, *h.slots, h.is_forward(inward)))
 
+    def iterate(self, tolerance: float) -> None:
+        """Bring the messages up to date with the sites, then sweep out and in."""
+        self.carry(inward=True)
+        self.sweep(inward=False, tolerance=tolerance)
+        self.sweep(inward=True, tolerance=tolerance)
+
     def sweep(self, *, inward: bool, tolerance: float, report: Report | None = None) -> None:
         """Update every event once or, with ``report``, assess it."""
         self.turn(inward)

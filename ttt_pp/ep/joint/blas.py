@@ -1,41 +1,10 @@
-"""Dense algebra whose bits do not depend on the number of cores."""
-
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
+"""The dense algebra of the front."""
 
 from scipy.linalg.blas import dgemm
 from scipy.linalg.lapack import dpotrf, dtrtri
-from threadpoolctl import ThreadpoolController
 
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.errors import NonFiniteResult
-
-_controller = cache(ThreadpoolController)
-_lock = threading.Lock()
-_limit = ExitStack()
-_holders = 0
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Hold BLAS to one thread, because its threads split sums and so change their rounding.
-
-    The limit is the whole process's, so it is lifted when the last of its holders leaves.
-    """
-    global _holders
-    with _lock:
-        if not _holders:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _holders += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _holders -= 1
-            if not _holders:
-                _limit.close()
 
 
 def inverse_root(covariance: Floats) -> Floats:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ttt_pp.ep.joint.blas import one_thread
 from ttt_pp.ep.joint.evidence import Fitted
 from ttt_pp.ep.joint.factor import Factor
 from ttt_pp.ep.joint.plan import Plan
@@ -17,6 +16,7 @@ from ttt_pp.ep.joint.sites import Sites, draw_noise
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Solution
+from ttt_pp.model.threads import one_thread
 
 
 class JointGaussian(SkillGaussian):

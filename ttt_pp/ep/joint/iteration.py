@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from ttt_pp.ep.joint.blas import one_thread
 from ttt_pp.ep.joint.evidence import Fitted
 from ttt_pp.ep.joint.mixing import Mixer
 from ttt_pp.ep.joint.plan import Plan
@@ -13,6 +12,7 @@ from ttt_pp.model.arrays import Floats
 from ttt_pp.model.layout import SCORE
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Convergence, Progress, Solution
+from ttt_pp.model.threads import one_thread
 
 # Iterations without a new least step, after which rounding is taken to have the last word.
 _PATIENCE = 200

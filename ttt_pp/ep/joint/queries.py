@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ttt_pp.ep.joint.blas import one_thread
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.problem import Problem
+from ttt_pp.model.threads import one_thread
 
 _BATCH_VALUES = 4_000_000
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ttt_pp.mcmc.compat import MAX_PARETO_K
 from ttt_pp.mcmc.importance.estimates import LeftOut, corrected_moments, log_total, pareto_k
 from ttt_pp.mcmc.importance.proposal import Approximation, Proposal
 from ttt_pp.mcmc.importance.ratios import Ratios
@@ -21,7 +22,6 @@ MAX_VALUES = 250_000_000
 _DRAWS, _FEWEST_BY_DEFAULT, _FEWEST = 20_000, 1_000, 50
 _VALUES_BY_DEFAULT = 50_000_000
 _BATCH_VALUES = 500_000
-_MAX_PARETO_K = 0.7
 # With fewer effective draws, a mean's error can pass 0.05 sd.
 _MIN_ESS = 400
 _MAX_LOO_ERROR = 0.05
@@ -134,10 +134,10 @@ def _normalised(log_weights: Floats) -> Floats:
 def _diagnose(log_weights: Floats, loo_errors: Floats) -> dict[str, float | bool | str]:
     ess, k = 1 / float(np.exp(2 * log_weights).sum()), pareto_k(log_weights)
     diagnostics: dict[str, float | bool | str] = {"ess": ess, "pareto_k": k}
-    if not k <= _MAX_PARETO_K:
+    if not k <= MAX_PARETO_K:
         diagnostics["warning"] = (
             f"Importance sampling cannot be trusted here: its weights have a heavy tail (Pareto k "
-            f"is {k:.2f}, above {_MAX_PARETO_K}), so even its errors are too small. Use NUTS, or "
+            f"is {k:.2f}, above {MAX_PARETO_K}), so even its errors are too small. Use NUTS, or "
             "check a slice of the history."
         )
     elif not ess >= _MIN_ESS:

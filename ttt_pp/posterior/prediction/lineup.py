@@ -15,7 +15,7 @@ from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.settings import Settings, collect_changes
 from ttt_pp.posterior.beliefs import Beliefs
-from ttt_pp.posterior.labels import find, unknown_key
+from ttt_pp.posterior.labels import unknown_key
 from ttt_pp.posterior.mixture import Mixture
 from ttt_pp.posterior.points import Points
 
@@ -97,7 +97,7 @@ def points_of(problem: Problem, members: Sequence[Member], time: Any) -> Points:
     table = problem.table
     who, strangers = [], []
     for member in members:
-        number = find(table, member.key)
+        number = table.find(member.key)
         if number is not None:
             _check_settings(problem, member, number)
         elif problem.record.model.unknown_keys == "prior":

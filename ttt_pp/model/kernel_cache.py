@@ -1,0 +1,76 @@
+"""Compiled kernels on disk, under names that change whenever any kernel's source does.
+
+A compiled kernel holds copies of the kernels that it calls and of the constants that it reads.
+numba's own cache looks only at the file that defines a function, so after an upgrade it would go on
+running old copies.
+"""
+
+import hashlib
+import pickle
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
+
+from ttt_pp.model.files import write_whole
+
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(rb"^from ttt_pp\.([\w.]+) import", re.MULTILINE)
+
+
+@cache
+def source_digest() -> str:
+    """Return a hash of every module that defines kernels, and of the modules that those import."""
+    sources = {
+        ".".join(path.relative_to(_PACKAGE).with_suffix("").parts).encode(): path.read_bytes()
+        for path in _PACKAGE.rglob("*.py")
+    }
+    used = set()
+    for name, text in sources.items():
+        if b"model.compiled" in (imported := _IMPORT.findall(text)):
+            used.update([name, *imported])
+    return _digest(numba.__version__.encode(), *(sources.get(name, b"") for name in sorted(used)))
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
+
+
+class _Files:
+    """A file for each signature. With no index to share, processes can compile side by side."""
+
+    def __init__(self, folder: str, name: str) -> None:
+        self._folder, self._name = Path(folder), name
+
+    def _path(self, key: Any) -> Path:
+        return self._folder / f"{self._name}.{source_digest()}.{_digest(repr(key).encode())}.nbc"
+
+    def load(self, key: Any) -> Any:
+        with suppress(OSError):
+            saved_key, code = pickle.loads(self._path(key).read_bytes())
+            return code if saved_key == key else None
+        return None
+
+    def save(self, key: Any, code: Any) -> None:
+        for path in self._folder.glob(f"{self._name}.*.nbc"):
+            if source_digest() not in path.name:
+                path.unlink(missing_ok=True)
+        write_whole(self._path(key), dumps((key, code)))
+
+
+class KernelCache(FunctionCache):
+    """One kernel's cache, in the folder that numba chooses. A full disk only costs compiling."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        # The name has no line number, so that new code replaces old however it has moved.
+        self._cache_file = _Files(self.cache_path, re.sub(r"-\d+", "", self._impl.filename_base))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, result)
