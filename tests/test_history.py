@@ -121,7 +121,7 @@ def test_the_builder_records_once_and_only_on_commit():
     builder.commit()
     with pytest.raises(InvalidParameter, match="already recorded"):
         builder.commit()
-    with pytest.raises(InvalidParameter, match="1 members but 2 weights"):
+    with pytest.raises(InvalidParameter, match="1 member but 2 weights"):
         history.event(4).team(["a"], weights=[1, 1])
     teams = [["a", Member("b", weight=0.5)], ["c"]]
     assert list(history.events()) == [Event(3, teams, Outcome.scores([1, 2], score_sigma=3))]
@@ -181,3 +181,22 @@ def test_an_ep_fit_loads_neither_pymc_nor_matplotlib():
 def test_every_public_name_loads():
     assert sorted(ttt.__all__) == sorted(ttt._HOMES)
     assert all(getattr(ttt, name) is not None for name in ttt.__all__)
+
+
+def test_the_drifts_parameters_go_by_name_as_in_with_model():
+    assert ttt.History(gamma=0.1).model == ttt.History().with_model(gamma=0.1).model
+    assert ttt.History(drift=ttt.MaternDrift(), timescale=9).model.drift == ttt.MaternDrift(1, 9)
+    with pytest.raises(ttt.InvalidParameter, match="no parameter 'gama'"):
+        ttt.History(gama=0.1)
+
+
+def test_an_unhashable_key_is_named():
+    with pytest.raises(ttt.InvalidParameter, match=r"\[\] is not hashable"):
+        assert [] in ttt.History()
+
+
+def test_one_event_is_singular():
+    history = ttt.History()
+    history.record_winner("a", "b", 0)
+    assert "1 event and 2 competitors" in repr(history)
+    assert "1 event and 2 competitors" in repr(history.converge())

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from ttt_pp.model.advice import MODEL_CHECKS
 from ttt_pp.model.arguments import check_progress, check_type, generator_of
 from ttt_pp.model.builder import EventBuilder
 from ttt_pp.model.clock import Time
 from ttt_pp.model.drift import Drift
 from ttt_pp.model.drifts import ConstantDrift
-from ttt_pp.model.errors import InvalidParameter, NonFiniteResult, NotConverged
+from ttt_pp.model.errors import InvalidParameter, NonFiniteResult, NotConverged, warn
 from ttt_pp.model.events import Event, Member, Outcome, as_list
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.ledger import Ledger
@@ -97,11 +98,13 @@ class History:
         self._starts: dict[str, Solution] = {}
         # Parameters that were read off all the results, which a backtest must not rely on.
         self._estimated: frozenset[str] = frozenset()
+        # The advice that has not been given yet. Histories made by `with_model` share it.
+        self._unsaid = list(MODEL_CHECKS)
 
     @classmethod
     def _from_record(cls, record: Record) -> History:
         history = cls()
-        history._ledger = Ledger(record)
+        history._ledger, history._unsaid = Ledger(record), []
         return history
 
     @classmethod
@@ -115,6 +118,16 @@ class History:
     @property
     def _record(self) -> Record:
         return self._ledger.record
+
+    def _advised(self) -> Record:
+        """Return the record for a fit, after warning of anything new that is likely to spoil it."""
+        with self._ledger.lock:
+            record = self._record
+            for check in tuple(self._unsaid) if len(record.table) else ():
+                if text := check(record):
+                    self._unsaid[:] = [other for other in self._unsaid if other is not check]
+                    warn(text)
+        return record
 
     @property
     def model(self) -> Model:
@@ -140,7 +153,7 @@ class History:
         return self.with_model()
 
     def __repr__(self) -> str:
-        return f"<History of {len(self):,} events and {len(self.competitors):,} competitors>"
+        return f"<History of {self._record.table.size_in_words}>"
 
     def record_winner(self, winner: Hashable, loser: Hashable, time: Time) -> None:
         """Record that one competitor, a key or a `Member`, beat another."""
@@ -182,7 +195,7 @@ class History:
         """
         record = self._record
         other = self._from_record(record.with_model(record.model.updated(**changes)))
-        other._estimated = self._estimated.difference(changes)
+        other._estimated, other._unsaid = self._estimated.difference(changes), self._unsaid
         return other
 
     def converge(
@@ -247,7 +260,7 @@ class History:
             raise InvalidParameter(f"method is {method!r}, but must be 'factorized' or 'joint'.")
         check_progress(progress)
         with self._ledger.lock:
-            record = self._record
+            record = self._advised()
             if self._latest is None or self._latest[0] is not record:
                 self._starts = self._starts | (self._latest[1] if self._latest else {})
                 self._latest = (record, {})
@@ -269,7 +282,7 @@ class History:
         """Rate forward in time only, as plain TrueSkill does: no skill sees a later result."""
         from ttt_pp.ep.filtering import run_filter
 
-        record = self._record
+        record = self._advised()
         return _finite_fit(record, run_filter(Problem(record)))
 
     def to_pymc(self, *, priors: Mapping[str, Any] | None = None) -> pm.Model:
@@ -307,7 +320,7 @@ class History:
         """
         if draws is not None:
             options["draws"] = check_count("draws", draws)
-        record = self._record
+        record = self._advised()
         if method == "nuts":
             from ttt_pp.mcmc import sample_nuts
 

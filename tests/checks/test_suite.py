@@ -54,13 +54,16 @@ def test_every_gaussian_drift_passes_the_cross_check_with_joint_ep(name):
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
-def test_joint_ep_is_near_the_exact_answer_unless_the_scenario_is_hard(name):
+def test_joint_ep_errs_only_on_hard_scenarios_and_there_in_a_known_way(name):
     history = SCENARIOS[name].history()
     exact, fit = SCENARIOS[name]._exact(history._record), history.converge(method="joint")
     frame = fit.to_frame()
-    within = (
-        (abs(frame["mu"] - exact.skills.mu) < 0.1 * exact.skills.sigma).all()
-        and (abs(frame["sigma"] / exact.skills.sigma - 1) < 0.1).all()
-        and abs(fit.log_evidence() - exact.log_evidence) < 0.2
-    )
-    assert within or SCENARIOS[name].hard
+    errors = (frame["mu"] - exact.skills.mu) / exact.skills.sigma
+    ratios, nats = frame["sigma"] / exact.skills.sigma, fit.log_evidence() - exact.log_evidence
+    assert errors.abs().max() < 0.1 and abs(nats) < 0.2
+    if name in ("ten_straight_wins", "unbeaten"):
+        # A Gaussian misses the long upper tail of one who never lost.
+        assert SCENARIOS[name].hard
+        assert 0.85 < ratios.min() < 0.95 and ratios.max() < 1 and nats < -0.1
+    else:
+        assert (ratios - 1).abs().max() < 0.1

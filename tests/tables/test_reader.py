@@ -288,7 +288,7 @@ def test_an_effect_named_team_is_not_a_team():
     [
         ("t,winner,loser\n1700000000,a,b\n1700086400,a,b", {}, "--time-format unix "),
         ("t,winner,loser\n1700000000000,a,b\n1700086400000,a,b", {}, "--time-format unix-ms"),
-        ("t,winner,loser\n0,a,b\n1000000,a,b", {}, "Lower --gamma (to about 0.0001)"),
+        ("t,winner,loser\n0,a,b\n1000000,a,b", {}, "--gamma (gamma=) to about 0.0001"),
         ("t,home,away,result\n1,a,b,H\n1,c,d,H", {"home_advantage": True}, "2 pools"),
         ("t,winner,loser\n1,Ann Lee,b\n2,ann  lee,b", {}, "'Ann Lee' and 'ann  lee'"),
         ("t,winner,loser\n1,O'Neil,b\n2,O’Neil,b", {}, "apostrophe"),

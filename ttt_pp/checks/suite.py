@@ -54,7 +54,7 @@ class Scenario:
                 effect=own.get("effect"),
             )
         history.add_events(map(_event, stored["events"]))
-        return history
+        return History._from_record(history._record)  # which gives no advice on uneven teams
 
     def check(self, *, draws: int | None = None, **options: Any) -> CrossCheck:
         """Run `cross_check` with these options, and judge every fit by the exact answer too."""

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from ttt_pp.checks.verdicts import ASPECTS, NOISE
+from ttt_pp.model.words import counted
 
 _NAMES = {
     "factorized": "factorized EP",
@@ -138,7 +139,7 @@ def finding_over_scenarios(verdicts: pd.DataFrame) -> str:
         if len(failed):
             worst = failed.loc[(failed["worst"] - ASPECTS[aspect].ideal).abs().idxmax()]
             only_hard = " hard" if failed["hard"].all() else ""
-            count = f"{len(failed)}{only_hard} scenario{'s' if len(failed) > 1 else ''}"
+            count = counted(len(failed), f"{only_hard} scenario".strip())
             sentences.append(
                 f"{_fault(aspect, failed['worst'])} on {count}, at worst "
                 f"{worst_text(aspect, worst['worst'])} ({worst['name']})."

@@ -14,6 +14,7 @@ import typer
 from ttt_pp.cli.options import Reading
 from ttt_pp.cli.output import progress
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.words import counted
 
 if TYPE_CHECKING:
     from ttt_pp.history import History
@@ -70,8 +71,8 @@ class Fitting:
         else:
             fit, how = self._fit(history, method), "The fit"
         state, warning = fit.convergence, fit.diagnostics.get("warning")
-        unit = "draws" if method in ("nuts", "importance") else "iterations"
-        effort = "" if method == "filter" else f", {state.iterations:,} {unit}"
+        unit = "draw" if method in ("nuts", "importance") else "iteration"
+        effort = "" if method == "filter" else f", {counted(state.iterations, unit)}"
         reading.tell(
             [f"{how}: {method}{effort}, log evidence {fit.log_evidence():,.2f}."],
             [str(warning)] if warning else [] if state.converged else [f"{how} did not converge."],

@@ -110,8 +110,8 @@ def elpd_data(
     shared = {"n_samples": draws, "n_data_points": count, "warning": unreliable}
     tails = {"pareto_k": k, "scale": "log", "good_k": None if k is None else MAX_PARETO_K}
     if arviz.__version__.startswith("0."):
-        fields = {"elpd_loo": total, "se": error, "p_loo": effective_parameters, **shared}
-        fields |= {"loo_i": terms} | {name: v for name, v in tails.items() if v is not None}
+        fields: dict[str, Any] = {"elpd_loo": total, "se": error, "p_loo": effective_parameters}
+        fields |= shared | {"loo_i": terms} | {n: v for n, v in tails.items() if v is not None}
         return arviz.ELPDData(data=list(fields.values()), index=list(fields))
     from arviz_stats import utils
 

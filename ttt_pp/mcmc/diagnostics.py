@@ -30,7 +30,7 @@ class Gate(NamedTuple):
     def faults(self) -> list[str]:
         """Return a phrase for each rule that the run breaks."""
         rules = (
-            (self.chains >= MIN_CHAINS, f"{self.chains} chains are fewer than {MIN_CHAINS}"),
+            (self.chains >= MIN_CHAINS, f"it needs {MIN_CHAINS} chains and has {self.chains}"),
             (self.r_hat < MAX_R_HAT, f"R-hat is {self.r_hat:.3f}, not below {MAX_R_HAT}"),
             (self.ess_bulk >= MIN_ESS, f"bulk ESS is {self.ess_bulk:.0f}, below {MIN_ESS:,}"),
             (self.ess_tail >= MIN_ESS, f"tail ESS is {self.ess_tail:.0f}, below {MIN_ESS:,}"),

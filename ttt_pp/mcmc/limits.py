@@ -19,7 +19,7 @@ MAX_NUTS_COMPARISONS = 10_000
 _ADVICE = (
     "Take a slice, such as a range of dates or the most active competitors (--since, --until, "
     "--top-competitors), round the times so that events share skills, or use "
-    "converge(method='joint')."
+    "--method joint (converge(method='joint'))."
 )
 
 
@@ -54,7 +54,7 @@ def check_noise(table: EventTable, team_noise: Floats) -> None:
         raise InvalidParameter(
             f"The {table.describe(int(walled.argmax()))} ranks two teams that have no performance "
             "noise: each member has beta 0 or weight 0. NUTS cannot sample such a hard "
-            "constraint. Give a member a positive beta and weight, or use converge()."
+            "constraint. Give a member a positive beta and weight, or use EP."
         )
 
 

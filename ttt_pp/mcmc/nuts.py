@@ -21,6 +21,7 @@ from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
 from ttt_pp.model.solution import Convergence, Solution
 from ttt_pp.model.threads import one_thread
+from ttt_pp.model.words import counted, flag
 
 _DRAWS, _TUNE, _PILOT_DRAWS = 1_000, 300, 250
 _MAX_RUNS = 4
@@ -154,8 +155,8 @@ def _diagnostics(
     found: dict[str, float | bool | str] = dict(gate._asdict())
     if gate.faults():
         found["warning"] = (
-            f"NUTS did not pass its gate: {'; '.join(gate.faults())}. Raise draws, chains or "
-            "target_accept, or narrow the priors."
+            f"NUTS did not pass its gate: {'; '.join(gate.faults())}. Raise {flag('draws')} or, in "
+            "Python, chains= or target_accept=, or narrow the priors."
         )
     if not proper:
         found["evidence_warning"] = "The model has a flat prior, so it has no evidence."
@@ -166,8 +167,8 @@ def _diagnostics(
         )
     if unreliable := int(scores.unreliable.sum()):
         found["loo_warning"] = (
-            f"The leave-one-out scores of {unreliable:,} of {len(scores.loo):,} events are "
-            "unreliable and tend to be too high: each moves the posterior too far. "
+            f"The leave-one-out score of {counted(unreliable, 'event')} in {len(scores.loo):,} is "
+            "unreliable and tends to be too high: such an event moves the posterior too far. "
             "Compare models by their evidence or their forecasts instead."
         )
     return found

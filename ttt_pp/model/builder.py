@@ -7,6 +7,7 @@ from typing import Any, Self
 from ttt_pp.model.clock import Time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import Event, Member, Outcome, as_ordered, as_team
+from ttt_pp.model.words import counted
 
 
 class EventBuilder:
@@ -29,8 +30,9 @@ class EventBuilder:
             shares = as_ordered(weights, "weights")
             if len(shares) != len(team):
                 raise InvalidParameter(
-                    f"Team {len(self._teams)} of the event at time {self._time} has {len(team)} "
-                    f"members but {len(shares)} weights. Give one for each member."
+                    f"Team {len(self._teams)} of the event at time {self._time} has "
+                    f"{counted(len(team), 'member')} but {counted(len(shares), 'weight')}. Give "
+                    "one for each member."
                 )
             team = tuple(
                 dataclasses.replace(member, weight=share)

@@ -123,6 +123,7 @@ def require_gaussian(drift: Drift) -> None:
     """Refuse a heavy-tailed drift on behalf of EP."""
     if drift.degrees_of_freedom() is not None:
         raise InvalidParameter(
-            f"EP needs Gaussian steps, and {drift} has Student-t ones. Use sample(), or the "
-            "Gaussian drift of equal variance: StudentTDrift.gaussian()."
+            f"EP needs Gaussian steps, and {drift} has Student-t ones. Use --method nuts "
+            "(sample()), or the Gaussian drift of equal variance: --drift constant "
+            "(StudentTDrift.gaussian())."
         )

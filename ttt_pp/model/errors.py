@@ -1,5 +1,8 @@
 """The errors that the package raises. Those about input are also ``ValueError``."""
 
+import inspect
+import warnings
+
 
 class InferenceError(Exception):
     """Base of every error of this package."""
@@ -31,3 +34,11 @@ class NonFiniteResult(InferenceError):
 
 class ReliabilityWarning(UserWarning):
     """Something in the results or the model makes an answer likely to mislead."""
+
+
+def warn(text: str) -> None:
+    """Give a `ReliabilityWarning` that points at the nearest caller outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("ttt_pp."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, ReliabilityWarning, stacklevel=level)

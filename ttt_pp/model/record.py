@@ -99,7 +99,8 @@ class Record:
             raise InvalidParameter(
                 f"{table.keys[who]!r} appears twice in the "
                 f"{table.describe(int(event[table.team_start[where]]))}. A key plays once in an "
-                "event; only an effect (Member(key, effect=True)) may sit on several teams."
+                "event; only an effect, from --effect or Member(key, effect=True), may sit on "
+                "several teams."
             )
 
     def _check_weights(self) -> None:

@@ -15,6 +15,7 @@ from ttt_pp.model.clock import Clock, read_time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import Event, Member, Outcome
 from ttt_pp.model.layout import Layout
+from ttt_pp.model.words import counted
 
 _DTYPES = {
     "time": np.float64,
@@ -169,6 +170,11 @@ class EventTable:
             competitor=self.competitor[members],
             weight=self.weight[members],
         )
+
+    @property
+    def size_in_words(self) -> str:
+        """How many events and competitors there are, for a message."""
+        return f"{counted(len(self), 'event')} and {counted(len(self.keys), 'competitor')}"
 
     def describe(self, event: int) -> str:
         """Name an event for a message."""

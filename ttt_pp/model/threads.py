@@ -14,10 +14,10 @@ _lowered: dict[Any, int] = {}
 
 
 @cache
-def _libraries() -> list[Any]:
+def _blas() -> Any:
     import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which is found once loaded.
 
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
@@ -27,19 +27,27 @@ def one_thread() -> Iterator[None]:
     The setting is the whole process's, so the last holder to leave undoes it. It undoes only what
     was done here: a limit that other code set before, or has set since, is that code's to lift.
     """
+    # From version 3.8 on, threadpoolctl obeys only the thread that last set a limit, until that
+    # thread leaves a block such as this one, which limits nothing.
+    with _blas().select(user_api=[]).limit():
+        _change_holders(+1)
+        try:
+            yield
+        finally:
+            _change_holders(-1)
+
+
+def _change_holders(change: int) -> None:
     global _holders
     with _lock:
-        _holders += 1
-        for library in _libraries():
-            if (threads := library.num_threads) != 1:
+        _holders += change
+        for library in _blas().lib_controllers:
+            threads = library.num_threads
+            if change > 0 and threads != 1:
                 _lowered.setdefault(library, threads)
                 library.set_num_threads(1)
-    try:
-        yield
-    finally:
-        with _lock:
-            _holders -= 1
-            while _lowered and not _holders:
-                library, threads = _lowered.popitem()
-                if library.num_threads == 1:
-                    library.set_num_threads(threads)
+            elif not _holders and (before := _lowered.pop(library, None)) and threads == 1:
+                library.set_num_threads(before)
+                if library.num_threads != before and hasattr(library, "clear_controlling_thread"):
+                    library.clear_controlling_thread(force=True)
+                    library.set_num_threads(before)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +13,7 @@ from scipy.special import logsumexp
 from ttt_pp.mcmc.compat import elpd_data
 from ttt_pp.mcmc.skills import chains_of
 from ttt_pp.model.arrays import Floats, Indices, take_runs
-from ttt_pp.model.errors import InvalidParameter, ReliabilityWarning
+from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Solution
 from ttt_pp.model.version import VERSION
@@ -83,7 +82,7 @@ def elpd_of(solution: Solution) -> Any:
     if not (solution.convergence.converged or doubts[0]):
         doubts[0] = "The fit did not converge, so its leave-one-out scores may be off."
     if doubt := " ".join(filter(None, doubts)):
-        warnings.warn(doubt, ReliabilityWarning, stacklevel=3)
+        warn(doubt)
     more: dict[str, Any] = {}
     if solution.trace is not None and "log_likelihood" in solution.trace.children:
         terms = solution.trace["log_likelihood"]["outcome"].to_numpy()

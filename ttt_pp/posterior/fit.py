@@ -51,8 +51,7 @@ class Posterior(SkillQueries):
 
     def __repr__(self) -> str:
         table, state = self._record.table, "" if self.convergence.converged else ", not converged"
-        size = f"{len(table):,} events and {len(table.keys):,} competitors"
-        return f"<Posterior of {size}, method {self.method!r}{state}>"
+        return f"<Posterior of {table.size_in_words}, method {self.method!r}{state}>"
 
     @property
     def method(self) -> Method:

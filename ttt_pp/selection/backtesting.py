@@ -17,6 +17,7 @@ from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.layout import SCORE, TIE
 from ttt_pp.model.ranges import PROBABILITY, Range, check_count
 from ttt_pp.model.record import Record
+from ttt_pp.model.words import counted
 from ttt_pp.posterior.labels import time_index
 from ttt_pp.selection.elo import tune_elo
 from ttt_pp.selection.forecasts import Forecast
@@ -128,7 +129,8 @@ class Backtest:
         return probabilities[:, possible].ravel(), happened[:, possible].ravel()
 
     def __repr__(self) -> str:
-        title = f"{len(self.events):,} events from {self.test_from}, forecast by the {self.method}"
+        events = counted(len(self.events), "event")
+        title = f"{events} from {self.test_from}, forecast by the {self.method}"
         return f"{title}\n{self.scores.to_string(float_format='{:.4f}'.format)}"
 
 

@@ -1,4 +1,4 @@
-"""Warnings of what spoils a fit without making it fail, each with its remedy."""
+"""What spoils a fit of a file without making it fail, each with its remedy."""
 
 import re
 import unicodedata
@@ -6,16 +6,11 @@ from collections import defaultdict
 
 import numpy as np
 
+from ttt_pp.model.advice import MODEL_CHECKS
 from ttt_pp.model.arrays import owners_of
-from ttt_pp.model.drift import Steps
-from ttt_pp.model.dynamics import evaluate
 from ttt_pp.model.record import Record
 from ttt_pp.model.words import counted, quoted
 
-# The middle of the gaps between appearances is found from at most this many skills.
-_SAMPLE = 100_000
-# Unix time in seconds, from 1973 on.
-_UNIX_SECONDS = 1e8
 _PLACEHOLDERS = ("bye", "(bye)", "draw", "tie", "tbd", "tba", "walkover", "w/o", "n/a", "-", "?")
 
 
@@ -23,40 +18,8 @@ def advice(record: Record) -> list[str]:
     """Return a sentence or two for each thing that is likely to mislead."""
     if not len(record.table):
         return []
-    checks = (_drift_for_the_unit, _pools, _near_names, _placeholders, _joined, _uneven_teams)
+    checks = (*MODEL_CHECKS, _pools, _near_names, _placeholders, _joined)
     return [text for check in checks if (text := check(record))]
-
-
-def _drift_for_the_unit(record: Record) -> str | None:
-    table, model = record.table, record.model
-    skills = table.layout.skills
-    later = np.arange(1, len(skills.time), len(skills.time) // _SAMPLE + 1)
-    who = skills.competitor[later]
-    later = later[(who == skills.competitor[later - 1]) & ~record.settings.effect[who]]
-    if not len(later):
-        return None
-    steps = Steps(
-        start=skills.time[later - 1],
-        end=skills.time[later],
-        competitor=skills.competitor[later],
-        played=skills.played[later],
-        played_at_start=skills.played[later - 1],
-        keys=table.keys,
-        clock=table.clock,
-    )
-    noise = evaluate(model.drift, steps, np.ones(len(later))).noise[:, 0, 0]
-    drift, gap = float(np.sqrt(np.median(noise))), float(np.median(steps.elapsed))
-    unix = not table.clock.is_calendar and table.time.min() > _UNIX_SECONDS
-    if drift <= (model.beta or model.sigma) * (1 if unix else 3):
-        return None
-    remedy = f"Lower --gamma (to about {0.1 / gap**0.5:.1g}), or count time in a larger unit."
-    if unix:
-        form = "unix-ms" if table.time.min() > 1000 * _UNIX_SECONDS else "unix"
-        remedy = f"The times look like Unix time: pass --time-format {form} to count in days."
-    return (
-        f"Over the usual gap between two appearances ({gap:,.6g}), a skill drifts by {drift:.3g}, "
-        f"against a beta of {model.beta:g}, so a result is forgotten by the next. {remedy}"
-    )
 
 
 def _pools(record: Record) -> str | None:
@@ -109,7 +72,7 @@ def _placeholders(record: Record) -> str | None:
         return None
     return (
         f"Rated as competitors, though they look like placeholders: {quoted(names)}. If they are, "
-        f"leave their rows out with --where 'COLUMN!={names[0]}'."
+        f"leave their rows out with --where 'COLUMN!={names[0]}' (where=)."
     )
 
 
@@ -121,23 +84,6 @@ def _joined(record: Record) -> str | None:
         if 2 * len(teams) > len(names) and len(set(members)) < len(members):
             return (
                 f"Names such as {teams[0]!r} are each rated as one competitor. If they are teams, "
-                f"rate their members with --member-separator {separator!r}."
+                f"rate their members with --member-separator {separator!r} (member_separator=)."
             )
     return None
-
-
-def _uneven_teams(record: Record) -> str | None:
-    table = record.table
-    if len(table.competitor) == len(table.result) and (table.weight == 1).all():
-        return None
-    share = table.weight * ~record.settings.effect[table.competitor]
-    sizes, starts = np.add.reduceat(share, table.team_start[:-1]), table.event_start[:-1]
-    uneven = ~np.isclose(np.maximum.reduceat(sizes, starts), np.minimum.reduceat(sizes, starts))
-    if not uneven.any():
-        return None
-    return (
-        f"Teams differ in size or total weight in {counted(int(uneven.sum()), 'event')}, first in "
-        f"the {table.describe(int(uneven.argmax()))}. A team is the sum of its members, "
-        f"so the prior mean ({record.model.mu:g}) says what an extra member is worth. Set --mu to "
-        "that, or give weights."
-    )

@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 import os
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -13,7 +12,7 @@ import numpy as np
 from ttt_pp.history import History
 from ttt_pp.model.arrays import Flags, Floats, Indices
 from ttt_pp.model.clock import Clock
-from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.layout import SCORE, TIE
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.ranges import NON_NEGATIVE
@@ -22,6 +21,7 @@ from ttt_pp.model.settings import Changes
 from ttt_pp.model.table import EventTable
 from ttt_pp.model.words import counted, flag
 from ttt_pp.tables import layouts
+from ttt_pp.tables.advice import advice
 from ttt_pp.tables.options import Log, Options, suggestion
 from ttt_pp.tables.outcomes import read_outcomes
 from ttt_pp.tables.roles import Finder
@@ -61,7 +61,8 @@ def read_history(source: Any, **options: Any) -> History:
 
     A row holds a winner and a loser, two sides and their scores or result, or one participant of
     an event. Usual column names are recognised. What was understood is logged to ``"ttt_pp"`` at
-    the level INFO, and rows that were skipped raise a `UserWarning`.
+    the level INFO. Skipped rows, and whatever is likely to spoil a fit, raise a
+    `ReliabilityWarning`.
 
     Parameters
     ----------
@@ -111,7 +112,7 @@ def read_history(source: Any, **options: Any) -> History:
     for text in results.log.notes:
         logging.getLogger("ttt_pp").info("%s", text)
     for text in results.log.warnings:
-        warnings.warn(text, stacklevel=2)
+        warn(text)
     return results.history
 
 
@@ -154,7 +155,7 @@ def read_results(
     estimated = "p_draw" not in changes and model.p_draw == 0 and batch.could_tie
     history = History._from_record((_with_draws(record, log) if estimated else record).checked())
     history._estimated = frozenset({"p_draw"} if estimated else ())
-    log.warnings += _idle(changes, record)
+    log.warnings += _idle(changes, record) + advice(history._record)
     if onto is not None:
         history._starts = dict(onto._starts)
     return Results(history, log)

@@ -15,6 +15,7 @@ from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import check_count
 from ttt_pp.model.solution import Convergence, Solution
+from ttt_pp.model.words import counted
 
 MAX_VALUES = 250_000_000
 """The most draws times skills, which take 2 GB."""
@@ -148,8 +149,8 @@ def _diagnose(log_weights: Floats, loo_errors: Floats) -> dict[str, float | bool
         )
     if unsure := int((loo_errors > _MAX_LOO_ERROR).sum()):
         diagnostics["loo_warning"] = (
-            f"The leave-one-out scores of {unsure:,} of {len(loo_errors):,} events may be off by "
-            f"more than {_MAX_LOO_ERROR} nats, because each moves the posterior a long way. For "
-            "such an event, take the difference of the evidence with and without it."
+            f"The leave-one-out score of {counted(unsure, 'event')} in {len(loo_errors):,} may be "
+            f"off by more than {_MAX_LOO_ERROR} nats, since such an event moves the posterior a "
+            "long way. For it, take the difference of the evidence with and without it."
         )
     return diagnostics

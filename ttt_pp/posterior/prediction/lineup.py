@@ -220,6 +220,6 @@ def _check_seats(members: Sequence[Member], place: Indices, team: Indices, effec
         if seat in taken:
             raise InvalidParameter(
                 f"{members[number].key!r} appears twice in the teams. A key plays once in an "
-                "event; only an effect (Member(key, effect=True)) may sit on several teams."
+                "event; only an effect, such as a car maker, may sit on several teams."
             )
         taken.add(seat)

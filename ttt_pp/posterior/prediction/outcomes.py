@@ -10,6 +10,7 @@ import numpy as np
 from ttt_pp.model.arrays import Flags, Floats, Indices
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import Outcome
+from ttt_pp.model.words import counted
 
 MAX_PREDICTED_TEAMS = 6
 """The most teams whose outcomes are all listed: six have 4,683, and seven 47,293."""
@@ -62,7 +63,8 @@ def dense_ranks(ranks: Iterable[float] | Outcome, teams: int) -> Ranks:
         raise InvalidParameter("The outcome is of scores. Give ranks, or use predict_margin().")
     if len(outcome.values) != teams:
         raise InvalidParameter(
-            f"There are {teams} teams but {len(outcome.values)} ranks. Give one for each team."
+            f"There are {teams} teams but {counted(len(outcome.values), 'rank')}. "
+            "Give one for each team."
         )
     place = {value: number for number, value in enumerate(sorted(set(outcome.values)))}
     return tuple(place[value] for value in outcome.values)

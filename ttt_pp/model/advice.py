@@ -1,0 +1,118 @@
+"""What spoils a fit without making it fail, each with its remedy."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of
+from ttt_pp.model.drift import Steps
+from ttt_pp.model.dynamics import evaluate
+from ttt_pp.model.record import Record
+from ttt_pp.model.words import counted, flag, quoted
+
+Check = Callable[[Record], str | None]
+"""Returns a sentence or two if a record with events is likely to mislead."""
+
+# The usual step between appearances is found from at most this many skills.
+_SAMPLE = 2_000
+# Unix time in seconds, from 1973 on.
+_UNIX_SECONDS = 1e8
+_DAY = 86_400.0
+
+
+def _usual_steps(record: Record) -> Steps | None:
+    table, skills = record.table, record.table.layout.skills
+    later = np.arange(1, len(skills.time), len(skills.time) // _SAMPLE + 1)
+    who = skills.competitor[later]
+    later = later[(who == skills.competitor[later - 1]) & ~record.settings.effect[who]]
+    times = skills.time[later - 1], skills.time[later]
+    counts = skills.competitor[later], skills.played[later], skills.played[later - 1]
+    return Steps(*times, *counts, table.keys, table.clock) if len(later) else None
+
+
+def _change(record: Record, steps: Steps, elapsed: Floats | float) -> float:
+    """Return the usual standard deviation that a skill gains in this time."""
+    steps = dataclasses.replace(steps, end=steps.start + elapsed)
+    noise = evaluate(record.model.drift, steps, np.ones(len(steps.end))).noise
+    return float(np.sqrt(np.median(noise[:, 0, 0])))
+
+
+def drift_for_the_unit(record: Record) -> str | None:
+    """Whether the drift was meant for another unit of time."""
+    if (steps := _usual_steps(record)) is None:
+        return None
+    table, unit = record.table, record.model.beta or record.model.sigma
+    gap, first = float(np.median(steps.elapsed)), table.time.min()
+    if not table.clock.is_calendar and first > _UNIX_SECONDS:
+        form, day = ("unix-ms", 1000 * _DAY) if first > 1000 * _UNIX_SECONDS else ("unix", _DAY)
+        # A drift that suits this unit changes a skill little in a day, and more in a month.
+        daily, monthly = (_change(record, steps, days * day) for days in (1, 30))
+        if daily < 0.1 * unit and monthly > 1.5 * daily:
+            return None
+        return (
+            f"The times look like Unix time, in which the usual gap between two appearances is "
+            f"{gap:,.0f}, but the drift {record.model.drift} is not scaled for it. To count in "
+            f"days, pass --time-format {form} (time_format={form!r}), or give datetimes."
+        )
+    if (change := _change(record, steps, steps.elapsed)) <= 3 * unit:
+        return None
+    return (
+        f"Over the usual gap between two appearances ({gap:,.6g}), a skill drifts by {change:.3g}, "
+        f"against a beta of {record.model.beta:g}, so a result is forgotten by the next. Lower "
+        f"{flag('gamma')} to about {0.1 * unit / gap**0.5:.1g}, or count time in a larger unit."
+    )
+
+
+def uneven_teams(record: Record) -> str | None:
+    """Whether the prior mean acts as the worth of an extra member."""
+    table = record.table
+    if len(table.competitor) == len(table.result) and (table.weight == 1).all():
+        return None
+    share = table.weight * ~record.settings.effect[table.competitor]
+    sizes, starts = np.add.reduceat(share, table.team_start[:-1]), table.event_start[:-1]
+    uneven = ~np.isclose(np.maximum.reduceat(sizes, starts), np.minimum.reduceat(sizes, starts))
+    if not uneven.any():
+        return None
+    return (
+        f"Teams differ in size or total weight in {counted(int(uneven.sum()), 'event')}, first in "
+        f"the {table.describe(int(uneven.argmax()))}. A team is the sum of its members, so the "
+        f"prior mean ({record.model.mu:g}) says what an extra member is worth. Set {flag('mu')} to "
+        "that, or give weights."
+    )
+
+
+def uninformed_effects(record: Record) -> str | None:
+    """Whether an effect with the default prior is on no team, or always on all teams alike."""
+    table, idle = record.table, record.settings.effect & np.isnan(record.settings.sigma)
+    if not idle.any():
+        return None
+    event = owners_of(table.team_start[table.event_start])
+    # One event clears nearly every effect, and only the others' events need a look.
+    latest = np.zeros(len(idle), np.int32)
+    latest[table.competitor] = event
+    idle &= ~_informed(record, np.unique(latest[idle]))
+    idle &= ~_informed(record, np.unique(event[idle[table.competitor]]))
+    if not idle.any():
+        return None
+    return (
+        f"No result says anything of {counted(int(idle.sum()), 'effect')} "
+        f"({quoted([table.keys[number] for number in np.flatnonzero(idle)[:5]], 4)}), which no "
+        "team ever has more of than its opponents. A prediction with such an effect is blurred by "
+        f"its whole prior. Leave it out, or narrow {flag('effect_sigma')}."
+    )
+
+
+def _informed(record: Record, events: Indices) -> Flags:
+    """Return which competitors weigh more on one team of some event than on another."""
+    table, count = record.table.select(events), len(record.table.keys)
+    team = owners_of(table.team_start)
+    event = owners_of(table.event_start)[team].astype(np.int64)
+    pairs, first, pair, members = np.unique(
+        event * count + table.competitor, return_index=True, return_inverse=True, return_counts=True
+    )
+    usual = np.where(members == np.diff(table.event_start)[pairs // count], table.weight[first], 0)
+    return np.bincount(table.competitor, table.weight != usual[pair], count) > 0
+
+
+MODEL_CHECKS: tuple[Check, ...] = (drift_for_the_unit, uneven_teams, uninformed_effects)
