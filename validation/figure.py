@@ -3,11 +3,10 @@
 import io
 from pathlib import Path
 
-from PIL import Image
-
 from ttt_pp.checks import scenarios
 from ttt_pp.report import plot_densities, plot_errors
 from ttt_pp.report.pages import new_figure
+from validation.pages import shrink
 
 TARGET = Path(__file__).parents[1] / "docs" / "images" / "ep_against_nuts.png"
 
@@ -26,7 +25,7 @@ def main() -> None:
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=160)
     TARGET.parent.mkdir(exist_ok=True)
-    Image.open(image).convert("RGB").quantize(128).save(TARGET, optimize=True)
+    shrink(image, TARGET)
 
 
 if __name__ == "__main__":

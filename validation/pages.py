@@ -1,9 +1,13 @@
-"""Writing measured tables into the manual."""
+"""Writing measured tables and pictures into the manual."""
 
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+from PIL import Image
+
+from ttt_pp.model.files import replacing, write_whole
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -33,4 +37,10 @@ def fill(page: Path, parts: Mapping[str, str]) -> None:
     for name, part in parts.items():
         before, _, after = re.split(f"<!-- /?{name} -->", text)
         text = f"{before}<!-- {name} -->\n{part.strip()}\n<!-- /{name} -->{after}"
-    page.write_text(text, encoding="utf-8")
+    write_whole(page, text)
+
+
+def shrink(picture: Path | BinaryIO, target: Path) -> None:
+    """Write a picture as a PNG with a small palette."""
+    with replacing(target) as file:
+        Image.open(picture).convert("RGB").quantize(128).save(file, "png", optimize=True)

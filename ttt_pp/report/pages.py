@@ -20,6 +20,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jinja2
 import pandas as pd
 
+from ttt_pp.model.files import replacing, write_whole
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -132,6 +134,12 @@ def new_figure(*, width: float = 9.5, height: float = 4.0) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def save_figure(figure: Figure, path: str | Path, *, dpi: int = 150, **options: Any) -> None:
+    """Write a figure in the format that the path's suffix names, whole or not at all."""
+    with replacing(path) as file:
+        figure.savefig(file, format=Path(path).name.rpartition(".")[2], dpi=dpi, **options)
+
+
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
@@ -153,5 +161,7 @@ def render_page(title: str, sections: Sequence[Section], *, subtitle: str = "") 
 def write_page(
     path: str | Path, title: str, sections: Sequence[Section], *, subtitle: str = ""
 ) -> None:
-    """Write `render_page` to a file."""
-    Path(path).write_text(render_page(title, sections, subtitle=subtitle), encoding="utf-8")
+    """Write `render_page` to a file, whole or not at all."""
+    # A title or a note may quote a file's name, whose bytes need not be text.
+    page = render_page(title, sections, subtitle=subtitle)
+    write_whole(path, page.encode(errors="backslashreplace"))

@@ -1,7 +1,6 @@
 """Writes tables. A name that a spreadsheet would run as a formula stays text."""
 
 import os
-import tempfile
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.files import replacing
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".csv.gz", ".tsv.gz", ".jsonl.gz", ".parquet")
 # Text that already starts with the guard gets another, so that reading can always drop one.
@@ -28,10 +28,10 @@ def check_destination(path: str | os.PathLike[str], suffixes: tuple[str, ...] = 
         raise InvalidParameter(
             f"{str(path)!r} is named as a table, but would not be one. Rename it."
         )
-    special = path.exists() and not path.is_file()
-    if special or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+    fixed = path.exists() and not (path.is_file() and os.access(path, os.W_OK))
+    if fixed or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise InvalidParameter(
-            f"{str(path)!r} cannot be written. Name a file in a folder that exists and is writable."
+            f"{str(path)!r} cannot be written. Name a writable file in a folder that exists."
         )
 
 
@@ -43,19 +43,18 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """
     path = Path(path)
     check_destination(path)
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
-        draft = Path(folder) / path.name.lower()
-        with pa.output_stream(str(draft)) as stream:
-            if suffix == ".parquet":
-                from pyarrow import parquet
+    name = path.name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    compression = "gzip" if name.endswith(".gz") else None
+    with replacing(path) as file, pa.output_stream(file, compression) as stream:
+        if suffix == ".parquet":
+            from pyarrow import parquet
 
-                parquet.write_table(_arrow(frame), stream)
-            elif suffix == ".jsonl":
-                _write_json_lines(_arrow(frame), stream)
-            else:
-                write_delimited(frame, stream, "\t" if suffix == ".tsv" else ",")
-        draft.replace(path)
+            parquet.write_table(_arrow(frame), stream)
+        elif suffix == ".jsonl":
+            _write_json_lines(_arrow(frame), stream)
+        else:
+            write_delimited(frame, stream, "\t" if suffix == ".tsv" else ",")
 
 
 def write_delimited(frame: pd.DataFrame, stream: pa.NativeFile, delimiter: str = ",") -> None:

@@ -6,6 +6,7 @@ import json
 import sys
 from pathlib import Path
 
+from ttt_pp.model.files import write_whole
 from validation.benchmark import engines, extras, page
 from validation.benchmark.measuring import in_new_process, machine
 from validation.benchmark.workloads import ATP, DOUBLES, F1, FOOTBALL, TOUR, Workload, simulated
@@ -45,7 +46,7 @@ def main() -> None:
         "refit": extras.refit(arguments.data),
         "process": extras.whole_process(arguments.data),
     }
-    (_HERE / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+    write_whole(_HERE / "results.json", json.dumps(results, indent=1) + "\n")
     page.update_page(results, DOCS / "performance.md")
     page.draw(results, DOCS / "images" / "performance.png")
 

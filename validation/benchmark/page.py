@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ttt_pp.report.pages import save_figure
 from validation.benchmark.extras import GRID
 from validation.benchmark.workloads import ATP, TOUR, simulated
 from validation.pages import duration, fill, table
@@ -93,4 +94,4 @@ def draw(results: Results, path: Path) -> None:
     ax.invert_yaxis()
     ax.grid(alpha=0.3)
     figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
-    figure.savefig(path, dpi=110)
+    save_figure(figure, path, dpi=110)

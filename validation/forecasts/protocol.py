@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import ttt_pp as ttt
+from ttt_pp.model.files import write_whole
 from ttt_pp.selection import Backtest
 from validation.pages import DOCS, fill, table
 
@@ -82,6 +83,6 @@ def publish(name: str, results: dict[str, Any], text: str) -> None:
     """Keep results beside this file, to six digits, and put their text into the manual."""
     rounded = json.loads(json.dumps(results), parse_float=lambda text: float(f"{float(text):.6g}"))
     document = json.dumps({"format": 1, "ttt_pp": ttt.__version__} | rounded, indent=1)
-    Path(__file__).with_name(f"{name}.json").write_text(document + "\n", encoding="utf-8")
+    write_whole(Path(__file__).with_name(f"{name}.json"), document + "\n")
     fill(DOCS / "tuning.md", {name: text})
     print(text)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ttt_pp.model.files import write_whole
 from validation.benchmark.measuring import in_new_process, machine
 from validation.methods import accuracy, costs, page
 from validation.pages import DOCS, fill
@@ -40,7 +41,7 @@ def _keep(name: str, part: dict[str, Any]) -> None:
     parts = json.loads(_RESULTS.read_text())["parts"] if _RESULTS.exists() else {}
     parts[name] = part
     parts = {known: parts[known] for known in _PARTS if known in parts}
-    _RESULTS.write_text(json.dumps({"format_version": 1, "parts": parts}, indent=1) + "\n")
+    write_whole(_RESULTS, json.dumps({"format_version": 1, "parts": parts}, indent=1) + "\n")
     fill(DOCS / "methods.md", page.tables(parts))
 
 

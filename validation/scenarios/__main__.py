@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import reference
+from ttt_pp.model.files import write_whole
 from validation.scenarios.cases import Raw, cases
 from validation.scenarios.kernels import day, prior_of
 
@@ -77,7 +78,7 @@ def main() -> None:
     """Write one scenario to a line."""
     lines = [json.dumps(case | {"exact": exact_answer(case)}) for case in cases()]
     header = f'"version": 1, "replicates": {REPLICATES}, "draws": {DRAWS}'
-    TARGET.write_text(f'{{{header}, "scenarios": [\n' + ",\n".join(lines) + "\n]}\n", "utf-8")
+    write_whole(TARGET, f'{{{header}, "scenarios": [\n' + ",\n".join(lines) + "\n]}\n")
 
 
 if __name__ == "__main__":

@@ -2,13 +2,11 @@
 
 import argparse
 import json
-import shutil
 from pathlib import Path
 
-from PIL import Image
-
+from ttt_pp.model.files import write_whole
 from ttt_pp.studies import StudyResult, run_study
-from validation.pages import DOCS, fill
+from validation.pages import DOCS, fill, shrink
 
 _HERE = Path(__file__).parent
 
@@ -28,8 +26,8 @@ def publish(name: str, result: StudyResult) -> None:
     (tables, figure), target = _PUBLISHED[name], _HERE / "results" / name
     target.mkdir(parents=True, exist_ok=True)
     for table in tables:
-        for suffix in ("md", "csv"):
-            shutil.copy(result.folder / "tables" / f"{table}.{suffix}", target)
+        for file in (f"{table}.md", f"{table}.csv"):
+            write_whole(target / file, (result.folder / "tables" / file).read_bytes())
     manifest = json.loads((result.folder / "manifest.json").read_bytes())
     run = {
         "format": 1,
@@ -38,12 +36,11 @@ def publish(name: str, result: StudyResult) -> None:
         "data": manifest["definition"]["data"],
         "environment": manifest["runs"][0]["environments"][0],
     }
-    (target / "run.json").write_text(json.dumps(run, indent=1) + "\n", encoding="utf-8")
+    write_whole(target / "run.json", json.dumps(run, indent=1) + "\n")
     if name in _IN_THE_MANUAL:
         fill(DOCS / "accuracy.md", {name: (target / f"{tables[0]}.md").read_text(encoding="utf-8")})
     if figure:
-        image = Image.open(result.folder / "figures" / f"{figure}.png").convert("RGB")
-        image.quantize(128).save(DOCS / "images" / f"{name}.png", optimize=True)
+        shrink(result.folder / "figures" / f"{figure}.png", DOCS / "images" / f"{name}.png")
 
 
 def main() -> None:

@@ -107,10 +107,10 @@ def _show(result: Backtest, flags: list[str], as_json: bool) -> None:
 
 def _draw(result: Backtest, path: Path) -> None:
     from ttt_pp.report import plot_calibration
-    from ttt_pp.report.pages import new_figure
+    from ttt_pp.report.pages import new_figure, save_figure
 
     figure = new_figure(width=5, height=5)
     ax = figure.subplots()
     plot_calibration(*result.calibration(), label="Model", ax=ax)
     plot_calibration(*result.calibration(elo=True), label="Elo", ax=ax)
-    figure.savefig(path, dpi=150)
+    save_figure(figure, path)

@@ -147,11 +147,11 @@ def _write_curves(fit: Posterior, path: Path) -> None:
 
 def _plot(fit: Posterior, keys: list[Hashable] | None, path: Path) -> None:
     from ttt_pp.report import plot_learning_curves
-    from ttt_pp.report.pages import new_figure
+    from ttt_pp.report.pages import new_figure, save_figure
 
     figure = new_figure(height=5)
     plot_learning_curves(fit, keys, ax=figure.subplots())
-    figure.savefig(path, dpi=150)
+    save_figure(figure, path)
 
 
 def _document(fit: Posterior, reading: Reading) -> dict[str, Any]:

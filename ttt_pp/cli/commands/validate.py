@@ -11,6 +11,7 @@ import typer
 from ttt_pp.cli.options import Reading, with_history_options
 from ttt_pp.cli.output import note, print_json, print_table, printable, progress
 from ttt_pp.model.errors import InferenceError, InvalidParameter
+from ttt_pp.model.files import write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,7 +64,7 @@ def validate(
         items = [_check_file(file, reading, out, options)]
     validation = Validation(items, seed, reading.notes)
     document = validation.document()
-    (out / "results.json").write_text(json.dumps(document, allow_nan=False) + "\n", "utf-8")
+    write_whole(out / "results.json", json.dumps(document, allow_nan=False) + "\n")
     with progress("Drawing the report"):
         write_validation_report(validation, out / "report.html")
     if as_json:
