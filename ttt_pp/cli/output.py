@@ -84,8 +84,9 @@ def progress(label: str) -> Iterator[Callable[[Any], None]]:
 
 def _listed(values: pd.Series) -> list[Any]:
     """Return a column's values, None where missing, and as dates if none has a time of day."""
-    if values.dtype.kind == "M" and values.dropna().dt.normalize().equals(values.dropna()):
-        values = values.dt.date
+    if values.dtype.kind == "M":
+        wall = values.dt.tz_localize(None)  # In a zone, a day may have no midnight, or two.
+        values = wall.dt.date if wall.dt.normalize().equals(wall) else values
     return values.astype(object).where(values.notna(), None).tolist()
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import datetime as dt
 import math
 from dataclasses import dataclass
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -62,7 +64,11 @@ class Clock:
         return other if other.kind == "float" else self
 
     def position(self, time: Time | str) -> float:
-        """Place the time of a query on the axis. A calendar also takes ISO 8601 text."""
+        """Place the time of a query on the axis. A calendar also takes ISO 8601 text.
+
+        A time without a zone is local to the clock's. Where the clocks repeat or skip it, it has
+        the offset from before the change, or with ``fold=1`` the one after, as in PEP 495.
+        """
         if isinstance(time, str) and (self.is_calendar or self.kind is None):
             try:
                 time = dt.datetime.fromisoformat(time)
@@ -76,7 +82,7 @@ class Clock:
         if self.zone and not clock.zone:
             # One division, as for a recorded time, so that the two positions are the same float.
             wall = _plain(time) if clock.kind == "datetime" else _EPOCH + position * _DAY
-            position = (wall - _EPOCH - (self.zone.utcoffset(wall) or dt.timedelta())) / _DAY
+            position = (wall - _EPOCH - _offset(self.zone, wall)) / _DAY
         return position
 
     def to_numpy(self, positions: ArrayLike) -> NDArray[Any]:
@@ -104,6 +110,32 @@ class Clock:
 _INTEGERS, _FLOATS, _DATES = Clock("integer"), Clock("float"), Clock("date")
 
 
+def _offset(zone: dt.tzinfo, wall: dt.datetime) -> dt.timedelta:
+    """Return a zone's lead over UTC at a local time.
+
+    The zone is asked about instants alone, on which zoneinfo, pytz and dateutil agree. About a
+    repeated or skipped local time, each answers in its own way.
+    """
+
+    def lead_at(shift: dt.timedelta) -> dt.timedelta:
+        instant = inside + shift
+        return instant.replace(tzinfo=dt.UTC).astimezone(zone).replace(tzinfo=None) - instant
+
+    inside = min(max(wall, dt.datetime.min + 2 * _DAY), dt.datetime.max - 2 * _DAY)
+    before, after = lead_at(-_DAY), lead_at(_DAY)
+    preferred, other = (after, before) if wall.fold else (before, after)
+    return other if lead_at(-other) == other == lead_at(-preferred) else preferred
+
+
+@cache
+def _zone_in(file: str) -> ZoneInfo | None:
+    """Return the zone that dateutil knows by its file alone, under the name that a fit saves."""
+    try:
+        return ZoneInfo(file.rpartition("zoneinfo/")[2])
+    except (KeyError, ValueError, OSError):
+        return None
+
+
 def _plain(time: Any) -> Any:
     """Return a NumPy or pandas time as Python's own, to the microsecond."""
     if isinstance(time, np.datetime64) and not np.isnat(time):
@@ -128,7 +160,8 @@ def read_time(time: Any) -> tuple[Clock, float]:
     if isinstance(time, dt.datetime):
         if time == time:  # pandas' NaT is a datetime that differs from itself
             epoch = _EPOCH.replace(tzinfo=dt.UTC) if time.tzinfo else _EPOCH
-            return Clock("datetime", time.tzinfo), (time - epoch) / _DAY
+            zone = _zone_in(getattr(time.tzinfo, "_filename", "")) or time.tzinfo
+            return Clock("datetime", zone), (time - epoch) / _DAY
     elif isinstance(time, dt.date):
         return _DATES, float((time - _EPOCH.date()).days)
     elif isinstance(time, Real) and not isinstance(time, bool) and math.isfinite(time):

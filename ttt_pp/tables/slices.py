@@ -45,6 +45,8 @@ def time_of(time: Time | str, clock: Clock, *, end: bool = False) -> Time:
             with contextlib.suppress(ValueError):
                 return kind(time)
         raise InvalidParameter(f"The time is {time!r}, but this history's times are numbers.")
+    if isinstance(time, dt.datetime):
+        return time
     text = str(time).strip()
     if re.fullmatch(r"\d{8}", text):
         text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
@@ -59,7 +61,9 @@ def time_of(time: Time | str, clock: Clock, *, end: bool = False) -> Time:
     unit: Any = "D" if clock.kind == "date" else "ms"
     span: Any = np.datetime_data(period.dtype)[0]
     period += np.timedelta64(int(end), span)
-    return (period.astype(f"datetime64[{unit}]") - np.timedelta64(int(end), unit)).item()
+    edge = (period.astype(f"datetime64[{unit}]") - np.timedelta64(int(end), unit)).item()
+    # Where the clocks go back at midnight, a day ends with the second run of its last hour.
+    return edge.replace(fold=int(end)) if isinstance(edge, dt.datetime) else edge
 
 
 def within(time: Floats, clock: Clock, since: Time | str | None, until: Time | str | None) -> Flags:
