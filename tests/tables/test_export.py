@@ -43,3 +43,9 @@ def test_keys_of_mixed_types_become_text(tmp_path):
 def test_bad_destinations_are_refused(tmp_path, name):
     with pytest.raises(ttt.InvalidParameter, match="out"):
         write_table(RESULTS, tmp_path / name)
+
+
+def test_times_of_mixed_kinds_keep_their_values(tmp_path):
+    times = [dt.date(2024, 1, 1), dt.datetime(2024, 1, 1, 18, tzinfo=dt.UTC), 45293]
+    write_table(pd.DataFrame({"time": times}), tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["time"].tolist() == list(map(str, times))

@@ -7,6 +7,8 @@ import gzip
 import io
 import warnings
 
+import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -149,7 +151,7 @@ def test_every_format_gives_the_clean_result(clean, suffix, tmp_path):
     assert events(path) == events(io.StringIO(clean))
     assert events(io.BytesIO(path.read_bytes()), format=suffix) == events(path)
     path.write_bytes(path.read_bytes()[:-20])
-    with pytest.raises(ttt.InvalidParameter, match="cannot be read"):
+    with pytest.raises(ttt.InvalidParameter, match="cannot be read|not a whole JSON object"):
         events(path)
 
 
@@ -173,6 +175,121 @@ def test_frames_keep_their_kinds_of_key_and_time():
     assert [event.time.month for event in months.events()] == [1, 2]
     mixed = frame.assign(loser=["x", 1])
     assert ttt.read_history(mixed).competitors == ("1", "2", "3", "x")
+
+
+DAY, EVENING = dt.date(2024, 1, 1), dt.datetime(2024, 1, 1, 18)
+
+
+@pytest.fixture(params=["object", "category", "dict", "polars"])
+def holding(request):
+    """Make a source whose columns hold Python's objects."""
+
+    def source(**cells):
+        cells = {"time": [1, 2], "winner": ["a", "a"], "loser": ["b", "b"]} | cells
+        if request.param == "polars":
+            polars = pytest.importorskip("polars")
+            return polars.DataFrame(cells, schema=dict.fromkeys(cells, polars.Object))
+        if request.param == "dict":
+            return cells
+        if request.param == "category":
+            for name, values in cells.items():
+                distinct = pd.Index(dict.fromkeys(values), dtype=object, tupleize_cols=False)
+                cells[name] = pd.Categorical.from_codes([0, len(distinct) - 1], distinct)
+        return pd.DataFrame(cells, dtype=request.param)
+
+    return source
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [[DAY, EVENING], [DAY, pd.Timestamp(EVENING)], [np.datetime64(DAY), np.datetime64(EVENING)]],
+)
+def test_dates_among_datetimes_are_midnights(holding, cells):
+    assert [time for time, *_ in events(holding(time=cells))] == [dt.datetime(2024, 1, 1), EVENING]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([DAY, 45293], "row 1, column 'time': '45293' is not a date"),
+        ([EVENING, 1.5], "row 1, column 'time': '1.5' is not a date"),
+        ([EVENING, EVENING.replace(tzinfo=dt.UTC)], "row 0.*'2024-01-01T18:00:00' has no time z"),
+        ([EVENING.replace(tzinfo=dt.UTC), EVENING], "row 1.*'2024-01-01T18:00:00' has no time z"),
+        ([DAY, EVENING.replace(tzinfo=dt.UTC)], "row 0.*'2024-01-01' has no time zone"),
+        ([1.5, True], "column 'time'"),
+    ],
+)
+def test_times_of_several_kinds_are_refused(holding, cells, message):
+    with pytest.raises(ttt.InvalidParameter, match=message):
+        ttt.read_history(holding(time=cells))
+
+
+def test_objects_that_go_together_keep_their_values(holding):
+    oslo, lima = pd.Timestamp(EVENING, tz="Europe/Oslo"), pd.Timestamp(EVENING, tz="America/Lima")
+    found = [time for time, *_ in events(holding(time=[oslo.to_pydatetime(), lima]))]
+    assert found == [oslo, lima] and str(found[1].tzinfo) == "Europe/Oslo"
+    assert ttt.read_history(holding(winner=[1, 2.0], loser=[3, 4])).competitors == (1, 2, 3, 4)
+    assert "45293" in ttt.read_history(holding(winner=[DAY, 45293]))
+
+
+@pytest.mark.parametrize(
+    "key", ["a\ud800", "\udc00", ("c", "d\udfff"), (1, ("\ud800",))], ids=ascii
+)
+def test_a_lone_surrogate_is_no_name(holding, key):
+    with pytest.raises(ttt.InvalidParameter, match=r"row 1, column 'winner': .* lone surrogate"):
+        ttt.read_history(holding(winner=[("a",) if isinstance(key, tuple) else "a", key]))
+    history = ttt.History()
+    with pytest.raises(ttt.InvalidParameter, match=r"The key .*\\ud.* lone surrogate"):
+        history.record_winner(ttt.Member(key), "b", 0)
+    with pytest.raises(ttt.InvalidParameter, match="lone surrogate"):
+        history.register(frozenset([key]))
+    history.record_winner("😀", "b", 0)
+    assert history.competitors == ("😀", "b")
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path, state):
+    path, book = tmp_path / "club.xlsx", openpyxl.Workbook()
+    old, new = book.active, book.create_sheet("New")
+    for sheet, winner in ((old, "old"), (new, "new")):
+        sheet.append(["t", "winner", "loser"])
+        sheet.append([1, winner, "b"])
+    old.title, old.sheet_state, book.active = "Old", state, 1
+    book.save(path)
+    assert "new" in ttt.read_history(path)
+    assert "old" in ttt.read_history(path, sheet="Old")
+    new["B1"] = "champion"
+    book.save(path)
+    with pytest.raises(ttt.InvalidParameter, match=r"champion.*hidden sheet \('Old'\).*--sheet"):
+        ttt.read_history(path)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"t": 1, "winner": ["a"], "loser"', r': \'{"t": 1.*"loser"\' is not a whole JSON object'),
+        ("[1]", r": '\[1\]' is not a whole JSON object"),
+        ('{"t": "soon"}', ", column 't': 'soon' is text, but the first value there is a number"),
+        ('{"winner": ["a", 7]}', r", column 'winner\[\]': 7 is a number"),
+        ('{"t": 1, "t": 2}', ", column 't': the name is given twice"),
+        ('{"t": 1e999}', ", column 't': inf is not a number"),
+        (r'{"loser": "b\ud800"}', r", column 'loser': 'b\\ud800' holds a lone surrogate"),
+        (r'{"winner": ["a\udc00a"]}', r", column 'winner\[\]': 'a\\udc00a' holds a lone"),
+        (r'{"\ud800": 1}', r", column '\\ud800': the name holds a lone surrogate"),
+    ],
+)
+def test_a_broken_json_line_is_named_by_its_row(line, message):
+    sound = '{"t": 1, "winner": ["a"], "loser": "b", "note": null}\n'
+    data = gzip.compress((sound * 2 + "\n" + line + "\n" + sound).encode("utf-16"))
+    with pytest.raises(ttt.InvalidParameter, match=f"row 3{message}"):
+        ttt.read_history(io.BytesIO(data), format="jsonl.gz")
+
+
+def test_json_rows_count_on_across_blocks():
+    sound = '{"t": 1, "winner": "a", "loser": "b", "note": "' + "x" * 2**16 + '"}\n'
+    count = 2 * delimited.BLOCK // len(sound)
+    with pytest.raises(ttt.InvalidParameter, match=f"row {count + 1}, column 't'"):
+        ttt.read_history(io.StringIO(sound * count + '{"t": true}'), format="jsonl")
 
 
 def test_json_lines_hold_teams_as_lists_and_keep_zones():

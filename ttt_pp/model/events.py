@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
@@ -12,11 +13,19 @@ from ttt_pp.model.clock import Time, read_time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.ranges import FINITE, NON_NEGATIVE, POSITIVE, check_count
+from ttt_pp.model.words import counted
 
 MAX_TEAMS = 100_000
 """The most teams in one event."""
 
 SETTINGS = ("prior", "beta", "drift_scale", "effect")
+
+BROKEN_TEXT = (
+    "holds a lone surrogate, which is no character. Remove it, or decode the text again from its "
+    "source, in the right encoding."
+)
+_COLLECTIONS = tuple, frozenset, list, np.ndarray
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +73,8 @@ class Member:
             )
         if self.key is None or _is_missing(self.key):
             raise InvalidParameter(f"A competitor's key is {self.key!r}. Give it a name.")
+        if has_surrogate(self.key):
+            raise InvalidParameter(f"The key {self.key!r} {BROKEN_TEXT}")
         try:
             self._check_values()
         except InvalidParameter as error:
@@ -81,6 +92,13 @@ class Member:
             NON_NEGATIVE.check("drift_scale", self.drift_scale)
         if _is_missing(self.effect) or self.effect not in (None, True, False):
             raise InvalidParameter(f"effect is {self.effect!r}, but must be True or False.")
+
+
+def has_surrogate(value: Any) -> bool:
+    """Whether a text, or any text in a collection, cannot be written as UTF-8."""
+    if isinstance(value, str):
+        return not value.isascii() and bool(_SURROGATE.search(value))
+    return isinstance(value, _COLLECTIONS) and any(map(has_surrogate, value))
 
 
 def _is_missing(key: Hashable) -> bool:
@@ -164,8 +182,8 @@ class Event:
                 )
             if len(outcome.values) != len(seats):
                 raise InvalidParameter(
-                    f"There are {len(seats)} teams but {len(outcome.values)} {outcome.kind}. "
-                    "Give one for each team."
+                    f"There are {len(seats)} teams but "
+                    f"{counted(len(outcome.values), outcome.kind[:-1])}. Give one for each team."
                 )
         except InvalidParameter as error:
             raise InvalidParameter(f"The event at time {time}: {error}") from None

@@ -58,6 +58,7 @@ class Column:
         if pa.types.is_floating(values.type):
             values = pc.if_else(pc.is_nan(values), None, values)
         elif pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
+            values.validate(full=True)  # Parquet and JSON may hold text that is not UTF-8.
             values = pc.utf8_trim(values, _PADDING)
             values = pc.if_else(pc.equal(values, ""), None, values).cast(pa.string())
         values = pa.concat_arrays([values, pa.nulls(1, values.type)])
@@ -120,6 +121,28 @@ def text_of(value: Any) -> str:
     if isinstance(value, dt.date):
         return value.isoformat()
     return "" if value is None else str(value)
+
+
+def typed_array(series: Any) -> pa.Array | None:
+    """Return a pandas column as Arrow's, or None if no one type keeps all its values."""
+    try:
+        array = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+        return None
+    coded = series.dtype == "category"
+    values, kind = (series.cat.categories, array.type.value_type) if coded else (series, array.type)
+    # Arrow bends objects to the first one's type: a datetime loses its hours after a date, a
+    # number becomes a date, and True a number.
+    pliable = pa.types.is_temporal(kind) or pa.types.is_floating(kind)
+    mixed = pliable and values.dtype == object and len(set(map(_kind_of, values.dropna()))) > 1
+    return None if mixed else array
+
+
+def _kind_of(value: Any) -> Hashable:
+    if isinstance(value, dt.datetime):
+        return dt.datetime, value.tzinfo is None
+    is_number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
+    return float if is_number else type(value)
 
 
 def check_size(source: str, *, rows: int = 0, columns: int = 0) -> None:

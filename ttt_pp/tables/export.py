@@ -10,6 +10,7 @@ import pyarrow.csv
 
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.files import replacing
+from ttt_pp.tables.columns import typed_array
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".csv.gz", ".tsv.gz", ".jsonl.gz", ".parquet")
 # Text that already starts with the guard gets another, so that reading can always drop one.
@@ -83,10 +84,7 @@ def _arrow(frame: pd.DataFrame) -> pa.Table:
 
 def _column(values: pd.Series) -> pa.Array:
     """Return plain values: midnights as dates, and keys of mixed or nested types as text."""
-    try:
-        array = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        array = None
+    array = typed_array(values)
     if array is None or pa.types.is_nested(array.type):
         return pa.array(values.astype(object).map(str, na_action="ignore"), pa.string())
     if pa.types.is_dictionary(array.type):

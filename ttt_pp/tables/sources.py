@@ -6,7 +6,7 @@ import dataclasses
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.events import BROKEN_TEXT, has_surrogate
 from ttt_pp.model.words import flag, quoted
-from ttt_pp.tables.columns import MAX_LINES_ABOVE_HEADER, check_size, text_of
+from ttt_pp.tables.columns import MAX_LINES_ABOVE_HEADER, check_size, text_of, typed_array
 from ttt_pp.tables.delimited import BLOCK, Opener, head_of, read_delimited
+from ttt_pp.tables.json_lines import read_json_lines, refuse_broken_row
 from ttt_pp.tables.options import Log, starts_as_fit
 from ttt_pp.tables.roles import Finder, NoLayout, find_header
 from ttt_pp.tables.sheet import Sheet
@@ -133,7 +135,7 @@ def _read_file(path: Path, finder: Finder, log: Log) -> Sheet:
         if form == "csv":
             return read_delimited(opener, finder, log)
         if form == "jsonl":
-            return _read_arrow(_json_lines(opener, finder, log), finder)
+            return _read_json_lines(opener, finder, log)
         return _read_workbook(path, finder, log) if form == "xlsx" else _read_parquet(path, finder)
     except (pa.ArrowException, OSError, UnicodeError, csv.Error) as error:
         raise _unreadable(finder, form, error) from None
@@ -144,21 +146,13 @@ def _unreadable(finder: Finder, form: str, error: Exception) -> InvalidParameter
     return InvalidParameter(f"{finder.source} cannot be read as {form}: {cause}. {_REMEDIES[form]}")
 
 
-def _json_lines(opener: Opener, finder: Finder, log: Log) -> pa.Table:
-    import pyarrow.json
-
+def _read_json_lines(opener: Opener, finder: Finder, log: Log) -> Sheet:
     encoding, _ = head_of(opener, finder, log)
-    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=BLOCK)
-    with pa.transcoding_input_stream(opener(), encoding, "utf-8") as stream:
-        table = pyarrow.json.read_json(stream, reading)
-    # Arrow turns text that looks like a time into one, and drops its zone. Ask for the text.
-    timed = [field.name for field in table.schema if pa.types.is_timestamp(field.type)]
-    if timed:
-        del table
-        schema = pa.schema([(name, pa.string()) for name in timed])
-        with pa.transcoding_input_stream(opener(), encoding, "utf-8") as stream:
-            table = pyarrow.json.read_json(stream, reading, pyarrow.json.ParseOptions(schema))
-    return table
+    try:
+        return _read_arrow(read_json_lines(opener, encoding), finder)
+    except (pa.ArrowException, UnicodeError):
+        refuse_broken_row(opener, encoding, finder.source)
+        raise
 
 
 def _read_parquet(path: Path, finder: Finder) -> Sheet:
@@ -173,8 +167,8 @@ def _read_parquet(path: Path, finder: Finder) -> Sheet:
 
 
 def _read_workbook(path: Path, finder: Finder, log: Log) -> Sheet:
-    """Read the chosen sheet, or the first that has a header."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    """Read the chosen sheet, or the first visible one that has a header."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     chosen, faults = finder.options.sheet, []
     try:
@@ -184,7 +178,8 @@ def _read_workbook(path: Path, finder: Finder, log: Log) -> Sheet:
             raise InvalidParameter(
                 f"{finder.source} has no sheet {chosen!r}. It has {quoted(book.sheet_names)}."
             )
-        for name in book.sheet_names if chosen is None else [chosen]:
+        visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        for name in visible if chosen is None else [chosen]:
             try:
                 grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
                 sheet = _read_grid(grid, finder)
@@ -199,7 +194,10 @@ def _read_workbook(path: Path, finder: Finder, log: Log) -> Sheet:
             return sheet
     except CalamineError as error:
         raise _unreadable(finder, "xlsx", error) from None
-    raise faults[0] if faults else NoLayout(f"{finder.source} has no sheet of cells.")
+    cause = str(faults[0]) if faults else f"{finder.source} has no sheet of cells."
+    if chosen is None and (hidden := [name for name in book.sheet_names if name not in visible]):
+        cause += f" To read a hidden sheet ({quoted(hidden)}), name it with {flag('sheet')}."
+    raise NoLayout(cause)
 
 
 def _read_grid(grid: list[list[Any]], finder: Finder) -> Sheet:
@@ -221,10 +219,17 @@ def _read_frame(frame: Any, finder: Finder) -> Sheet:
             frame = frame.reset_index(allow_duplicates=True)
         header = [str(name) for name in frame.columns]
         used = find_header([header], finder)[1].used
-        table = pa.table([_from_pandas(frame.iloc[:, i]) for i in used], [header[i] for i in used])
+        arrays = [_from_pandas(frame.iloc[:, i], finder.source) for i in used]
+        table = pa.table(arrays, [header[i] for i in used])
     else:
         try:
+            if "Object" in map(str, getattr(frame, "dtypes", ())):
+                frame = frame.to_dict(as_series=False)  # Polars gives Arrow objects' addresses.
+            if isinstance(frame, Mapping):
+                frame = {name: _from_list(name, cells, finder) for name, cells in frame.items()}
             table = pa.table(frame)
+        except InvalidParameter:
+            raise
         except (TypeError, ValueError, pa.ArrowException) as error:
             raise InvalidParameter(
                 f"The source is a {type(frame).__name__} ({str(error)[:100]}), but must be a path, "
@@ -233,13 +238,27 @@ def _read_frame(frame: Any, finder: Finder) -> Sheet:
     return _read_arrow(table, finder, first_row=0)
 
 
-def _from_pandas(series: Any) -> pa.Array:
+def _from_list(name: str, cells: Any, finder: Finder) -> Any:
+    """Return a dict's column, with any Python objects in it read as a frame's are."""
+    import pandas as pd
+
+    if isinstance(cells, list | tuple) or getattr(cells, "dtype", None) == np.dtype(object):
+        return _from_pandas(pd.Series(cells, dtype=object, name=name), finder.source)
+    return cells
+
+
+def _from_pandas(series: Any, source: str) -> pa.Array:
     if str(series.dtype).startswith("period"):
         series = series.dt.start_time
-    try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # objects of several types
-        return _as_text(series.astype(object).where(series.notna(), None).tolist())
+    if (array := typed_array(series)) is not None:
+        return array
+    values = series.astype(object).where(series.notna(), None).tolist()
+    for row, value in enumerate(values):
+        if has_surrogate(value):
+            raise InvalidParameter(
+                f"{source}, row {row}, column {series.name!r}: {value!r} {BROKEN_TEXT}"
+            )
+    return _as_text(values)
 
 
 def _read_arrow(table: pa.Table, finder: Finder, first_row: int = 1) -> Sheet:
