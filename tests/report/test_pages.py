@@ -68,7 +68,7 @@ def test_a_ratings_page_is_offline_and_keeps_names_as_text(tmp_path):
     page = Parsed(text)
     assert not {"script", "b", "link"} & {tag for tag, _ in page.tags}
     assert "://" not in text
-    assert {*names, MARKUP, "home", "Places 4 to 4 of 4"} <= set(page.texts)
+    assert {*names, MARKUP, "home", "Place 4 of 4"} <= set(page.texts)
     assert "sigmas are too small" in text
     curves = re.findall(r'src="data:image/svg\+xml;base64,([^"]+)"', text)[-1]
     assert set(names) <= set(ElementTree.fromstring(base64.b64decode(curves)).itertext())

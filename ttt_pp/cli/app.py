@@ -1,12 +1,19 @@
 """Assembles the commands, and turns errors into one message and an exit status."""
 
+import functools
+import io
 import pkgutil
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from typing import Any
 
 import typer
 
 from ttt_pp.cli import commands
+from ttt_pp.cli.output import warn
 from ttt_pp.model.errors import InferenceError
 
 
@@ -31,10 +38,30 @@ def _cause(error: Exception) -> str:
     return str(error)
 
 
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Show each warning that is meant for users once, and without a line of source code."""
+    show, once = warnings.showwarning, functools.cache(warn)
+
+    def plainly(message: Any, category: type[Warning], *place: Any) -> None:
+        if issubclass(category, UserWarning):
+            once(str(message))
+        else:
+            show(message, category, *place)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = plainly  # type: ignore[assignment]
+        yield
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. Bad input exits with status 2, and a fit that fails with 1."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
-        build_app()(arguments, prog_name="ttt-pp")
+        with _plain_warnings():
+            build_app()(arguments, prog_name="ttt-pp")
     except (InferenceError, OSError) as error:
         print(f"Error: {_cause(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ValueError | OSError) else 1)

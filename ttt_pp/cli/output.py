@@ -38,9 +38,11 @@ def print_table(frame: pd.DataFrame, *, title: str | None = None, digits: int = 
     """Print a frame's columns, aligned and never cut, with ``digits`` decimals."""
     from rich.cells import cell_len
 
-    columns = []
+    columns, encoding = [], sys.stdout.encoding or "utf-8"
     for name, values in frame.items():
         cells = [printable(str(name)), *(_cell(value, digits) for value in _listed(values))]
+        # Escaped here, and not by the stream, so that the escapes are measured.
+        cells = [cell.encode(encoding, "backslashreplace").decode(encoding) for cell in cells]
         width = max(map(cell_len, cells))
         cells.insert(1, "-" * width)
         gaps = [" " * (width - cell_len(cell)) for cell in cells]
@@ -48,8 +50,7 @@ def print_table(frame: pd.DataFrame, *, title: str | None = None, digits: int = 
         columns.append([left + right for left, right in zip(*pairs, strict=True)])
     lines = [printable(title)] if title else []
     lines += ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-    encoding = sys.stdout.encoding or "utf-8"
-    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
+    print("\n".join(lines))
 
 
 def print_json(document: Any) -> None:

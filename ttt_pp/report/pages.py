@@ -21,6 +21,7 @@ import jinja2
 import pandas as pd
 
 from ttt_pp.model.files import replacing, write_whole
+from ttt_pp.report.fonts import GLYPH_WARNINGS, add_fallback_fonts, browser_fonts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -108,8 +109,7 @@ class Picture:
         image = io.BytesIO()
         style: Any = {"svg.fonttype": "none", "svg.hashsalt": "ttt-pp"}
         blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        with matplotlib.rc_context(style), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        with matplotlib.rc_context(style), browser_fonts():
             self.figure.savefig(image, format="svg", dpi=170, metadata=blank)
         return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
 
@@ -136,7 +136,9 @@ def new_figure(*, width: float = 9.5, height: float = 4.0) -> Figure:
 
 def save_figure(figure: Figure, path: str | Path, *, dpi: int = 150, **options: Any) -> None:
     """Write a figure in the format that the path's suffix names, whole or not at all."""
-    with replacing(path) as file:
+    add_fallback_fonts(figure)
+    with replacing(path) as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", GLYPH_WARNINGS)
         figure.savefig(file, format=Path(path).name.rpartition(".")[2], dpi=dpi, **options)
 
 

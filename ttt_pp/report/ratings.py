@@ -13,6 +13,7 @@ from ttt_pp.model.clock import Time
 from ttt_pp.model.ranges import check_count
 from ttt_pp.posterior import Posterior
 from ttt_pp.report.facts import history_facts
+from ttt_pp.report.fonts import browser_fonts
 from ttt_pp.report.pages import (
     Block,
     Bullets,
@@ -53,6 +54,7 @@ _SHARED_LEVEL = (
 )
 
 
+@browser_fonts()
 def write_ratings_report(
     fit: Posterior,
     path: str | Path,
@@ -118,7 +120,8 @@ def _listing(board: pd.DataFrame, top: int) -> list[Block]:
     caption = "The rating is mu − 3 sigma, so a high place takes both skill and proof of it."
     blocks: list[Block] = [_table(board[:top], caption)]
     if len(rest := board[top:_MOST_ROWS]):
-        heading = f"Places {top + 1:,} to {top + len(rest):,} of {len(board):,}"
+        span = f"Places {top + 1:,} to" if len(rest) > 1 else "Place"
+        heading = f"{span} {top + len(rest):,} of {len(board):,}"
         blocks.append(Section(heading, [_table(rest)], folded=True))
     return blocks
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ttt_pp.report.fonts import add_fallback_fonts
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -49,7 +51,11 @@ def prepared(ax: Axes | None, *, width: float = 7.5, height: float = 4.2) -> Axe
 
 
 def legend(ax: Axes, handles: Sequence[Any], **options: Any) -> None:
-    """Add to the axes' legend. Handles are passed because matplotlib skips a name like ``_a``."""
+    """Finish a plot: add to its legend, and find fonts for all the names in it.
+
+    Handles are passed because matplotlib skips a name like ``_a``.
+    """
     if earlier := ax.get_legend():
         handles = [*earlier.legend_handles, *handles]
     ax.legend(handles, [handle.get_label() for handle in handles], frameon=False, **options)
+    add_fallback_fonts(ax)

@@ -13,7 +13,9 @@ from ttt_pp.checks.validation import Checked, Validation, versions
 from ttt_pp.checks.verdicts import ASPECTS, RISK
 from ttt_pp.checks.wording import capitalised, name_of, scenario_label, worst_text
 from ttt_pp.mcmc.diagnostics import MAX_R_HAT, MIN_CHAINS, MIN_ESS
+from ttt_pp.model.words import counted
 from ttt_pp.report.facts import history_facts
+from ttt_pp.report.fonts import browser_fonts
 from ttt_pp.report.pages import (
     Block,
     Bullets,
@@ -46,6 +48,7 @@ _GUIDE = (
 )
 
 
+@browser_fonts()
 def write_validation_report(validation: Validation, path: str | Path) -> None:
     """Write one offline HTML page."""
     items = validation.items
@@ -202,16 +205,16 @@ def _diagnostics(check: CrossCheck, name: str) -> Cell:
     fit = check.fits[name]
     found: Any = fit.diagnostics
     count = fit.convergence.iterations
-    text = f"{count:,} iteration{'s' if count != 1 else ''}"
+    text = counted(count, "iteration")
     if fit.method == "nuts":
         text = (
-            f"{count:,} draws a chain, R-hat {found['r_hat']:.3f}, effective sample size "
+            f"{counted(count, 'draw')} a chain, R-hat {found['r_hat']:.3f}, effective sample size "
             f"{found['ess_bulk']:,.0f} (bulk) and {found['ess_tail']:,.0f} (tail), "
-            f"{found['divergences']:,.0f} divergences"
+            f"{counted(int(found['divergences']), 'divergence')}"
         )
     elif fit.method == "importance":
         text = (
-            f"{count:,} draws, effective sample size {found['ess']:,.0f}, "
+            f"{counted(count, 'draw')}, effective sample size {found['ess']:,.0f}, "
             f"Pareto k {found['pareto_k']:.2f}"
         )
     warnings = " ".join(found[key] for key in ("warning", "evidence_warning") if key in found)
