@@ -262,3 +262,10 @@ def test_a_flag_that_the_method_would_ignore_is_refused(run, flags, advice):
 def test_a_file_that_the_system_cannot_open_is_named_with_the_reason(run):
     printed = run("ladder create-season --db l.db --game g --season s --policy absent.json", 2)
     assert printed.err == "Error: absent.json: No such file or directory.\n"
+
+
+def test_one_of_a_thing_is_singular(run):
+    printed = run("backtest all.csv --no-tune --test-from 2024-03-09 --out one.csv")
+    assert printed.out.startswith("1 event from") and "Wrote 1 forecast to" in printed.err
+    with pytest.raises(ttt.InvalidParameter, match=r"2 teams but 1 rank\."):
+        ttt.Event(0, ["a", "b"], ttt.Outcome.ranking([0]))

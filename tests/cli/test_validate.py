@@ -67,6 +67,13 @@ def test_a_slice_of_a_file_is_checked_and_names_stay_text(tmp_path, capsys):
     assert "&lt;b&gt;Ann" in page and "<b>" not in page
 
 
+@pytest.mark.long
+def test_a_file_of_one_event_says_so(tmp_path):
+    file = write_games(tmp_path / "games.csv", 1)
+    assert run(file, "--method", "joint", "--draws", 50, "--out", tmp_path) == 0
+    assert "games.csv: 1 event<" in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_a_failed_gate_is_reported_as_inconclusive(tmp_path, capsys):
     assert run("--scenario", "chain", "--method", "joint", "--draws", 50, "--out", tmp_path) == 0
     assert "Inconclusive: NUTS failed its gate" in capsys.readouterr().out

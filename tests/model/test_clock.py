@@ -108,3 +108,8 @@ def test_fold_chooses_the_second_of_a_repeated_time(zone_named):
     history = duels(time.astimezone(zone_named("Europe/Berlin")) for time in instants)
     assert len(slice_history(history, until=dt.datetime(2024, 10, 27, 2, 30, fold=1))) == 2
     assert len(slice_history(history, since="0001", until="9999")) == 2
+
+
+def test_a_date_in_a_history_of_numbers_is_told_so():
+    with pytest.raises(ttt.InvalidParameter, match="'2024-07-01', but this history's times are n"):
+        duels([1, 2], drift=ttt.JumpDrift(["2024-07-01"])).filter()

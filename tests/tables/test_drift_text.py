@@ -31,9 +31,21 @@ def test_a_drift_in_the_working_directory(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "text",
-    ["", "walk", "sqrt+", "sqrt(", "sqrt(g=1)", "sqrt(-1)", "sqrt(abs(1))", "math:pi", "absent:X"],
+    ("text", "message"),
+    [
+        *((text, "cannot be read") for text in ("", "sqrt+", "sqrt(")),
+        ("walk", "Choose from constant"),
+        ("sqrt(-1)", "gamma of SqrtDrift is -1"),
+        ("sqrt(abs(1))", "must be numbers"),
+        ("math:pi", "not a subclass"),
+        ("absent:X", "cannot be loaded"),
+        ("jump", r"'times'. Write it like 'jump\(times=\[2024-07-01\], jump=0.5\)'"),
+        ("sqrt(g=1)", r"'g'.* Write it like 'sqrt\(gamma=0.03\)'"),
+        ("sqrt(1, 2)", "too many"),
+        ("sqrt(1, gamma=2)", "multiple values"),
+    ],
 )
-def test_bad_drifts_are_refused(text):
-    with pytest.raises(ttt.InvalidParameter):
+def test_bad_drifts_are_refused(text, message):
+    with pytest.raises(ttt.InvalidParameter, match=message) as raised:
         parse_drift(text)
+    assert "__init__" not in str(raised.value)

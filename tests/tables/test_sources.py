@@ -5,13 +5,12 @@ import csv
 import datetime as dt
 import gzip
 import io
-import warnings
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import ttt_pp as ttt
@@ -151,7 +150,7 @@ def test_every_format_gives_the_clean_result(clean, suffix, tmp_path):
     assert events(path) == events(io.StringIO(clean))
     assert events(io.BytesIO(path.read_bytes()), format=suffix) == events(path)
     path.write_bytes(path.read_bytes()[:-20])
-    with pytest.raises(ttt.InvalidParameter, match="cannot be read|not a whole JSON object"):
+    with pytest.raises(ttt.InvalidParameter, match=r"cannot be read|not a whole JSON object"):
         events(path)
 
 
@@ -435,18 +434,35 @@ def test_limits(tmp_path, monkeypatch):
         ttt.read_history(io.StringIO(CLEAN["winners"]))
 
 
-SCRAPS = st.sampled_from([b"", *(bytes([byte]) for byte in b'",;\n\r\t \0-./:09e\xe9\xff')])
+SCRAPS = [b"", *(bytes([byte]) for byte in b'",;\n\r\t \0-./:09e\xe9\xff')]
 
 
-@settings(max_examples=150)
-@given(
-    st.sampled_from(list(CLEAN.values())),
-    st.lists(st.tuples(st.integers(0, 170), st.integers(0, 12), SCRAPS), max_size=4),
-)
-def test_damaged_files_never_end_in_a_traceback(text, edits):
-    data = bytearray(text.encode())
-    for start, length, scrap in edits:
-        data[start : start + length] = scrap
-    with warnings.catch_warnings(), contextlib.suppress(ttt.InvalidParameter):
-        warnings.simplefilter("ignore", UserWarning)
-        assert len(ttt.read_history(io.BytesIO(data))) > 0
+def damaged(data, rng):
+    data = bytearray(data)
+    for _ in range(rng.integers(1, 4)):
+        start = rng.integers(len(data))
+        data[start : start + rng.choice([0, 1, 2, 12])] = SCRAPS[rng.integers(len(SCRAPS))]
+    return bytes(data)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_damaged_files_never_end_in_a_traceback(clean):
+    """Each is refused by name, or else keeps the events whose rows were spared."""
+    rng, text = np.random.default_rng(0), clean.replace("José Núñez", "Jo Nunez").encode()
+    header, *rows = text.splitlines()
+    sound, spared, refused = events(io.BytesIO(text)), 0, 0
+    for _ in range(100):
+        data = damaged(text, rng)
+        try:
+            found = events(io.BytesIO(data))
+        except ttt.InvalidParameter as error:
+            assert str(error).startswith("The stream"), data
+            refused += 1
+            continue
+        lost = b"".join(set(rows) - set(data.splitlines()))
+        for event in sound if data.startswith(header + b"\n") else ():
+            if str(event[0]).encode() not in lost:
+                assert event in found, data
+                spared += 1
+    # Damage to a name leaves a sound file, and most damage to a date or a header does not.
+    assert spared >= 10 and refused >= 10

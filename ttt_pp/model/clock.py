@@ -69,7 +69,9 @@ class Clock:
         A time without a zone is local to the clock's. Where the clocks repeat or skip it, it has
         the offset from before the change, or with ``fold=1`` the one after, as in PEP 495.
         """
-        if isinstance(time, str) and (self.is_calendar or self.kind is None):
+        if isinstance(time, str):
+            if self.kind is not None and not self.is_calendar:
+                raise self._foreign(time)
             try:
                 time = dt.datetime.fromisoformat(time)
             except ValueError:
@@ -78,12 +80,15 @@ class Clock:
                 ) from None
         clock, position = read_time(time)
         if self.kind is not None and clock.is_calendar != self.is_calendar:
-            raise InvalidParameter(f"The time is {time!r}, but this history's times are {self}.")
+            raise self._foreign(time)
         if self.zone and not clock.zone:
             # One division, as for a recorded time, so that the two positions are the same float.
             wall = _plain(time) if clock.kind == "datetime" else _EPOCH + position * _DAY
             position = (wall - _EPOCH - _offset(self.zone, wall)) / _DAY
         return position
+
+    def _foreign(self, time: object) -> InvalidParameter:
+        return InvalidParameter(f"The time is {time!r}, but this history's times are {self}.")
 
     def to_numpy(self, positions: ArrayLike) -> NDArray[Any]:
         """Return positions as integers, floats or ``datetime64`` (UTC if there is a zone)."""

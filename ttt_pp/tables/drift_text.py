@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import functools
+import inspect
 import operator
 import re
 import sys
@@ -65,13 +66,23 @@ def _build(name: str, arguments: str) -> Drift:
             f"The arguments of the drift {name}{arguments} must be numbers, dates, quoted texts "
             "or lists of those, like jump(times=[2024-07-01], jump=0.5)."
         ) from None
+    signature = inspect.signature(kind)
     try:
+        signature.bind(*values, **named)  # Its errors, unlike a call's, do not speak of __init__.
         drift = kind(*values, **named)
     except TypeError as error:
-        takes = ", ".join(kind.__dataclass_fields__) or "no arguments"
-        raise InvalidParameter(f"The drift {name}{arguments}: {error}. It takes {takes}.") from None
+        form = ", ".join(map(_usage, signature.parameters.values()))
+        raise InvalidParameter(
+            f"The drift {name}{arguments}: {error}. Write it like '{name}({form})'."
+        ) from None
     check_drift(drift)
     return drift
+
+
+def _usage(parameter: inspect.Parameter) -> str:
+    if parameter.default is not parameter.empty:
+        return f"{parameter.name}={_literal(parameter.default)}"
+    return f"{parameter.name}={'[2024-07-01]' if parameter.name == 'times' else '...'}"
 
 
 def _built_in(name: str) -> type[Drift]:

@@ -12,6 +12,7 @@ from ttt_pp.model.parameters import Model
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Changes
 from ttt_pp.model.table import EventTable
+from ttt_pp.model.words import counted
 from ttt_pp.tables.columns import MAX_ROWS
 from ttt_pp.tables.seats import HOME
 
@@ -36,7 +37,8 @@ def make_league(
     seats = teams * team_size
     if seats > competitors:
         raise InvalidParameter(
-            f"An event seats {seats:,}, but there are {competitors:,} competitors. Add competitors."
+            f"An event seats {seats:,}, but the league has {counted(competitors, 'competitor')}. "
+            "Add competitors."
         )
     sizes = (
         ("seats in all", events * seats, MAX_ROWS),

@@ -21,6 +21,7 @@ from ttt_pp.cli.commands.tune import (
 from ttt_pp.cli.options import Reading, with_history_options
 from ttt_pp.cli.output import note, print_json, print_table
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.words import counted
 
 if TYPE_CHECKING:
     from ttt_pp.selection import Backtest
@@ -85,7 +86,7 @@ def backtest(
         note(f"Wrote {plot}.")
     if out is not None:
         write_table(result.forecasts, out)
-        note(f"Wrote {len(result.forecasts):,} forecasts to {out}.")
+        note(f"Wrote {counted(len(result.forecasts), 'forecast')} to {out}.")
 
 
 def _show(result: Backtest, flags: list[str], as_json: bool) -> None:
@@ -98,7 +99,7 @@ def _show(result: Backtest, flags: list[str], as_json: bool) -> None:
         print_json(facts | counts | {"scores": result.scores.to_dict("index"), "flags": flags})
         return
     title = (
-        f"{tested:,} events from {result.test_from}, forecast by the {result.method}, "
+        f"{counted(tested, 'event')} from {result.test_from}, forecast by the {result.method}, "
         f"after {trained:,} for training"
     )
     print_table(result.scores.reset_index(names="forecaster"), title=title, digits=4)

@@ -12,6 +12,7 @@ from ttt_pp.cli.options import Reading, with_history_options
 from ttt_pp.cli.output import note, print_json, print_table, printable, progress
 from ttt_pp.model.errors import InferenceError, InvalidParameter
 from ttt_pp.model.files import write_whole
+from ttt_pp.model.words import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,7 +88,7 @@ def _check_file(file: Path, reading: Reading, out: Path, options: dict[str, Any]
     note("Checking against NUTS. The first run also compiles.")
     with progress("Fitting") as update:
         check = cross_check(history, progress=update, **options)
-    return Checked(file.name or str(file), check, f"{len(history):,} events")
+    return Checked(file.name or str(file), check, counted(len(history), "event"))
 
 
 def _check_scenarios(
