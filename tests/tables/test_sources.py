@@ -268,7 +268,7 @@ def test_a_hidden_sheet_is_read_only_by_name(tmp_path, state):
     [
         ('{"t": 1, "winner": ["a"], "loser"', r': \'{"t": 1.*"loser"\' is not a whole JSON object'),
         ("[1]", r": '\[1\]' is not a whole JSON object"),
-        ('{"t": "soon"}', ", column 't': 'soon' is text, but the first value there is a number"),
+        ('{"t": "soon"}', ", column 't': 'soon' is text, but row 1 has a number there, 1. "),
         ('{"winner": ["a", 7]}', r", column 'winner\[\]': 7 is a number"),
         ('{"t": 1, "t": 2}', ", column 't': the name is given twice"),
         ('{"t": 1e999}', ", column 't': inf is not a number"),

@@ -34,7 +34,7 @@ def read_json_lines(opener: Opener, encoding: str) -> pa.Table:
 
 def refuse_broken_row(opener: Opener, encoding: str, source: str) -> None:
     """Raise for the first row that cannot be read. Arrow names none, or counts within a block."""
-    kinds: dict[str, type] = {}
+    firsts: dict[str, tuple[int, Any]] = {}
     with io.TextIOWrapper(opener(), encoding, "surrogateescape") as file:
         lines = filter(None, (line.strip("\ufeff \t\n") for line in file))
         for row, line in enumerate(lines, 1):
@@ -48,36 +48,44 @@ def refuse_broken_row(opener: Opener, encoding: str, source: str) -> None:
                     f"{source}, row {row}: {shown!r} is not a whole JSON object. Mend or remove "
                     "it: the file needs one object a line."
                 )
-            if fault := _fault(record, "", kinds):
+            if fault := _fault(record, "", row, firsts):
                 raise InvalidParameter(f"{source}, row {row}, {fault}")
 
 
-def _fault(value: Any, path: str, kinds: dict[str, type]) -> str | None:
-    """Say what is wrong with a value. ``kinds`` gathers the type that each field had first."""
+def _fault(value: Any, path: str, row: int, firsts: dict[str, tuple[int, Any]]) -> str | None:
+    """Say what is wrong with a value. ``firsts`` gathers each field's first row and value."""
     if value is None:
         return None
-    if kinds.setdefault(path, type(value)) is not type(value):
-        problem = (
-            f"is {_KINDS[type(value)]}, but the first value there is {_KINDS[kinds[path]]}. "
-            "Give the field one type throughout."
+    first_row, first = firsts.setdefault(path, (row, value))
+    parts = []
+    if type(first) is not type(value):
+        return (
+            f"{_place(path, value)} is {_KINDS[type(value)]}, but row {first_row} has "
+            f"{_KINDS[type(first)]} there, {_shown(first)}. Give the field one type throughout."
         )
-    elif isinstance(value, str) and has_surrogate(value):
-        problem = BROKEN_TEXT
-    elif isinstance(value, float) and not math.isfinite(value):
-        problem = "is not a number that JSON allows. Write null for no value."
-    elif isinstance(value, list):
-        return next(filter(None, (_fault(item, f"{path}[]", kinds) for item in value)), None)
-    elif isinstance(value, tuple):
+    if isinstance(value, str) and has_surrogate(value):
+        return f"{_place(path, value)} {BROKEN_TEXT}"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"{_place(path, value)} is not a number that JSON allows. Write null for no value."
+    if isinstance(value, list):
+        parts = [(f"{path}[]", item) for item in value]
+    if isinstance(value, tuple):
         names = set()
         for name, item in value:
             if name in names or has_surrogate(name):
                 problem = "is given twice. Remove one." if name in names else BROKEN_TEXT
                 return f"column {name!r}: the name {problem}"
             names.add(name)
-            if fault := _fault(item, f"{path}.{name}", kinds):
-                return fault
-        return None
-    else:
-        return None
-    shown = repr(dict(value) if isinstance(value, tuple) else value).removesuffix(".0")
-    return f"column {path[1:]!r}: {shown[:80]} {problem}"
+            parts.append((f"{path}.{name}", item))
+    for inner, item in parts:
+        if fault := _fault(item, inner, row, firsts):
+            return fault
+    return None
+
+
+def _place(path: str, value: Any) -> str:
+    return f"column {path[1:]!r}: {_shown(value)}"
+
+
+def _shown(value: Any) -> str:
+    return repr(dict(value) if isinstance(value, tuple) else value).removesuffix(".0")[:80]
