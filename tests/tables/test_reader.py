@@ -229,6 +229,7 @@ def test_the_most_active_keep_their_places_in_larger_events():
         ("winner,loser\na,b", "No column of times", 1),
         ("t,winner,loser,winner_score,loser_score\n1,a,b,1,1", "scores are equal", 1),
         ("date,winner,loser\n45296,a,b", "spreadsheet's days", 1),
+        ("time,winner,loser\n45296.6,a,b", "spreadsheet's days", 1),
     ],
 )
 def test_what_is_skipped_or_doubtful_is_said(text, warning, count):

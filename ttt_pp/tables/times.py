@@ -83,7 +83,10 @@ def _spelled(
         return _dates_if_whole(np.rint((values * unit + start) * 86_400_000) / 86_400_000)
     if form is None:
         _refuse_packed_dates(column, texts, present)
-        if "date" in column.name.casefold() and (np.abs(values[present] - 45_000) < 25_000).all():
+        # Day 45,000 is in 2023. A time is often a plain count, so it must lie nearer than a date.
+        name = column.name.casefold()
+        nearness = 25_000 if "date" in name else 10_000 if "time" in name else 0
+        if nearness and (np.abs(values[present] - 45_000) < nearness).all():
             log.warnings.append(
                 f"The numbers in {column.name!r} look like a spreadsheet's days. To see them as "
                 f"dates, set {flag('time_format')} to excel."
