@@ -134,15 +134,16 @@ def typed_array(series: Any) -> pa.Array | None:
     # Arrow bends objects to the first one's type: a datetime loses its hours after a date, a
     # number becomes a date, and True a number.
     pliable = pa.types.is_temporal(kind) or pa.types.is_floating(kind)
-    mixed = pliable and values.dtype == object and len(set(map(_kind_of, values.dropna()))) > 1
+    mixed = pliable and values.dtype == object and _is_mixed(values.dropna().to_numpy())
     return None if mixed else array
 
 
-def _kind_of(value: Any) -> Hashable:
-    if isinstance(value, dt.datetime):
-        return dt.datetime, value.tzinfo is None
-    is_number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
-    return float if is_number else type(value)
+def _is_mixed(values: Any) -> bool:
+    types = set(map(type, values))
+    if all(issubclass(kind, dt.datetime) for kind in types):
+        return len({value.tzinfo is None for value in values}) > 1
+    numbers = all(issubclass(kind, int | float | np.number) for kind in types)
+    return len(types) > 1 and (bool in types or not numbers)
 
 
 def check_size(source: str, *, rows: int = 0, columns: int = 0) -> None:
