@@ -1,8 +1,10 @@
 """rate, predict and simulate, as a user runs them."""
 
+import base64
 import io
 import json
 import math
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +16,7 @@ import pytest
 
 import ttt_pp as ttt
 from tests.cli.conftest import EARLY, HEADER, LATE
+from ttt_pp.cli.output import print_json
 
 
 def board(printed):
@@ -32,6 +35,22 @@ def test_rate_prints_what_the_library_finds(run, method):
     assert board(printed).mu.to_dict() == {key: g.mu for key, g in fit.current_skills().items()}
     assert "6 events among 4 competitors" in printed.err
     assert "p_draw is 0.1667" in printed.err
+
+
+def test_the_table_shows_the_leaderboard(run):
+    first = board(run("rate all.csv --json")).iloc[0]
+    numbers = [f"{first[name]:.3f}" for name in ("rating", "mu", "sigma")]
+    expected = ["1", first.name, *numbers, str(first["events"]), first["last_time"]]
+    assert run("rate all.csv").out.splitlines()[3].split() == expected
+
+
+def test_a_fit_that_fails_has_status_1(run):
+    assert run("rate all.csv --max-iter 1", status=1).err.splitlines()[-1].startswith("Error: ")
+
+
+def test_json_has_null_for_what_is_not_finite(capsys):
+    print_json([math.nan, math.inf, np.float64(1.5)])
+    assert json.loads(capsys.readouterr().out) == [None, None, 1.5]
 
 
 def test_a_sampler_takes_its_draws_and_seed(run):
@@ -69,7 +88,10 @@ def test_curves_plot_and_report(run):
     np.testing.assert_allclose(pd.read_csv("curves.csv")["mu"], expected["mu"])
     picture = Path("plot.svg").read_text("utf-8")
     assert "Ada" in picture and "Cy" not in picture.replace("Cyc", "")
-    assert "p_draw is 0.1667" in Path("page.html").read_text("utf-8")
+    page = Path("page.html").read_text("utf-8")
+    assert "p_draw is 0.1667" in page
+    curves = base64.b64decode(re.findall('base64,([^"]+)"', page)[-1])
+    assert b">Ada<" in curves and b">Cy<" not in curves
 
 
 def test_names_stay_text_in_a_terminal(run):
@@ -109,7 +131,8 @@ def test_resuming_equals_a_fresh_fit_and_keeps_the_model(run):
 
 
 def test_a_match_up_follows_the_closed_form(run):
-    (found,) = forecasts(run("predict all.csv ada Bo+Cy --at 2024-06-01 --json"))
+    (found,) = forecasts(run("predict all.csv ada Bo+Cy --at 2024-06-01 --json --out chances.csv"))
+    assert pd.read_csv("chances.csv")["draw"].tolist() == pytest.approx([found["draw"]])
     fit = ttt.read_history("all.csv").converge()
     skills = [fit.skill_at(key, "2024-06-01") for key in ("Ada", "Bo", "Cy")]
     lead = skills[0] - skills[1] - skills[2]
@@ -146,7 +169,14 @@ def test_unplayed_rows_and_newcomers(run):
 def test_a_field_gets_a_row_a_team(run):
     rows = forecasts(run("predict all.csv Ada Bo Cy --outcome scores --json"))
     assert [row["team"] for row in rows] == ["Ada", "Bo", "Cy"]
-    assert sum(row["wins"] for row in rows) == pytest.approx(1, abs=1e-6)
+    fit = ttt.read_history("all.csv", outcome="scores").converge()
+    expected = fit.predict_win_probabilities([["Ada"], ["Bo"], ["Cy"]])
+    assert [row["wins"] for row in rows] == pytest.approx(list(expected))
+    assert sum(expected) == pytest.approx(1, abs=1e-6)
+
+
+def test_only_a_time_before_the_last_result_is_hindsight(run):
+    assert "hindsight" not in run("predict all.csv Ada Bo --at 2024-03-09").err
     assert "hindsight" in run("predict all.csv Ada Bo --at 2024-01-10").err
 
 

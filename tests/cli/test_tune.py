@@ -6,6 +6,8 @@ import pytest
 
 import ttt_pp as ttt
 from ttt_pp.cli import main
+from ttt_pp.report import plot_calibration
+from ttt_pp.report.pages import new_figure
 from validation.forecasts.recovery import league
 
 
@@ -60,6 +62,23 @@ def test_warnings_go_to_standard_error(run, games):
     assert "flat in score_sigma" in output.err
     assert "95% intervals" in output.out
     assert "flat" not in output.out
+
+
+def test_flags_steer_the_search(run, games):
+    assert "50% intervals" in run("tune", games, "-p", "sigma", "--level", 0.5).out
+    assert "intervals" not in run("tune", games, "-p", "sigma", "--no-intervals").out
+    found = json.loads(run("backtest", games, "--no-tune", "--train-share", 0.5, "--json").out)
+    assert found["training_events"] == found["test_events"] == 60
+
+
+def test_the_calibration_plot_shows_both_forecasters(run, games, monkeypatch):
+    figures = []
+    monkeypatch.setattr("ttt_pp.report.pages.save_figure", lambda figure, _: figures.append(figure))
+    run("backtest", games, "--no-tune", "--plot", games.with_suffix(".png"))
+    result = ttt.backtest(ttt.read_history(games), [])
+    for line, elo in zip(figures[0].axes[0].lines[1:], (False, True), strict=True):
+        ax = plot_calibration(*result.calibration(elo=elo), ax=new_figure().subplots())
+        assert line.get_xydata().tolist() == ax.lines[1].get_xydata().tolist()
 
 
 def test_a_backtest_writes_its_forecasts_and_its_plot(run, games, tmp_path):

@@ -32,6 +32,7 @@ def shape(value):
     return "number" if type(value) in (int, float) else type(value).__name__
 
 
+@pytest.mark.long
 def test_scenarios_give_a_verdict_a_page_and_results_in_the_stored_format(tmp_path, capsys):
     assert run("--scenario", "one_game", "--scenario", "rivalry", "--out", tmp_path) == 0
     printed = capsys.readouterr()
@@ -54,6 +55,7 @@ def test_scenarios_give_a_verdict_a_page_and_results_in_the_stored_format(tmp_pa
     assert "://" not in page
 
 
+@pytest.mark.long
 def test_a_slice_of_a_file_is_checked_and_names_stay_text(tmp_path, capsys):
     file = write_games(tmp_path / "games.csv", 60)
     assert run(file, "--until", 8, "--sigma", 2, "--seed", 7, "--json", "--out", tmp_path) == 0
@@ -79,6 +81,7 @@ def test_a_failed_gate_is_reported_as_inconclusive(tmp_path, capsys):
     assert "Inconclusive: NUTS failed its gate" in capsys.readouterr().out
 
 
+@pytest.mark.long
 def test_nuts_against_a_wrong_exact_answer_fails_the_command(tmp_path, capsys, monkeypatch):
     known = scenarios()
     known["one_game"]._stored["exact"]["log_evidence"] += 1

@@ -39,7 +39,7 @@ def test_jumps_may_be_an_array_of_nanoseconds():
     days = [dt.date(2024, 1, 1), dt.date(2024, 1, 9)]
     drifts = ttt.JumpDrift(np.array(days, "datetime64[ns]")), ttt.JumpDrift(days)
     one, other = (duels(days, drift=drift).filter().current_skills() for drift in drifts)
-    assert one == other
+    assert one == other != duels(days, drift=ttt.JumpDrift([])).filter().current_skills()
 
 
 @pytest.mark.parametrize("unit", ["D", "ns"])

@@ -74,6 +74,22 @@ def test_a_ratings_page_is_offline_and_keeps_names_as_text(tmp_path):
     assert set(names) <= set(ElementTree.fromstring(base64.b64decode(curves)).itertext())
 
 
+def test_a_ratings_page_shows_the_leaderboard_of_its_time(tmp_path):
+    history = ttt.History()
+    for time, (winner, loser) in enumerate(["ab", "ab", "ca"]):
+        history.record_winner(winner, loser, time)
+    fit = history.converge()
+    # A file's name that is not UTF-8 reaches Python with lone surrogates.
+    write_ratings_report(fit, tmp_path / "page.html", time=1, notes=["caf\udce9.csv"])
+    text = (tmp_path / "page.html").read_text("utf-8")
+    cells = "|".join(filter(None, map(str.strip, Parsed(text).texts)))
+    mu, sigma = fit.skill_at("a", 1)
+    assert f"a is first of 2, with a skill of {mu:.2f} ± {sigma:.2f}" in cells
+    assert "Rating|Skill (mu)|Uncertainty (sigma)|Events|Last played|1|a|" in cells
+    assert f"|a|{mu - 3 * sigma:.2f}|{mu:.2f}|{sigma:.2f}|2|1|" in cells
+    assert r"caf\udce9.csv" in cells
+
+
 def test_an_empty_history_has_a_page(tmp_path):
     write_ratings_report(ttt.History().converge(), tmp_path / "page.html")
     assert "Nobody has a rating" in (tmp_path / "page.html").read_text("utf-8")

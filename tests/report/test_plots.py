@@ -11,6 +11,7 @@ from scipy.stats import binomtest
 import ttt_pp as ttt
 from ttt_pp import report
 from ttt_pp.report.pages import new_figure
+from ttt_pp.report.style import plain
 
 NAMES = ["$\\frac$", "_hidden", "<i>&amp;", r"a\$b$", ("pair", 1)]
 
@@ -72,6 +73,9 @@ def test_the_leaderboard_runs_down_from_the_leader(fit, ax):
     ends = [segment[:, 0] for segment in ax.collections[0].get_segments()]
     expected = [fit.current_skill(key).interval() for key in board["competitor"]]
     np.testing.assert_allclose(ends, expected)
+    np.testing.assert_allclose([line.get_xdata() for line in ax.lines], board[["mu", "rating"]].T)
+    labels = [label.get_text() for label in ax.get_yticklabels()]
+    assert labels == list(map(plain, board["competitor"]))
 
 
 @pytest.mark.parametrize("other", [None, NAMES[1]])
@@ -87,6 +91,41 @@ def test_densities_have_the_fits_moments(history, fit, ax, other):
     assert "_ep $" in drawn_text(ax)
 
 
+def test_a_histogram_is_of_the_weighted_draws(ax):
+    history = ttt.History(sigma=3)
+    for _ in range(5):
+        history.record_winner("a", "b", 0)
+    sampled = history.sample(method="importance", random_seed=0)
+    report.plot_densities({"importance": sampled}, "a", "b", ax=ax)
+    heights, edges, _ = ax.patches[0].get_data()
+    centres = (edges[1:] + edges[:-1]) / 2
+    mu = np.average(centres, weights=heights)
+    moments = [np.average((centres - mu) ** power, weights=heights) for power in (2, 3)]
+    expected = sampled.skill_difference("a", "b")
+    # Binning and the cut tails move each by far less than half a bin.
+    found = (mu, np.sqrt(moments[0]))
+    assert found == pytest.approx(tuple(expected), abs=(edges[1] - edges[0]) / 2)
+    # Wins alone skew the gap, and only the weights know it: the draws are symmetric.
+    assert moments[1] / moments[0] ** 1.5 > 0.3
+
+
+def test_a_density_at_a_time_is_that_of_the_last_appearance_by_then(ax):
+    history = ttt.History(drift=ttt.ConstantDrift(1))
+    for time, (winner, loser) in enumerate(["ab", "ba"]):
+        history.record_winner(winner, loser, 10 * time)
+    fit = history.converge()
+    x, density = report.plot_densities({"ep": fit}, "a", time=4, ax=ax).lines[0].get_data()
+    assert x[density.argmax()] == pytest.approx(fit.skill_at("a", 0).mu)
+
+
+@pytest.mark.long
+def test_errors_are_those_of_the_check(history, ax):
+    check = ttt.cross_check(history, methods=["factorized"], draws=50, random_seed=0)
+    report.plot_errors(check, "sigmas", ax=ax)
+    expected = check.skills[["reference_sigma", "sigma_ratio"]]
+    np.testing.assert_allclose(ax.lines[-1].get_xydata(), expected)
+
+
 def test_calibration_shows_frequencies_with_wilson_intervals(ax):
     said, happened = [0.2] * 10 + [0.7] * 30, [1] * 3 + [0] * 7 + [1] * 18 + [0] * 12
     report.plot_calibration(said, happened, label="_mine", ax=ax)
@@ -96,6 +135,13 @@ def test_calibration_shows_frequencies_with_wilson_intervals(ax):
     interval = ax.collections[0].get_segments()[0][:, 1]
     np.testing.assert_allclose(interval, binomtest(3, 10).proportion_ci(method="wilson"))
     assert {"_mine", "Elo"} <= drawn_text(ax)
+
+
+def test_calibration_groups_equal_numbers_of_forecasts(ax):
+    said = np.linspace(0, 1, 12)
+    report.plot_calibration(said, said > 0.4, bins=4, ax=ax)
+    expected = np.column_stack([said.reshape(4, 3).mean(axis=1), [0, 1 / 3, 1, 1]])
+    np.testing.assert_allclose(ax.lines[1].get_xydata(), expected)
 
 
 @given(st.lists(st.tuples(st.floats(0, 1), st.booleans()), min_size=1), st.integers(1, 6))

@@ -23,6 +23,22 @@ def test_tables_read_back(tmp_path, suffix):
     assert list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.parametrize(
+    ("suffix", "read"),
+    [
+        ("csv", pd.read_csv),
+        ("tsv", pd.read_table),
+        ("jsonl", lambda path: pd.read_json(path, lines=True)),
+        ("parquet", pd.read_parquet),
+    ],
+)
+def test_other_readers_find_the_hours_and_the_digits(tmp_path, suffix, read):
+    path, evening = tmp_path / f"out.{suffix}", pd.Timestamp("2024-01-05 18:30")
+    write_table(pd.DataFrame({"time": [evening], "mu": 1 / 3}), path)
+    (row,) = read(path).itertuples()
+    assert (pd.Timestamp(row.time), row.mu) == (evening, pytest.approx(1 / 3, abs=1e-15))
+
+
 def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
     write_table(RESULTS.astype({"winner": "category"}), tmp_path / "out.csv")
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8").splitlines()))
@@ -39,9 +55,11 @@ def test_keys_of_mixed_types_become_text(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("name", ["out.doc", "absent/out.csv"])
-def test_bad_destinations_are_refused(tmp_path, name):
-    with pytest.raises(ttt.InvalidParameter, match="out"):
+@pytest.mark.parametrize(
+    ("name", "message"), [("out.doc", "must end in"), ("absent/out.csv", "cannot be written")]
+)
+def test_bad_destinations_are_refused(tmp_path, name, message):
+    with pytest.raises(ttt.InvalidParameter, match=f"{name}' {message}"):
         write_table(RESULTS, tmp_path / name)
 
 

@@ -247,7 +247,14 @@ def test_what_is_skipped_or_doubtful_is_said(text, warning, count):
         (FOOTBALL.replace("0,3", "0,1e999"), {}, "'1e999' is not a number"),
         (FOOTBALL.replace("0,3", ",3"), {}, "row 4, column 'home_score'.*Give both"),
         (FOOTBALL.replace("TRUE", "maybe"), {"home_advantage": True}, "neither true nor false"),
-        (FOOTBALL, {"where": "cup=Leage"}, "Did you mean 'League'"),
+        (FOOTBALL, {"where": "cup=Leage"}, "^The stream: no row.*Did you mean 'League'"),
+        (FOOTBALL, {"time_column": ["date", "cup"]}, "takes one column"),
+        (FOOTBALL, {"time_format": "iso"}, "'iso', but must be number"),
+        (FOOTBALL, {"time_format": "%Y-%d-%m"}, "row 3.*'2020-12-31' does not match"),
+        ("t,winner,loser\n1e12,a,b", {"time_format": "unix"}, "row 2.*beyond the calendar"),
+        ("t,home,away,result\n1,a,b,H", {"outcome": "scores"}, "row 2.*'H' is not a score"),
+        (RACES.replace("1,c", "1,"), {}, "row 4, column 'driver': the empty cell names nobody"),
+        ("game,t,player,team,rank,weight\ng,1,a,x,1,-1\ng,1,b,y,2,1", {}, "row 2.*is negative"),
         (FOOTBALL, {"where": "cup"}, "COLUMN=VALUE"),
         (FOOTBALL, {"since": "2030"}, "no results in the rows chosen"),
         (FOOTBALL, {"since": "spring"}, "not a date"),
@@ -277,6 +284,18 @@ def test_what_is_skipped_or_doubtful_is_said(text, warning, count):
 def test_bad_tables_are_refused_with_the_cause(text, options, message):
     with pytest.raises(ttt.InvalidParameter, match=message):
         read(text, **options)
+
+
+def test_too_large_a_field_is_refused(monkeypatch):
+    monkeypatch.setattr("ttt_pp.tables.layouts.MAX_TEAMS", 2)
+    with pytest.raises(ttt.InvalidParameter, match=r"row 2.*over 2 teams"):
+        read(RACES)
+
+
+def test_an_effect_is_not_written_over_a_column_of_results():
+    history = read(RACES.replace("car", "event"), effect="event", event_column="race")
+    with pytest.raises(ttt.InvalidParameter, match="'event' has the name of a column"):
+        results_frame(history._record)
 
 
 def test_an_effect_named_team_is_not_a_team():

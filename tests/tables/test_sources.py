@@ -215,6 +215,7 @@ def test_dates_among_datetimes_are_midnights(holding, cells):
         ([EVENING, EVENING.replace(tzinfo=dt.UTC)], "row 0.*'2024-01-01T18:00:00' has no time z"),
         ([EVENING.replace(tzinfo=dt.UTC), EVENING], "row 1.*'2024-01-01T18:00:00' has no time z"),
         ([DAY, EVENING.replace(tzinfo=dt.UTC)], "row 0.*'2024-01-01' has no time zone"),
+        ([dt.timedelta(1), dt.timedelta(2)], "row 0.*'1 day.*is not a date or a number"),
         ([1.5, True], "column 'time'"),
     ],
 )
@@ -257,6 +258,8 @@ def test_a_hidden_sheet_is_read_only_by_name(tmp_path, state):
     book.save(path)
     assert "new" in ttt.read_history(path)
     assert "old" in ttt.read_history(path, sheet="Old")
+    with pytest.raises(ttt.InvalidParameter, match=r"no sheet 'old'\. It has 'Old', 'New'"):
+        ttt.read_history(path, sheet="old")
     new["B1"] = "champion"
     book.save(path)
     with pytest.raises(ttt.InvalidParameter, match=r"champion.*hidden sheet \('Old'\).*--sheet"):
@@ -399,6 +402,7 @@ def test_loose_dates_are_right_or_refused(days):
         (b't,p1,p2,score1,score2\n1,a,b,"1,234",7\n', {}, "--decimal"),
         (gzip.compress(b"t,winner,loser\n1,a,b\n", mtime=0), {}, "--format"),
         ("t,winner,loser\n1,a,b\n".encode("utf-16-le"), {}, "--encoding"),
+        (b"t,winner,loser\n1,\x81\x8d,bc\n", {}, "not text in UTF-8, UTF-16 or Windows-1252"),
         (b"t,winner,loser\n1,a,b\n", {"encoding": "klingon"}, "--encoding"),
         (b"t,winner,loser\n1,a,b\n", {"delimiter": "::"}, "--delimiter"),
         (b"t,winner,loser\n1,a,b\n", {"delimiter": 3}, "must be text"),

@@ -128,7 +128,10 @@ def _by_pattern(column: Column, pattern: str) -> tuple[Clock, Floats]:
             continue
         positions[number], zoned = read_time(time)[1], time.tzinfo is not None
     present = ~is_missing(pa.array(texts, pa.string()))
-    column.refuse_values(present & np.isnan(positions), f"does not match {pattern}. Mend either.")
+    column.refuse_values(
+        present & np.isnan(positions),
+        f"does not match {pattern}. Mend the cell, or the pattern in {flag('time_format')}.",
+    )
     return (Clock("datetime", dt.UTC), positions) if zoned else _dates_if_whole(positions)
 
 
