@@ -24,7 +24,7 @@ from ttt_pp.model.record import Record
 from ttt_pp.model.simulate import replay
 from ttt_pp.model.solution import Progress, Solution
 from ttt_pp.model.table import EventTable
-from ttt_pp.model.words import counted, flag
+from ttt_pp.model.words import flag
 from ttt_pp.posterior import Posterior
 
 if TYPE_CHECKING:
@@ -100,6 +100,7 @@ class History:
         self._estimated: frozenset[str] = frozenset()
         # The advice that has not been given yet. Histories made by `with_model` share it.
         self._unsaid = list(MODEL_CHECKS)
+        self._seen: Record | None = None
 
     @classmethod
     def _from_record(cls, record: Record) -> History:
@@ -123,7 +124,9 @@ class History:
         """Return the record for a fit, after warning of anything new that is likely to spoil it."""
         with self._ledger.lock:
             record = self._record
-            for check in tuple(self._unsaid) if len(record.table) else ():
+            checks = tuple(self._unsaid) if len(record.table) and record is not self._seen else ()
+            self._seen = record
+            for check in checks:
                 if text := check(record):
                     self._unsaid[:] = [other for other in self._unsaid if other is not check]
                     warn(text)
@@ -236,7 +239,7 @@ class History:
             if state.iterations < max_iter:
                 remedy = f"It gains no more. Narrow a very wide prior, or raise {flag('epsilon')}."
             raise NotConverged(
-                f"After {counted(state.iterations, 'iteration')}, {method} EP is not shown to be "
+                f"At iteration {state.iterations}, {method} EP is not shown to be "
                 f"within epsilon={epsilon:g} of its fixed point: its last step was "
                 f"{state.step:.3g}, and many such steps may be left. {remedy}"
             )

@@ -70,5 +70,5 @@ def test_beyond_that_range_a_fit_ends_soon_or_raises_a_named_error(method, ratio
 
 def test_the_error_does_not_call_a_small_step_large():
     history = wide_history(3)
-    with pytest.raises(ttt.NotConverged, match=r"After 1 iteration, .* not shown to be within"):
+    with pytest.raises(ttt.NotConverged, match=r"At iteration 1, .* not shown to be within"):
         history.converge(max_iter=1)

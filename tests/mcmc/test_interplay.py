@@ -94,7 +94,7 @@ def test_unreliable_scores_say_so():
     history = ttt.History(sigma=30)
     history.event(0).team(["a"]).team(["b"]).team(["c"]).scores([9, 4, 0]).commit()
     fit = history.sample(random_seed=0)
-    with pytest.warns(ttt.ReliabilityWarning, match="1 event in 1 is unreliable"):
+    with pytest.warns(ttt.ReliabilityWarning, match="1 of 1 event are unreliable"):
         elpd = fit.to_elpd()
     assert field(elpd, "warning") and field(elpd, "pareto_k").item() > 0.7
 

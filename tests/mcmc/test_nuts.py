@@ -83,7 +83,7 @@ def test_the_tree_goes_into_arviz(tmp_path):
     assert isinstance(tree, xr.DataTree)
     assert {"posterior", "sample_stats", "observed_data", "log_likelihood"} <= set(tree.children)
     data = for_arviz(tree)
-    table = az.summary(data, round_to="none")
+    table = az.summary(data, var_names=["skill"], round_to="none")
     assert table["mean"].to_numpy() == pytest.approx(fit.to_frame()["mu"].to_numpy())
     assert table["ess_bulk"].min() == pytest.approx(fit.diagnostics["ess_bulk"])
     assert table["r_hat"].max() == pytest.approx(fit.diagnostics["r_hat"])

@@ -66,9 +66,9 @@ def test_a_history_built_in_code_is_advised_at_its_first_doubtful_fit():
     ids=repr,
 )
 def test_unix_time_is_noticed_under_every_drift(drift):
-    (warning,) = said(lambda: read(UNIX, drift=drift))
+    (warning,) = said(read(UNIX, drift=drift).filter)
     assert "--time-format unix " in warning
-    read(UNIX, drift=drift, time_format="unix")
+    read(UNIX, drift=drift, time_format="unix").filter()
 
 
 @pytest.mark.parametrize("drift", [ttt.ConstantDrift(1e-4), ttt.MeanRevertingDrift(1e-4, 3e7)])

@@ -35,7 +35,7 @@ def test_arviz_summarises_sampled_parameters_beside_the_skills(from_draws):
     history.record_winner("a", "b", 1)
     gamma = rng.uniform(size=(1, 40))
     tree = from_draws(history, rng.normal(size=(40, 2)), parameters={"gamma": gamma}).to_datatree()
-    assert list(az.summary(for_arviz(tree), kind="stats").index) == [
+    assert list(az.summary(for_arviz(tree), ["skill", "gamma"], kind="stats").index) == [
         "skill[0]",
         "skill[1]",
         "gamma",

@@ -113,11 +113,12 @@ class Reading:
 
     def results(self, path: Path | str, *, onto: History | None = None) -> Results:
         """Like `history`, with all that is known of the file. ``onto`` holds earlier results."""
+        from ttt_pp.tables.advice import advice
         from ttt_pp.tables.reader import read_results
 
         with progress(f"Reading {path}"):
             results = read_results(path, self.options, self.model, onto=onto)
-        self.tell(results.log.notes, results.log.warnings)
+        self.tell(results.log.notes, results.log.warnings + advice(results.history._record))
         return results
 
     def tell(self, notes: list[str], warnings: list[str]) -> None:

@@ -29,8 +29,9 @@ class Gate(NamedTuple):
 
     def faults(self) -> list[str]:
         """Return a phrase for each rule that the run breaks."""
+        chains = "1 chain is" if self.chains == 1 else f"{self.chains} chains are"
         rules = (
-            (self.chains >= MIN_CHAINS, f"it needs {MIN_CHAINS} chains and has {self.chains}"),
+            (self.chains >= MIN_CHAINS, f"{chains} fewer than {MIN_CHAINS}"),
             (self.r_hat < MAX_R_HAT, f"R-hat is {self.r_hat:.3f}, not below {MAX_R_HAT}"),
             (self.ess_bulk >= MIN_ESS, f"bulk ESS is {self.ess_bulk:.0f}, below {MIN_ESS:,}"),
             (self.ess_tail >= MIN_ESS, f"tail ESS is {self.ess_tail:.0f}, below {MIN_ESS:,}"),

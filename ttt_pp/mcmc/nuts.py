@@ -167,8 +167,8 @@ def _diagnostics(
         )
     if unreliable := int(scores.unreliable.sum()):
         found["loo_warning"] = (
-            f"The leave-one-out score of {counted(unreliable, 'event')} in {len(scores.loo):,} is "
-            "unreliable and tends to be too high: such an event moves the posterior too far. "
+            f"The leave-one-out scores of {unreliable:,} of {counted(len(scores.loo), 'event')} "
+            "are unreliable and tend to be too high: each moves the posterior too far. "
             "Compare models by their evidence or their forecasts instead."
         )
     return found

@@ -48,7 +48,7 @@ def record_of(history: History) -> Record:
         )
     if not len(history):
         raise InvalidParameter("The history has no events to learn from. Record some first.")
-    return history._record
+    return history._advised()
 
 
 def time_at(record: Record, share: float) -> float:

@@ -16,10 +16,7 @@ _PLACEHOLDERS = ("bye", "(bye)", "draw", "tie", "tbd", "tba", "walkover", "w/o",
 
 def advice(record: Record) -> list[str]:
     """Return a sentence or two for each thing that is likely to mislead."""
-    if not len(record.table):
-        return []
-    checks = (*MODEL_CHECKS, _pools, _near_names, _placeholders, _joined)
-    return [text for check in checks if (text := check(record))]
+    return [text for check in CHECKS if len(record.table) and (text := check(record))]
 
 
 def _pools(record: Record) -> str | None:
@@ -87,3 +84,6 @@ def _joined(record: Record) -> str | None:
                 f"rate their members with --member-separator {separator!r} (member_separator=)."
             )
     return None
+
+
+CHECKS = (*MODEL_CHECKS, _pools, _near_names, _placeholders, _joined)

@@ -21,7 +21,7 @@ from ttt_pp.model.settings import Changes
 from ttt_pp.model.table import EventTable
 from ttt_pp.model.words import counted, flag
 from ttt_pp.tables import layouts
-from ttt_pp.tables.advice import advice
+from ttt_pp.tables.advice import CHECKS
 from ttt_pp.tables.options import Log, Options, suggestion
 from ttt_pp.tables.outcomes import read_outcomes
 from ttt_pp.tables.roles import Finder
@@ -61,8 +61,8 @@ def read_history(source: Any, **options: Any) -> History:
 
     A row holds a winner and a loser, two sides and their scores or result, or one participant of
     an event. Usual column names are recognised. What was understood is logged to ``"ttt_pp"`` at
-    the level INFO. Skipped rows, and whatever is likely to spoil a fit, raise a
-    `ReliabilityWarning`.
+    the level INFO. Skipped rows raise a `ReliabilityWarning`, and so, at the first fit, does
+    whatever is likely to spoil it.
 
     Parameters
     ----------
@@ -113,6 +113,7 @@ def read_history(source: Any, **options: Any) -> History:
         logging.getLogger("ttt_pp").info("%s", text)
     for text in results.log.warnings:
         warn(text)
+    results.history._unsaid = list(CHECKS)
     return results.history
 
 
@@ -155,7 +156,7 @@ def read_results(
     estimated = "p_draw" not in changes and model.p_draw == 0 and batch.could_tie
     history = History._from_record((_with_draws(record, log) if estimated else record).checked())
     history._estimated = frozenset({"p_draw"} if estimated else ())
-    log.warnings += _idle(changes, record) + advice(history._record)
+    log.warnings += _idle(changes, record)
     if onto is not None:
         history._starts = dict(onto._starts)
     return Results(history, log)

@@ -235,7 +235,7 @@ def test_strangers():
         (lambda fit: fit.predict_outcome([[f"a{n}"] for n in range(7)]), "predict_win_prob"),
         (lambda fit: fit.expected_information_gain([f"a{n}" for n in range(7)]), "quality"),
         (lambda fit: fit.predict_ranking([f"a{n}" for n in range(7)], [0] * 7), "tie 7 teams"),
-        (lambda fit: fit.predict_ranking(["a1", "a2"], [0]), "2 teams but 1 ranks"),
+        (lambda fit: fit.predict_ranking(["a1", "a2"], [0]), "2 teams but 1 rank"),
         (lambda fit: fit.predict_ranking(["a1", "a2"], [0, math.nan]), "nan"),
         (lambda fit: fit.quality([["a1"]]), "number of teams is 1"),
         (lambda fit: fit.quality([["a1"], []]), "empty"),

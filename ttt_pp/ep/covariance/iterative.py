@@ -117,7 +117,8 @@ class IterativeGaussian(SkillGaussian):
                 vector += fresh
         raise NotConverged(
             "The solve for a correlated variance did not settle. Results with almost no noise "
-            "beside the prior cause that: raise beta or score_sigma, or narrow the prior."
+            "beside the prior cause that: raise beta or score_sigma, narrow the prior, or use "
+            "--method joint (method='joint')."
         )
 
     @cached_property

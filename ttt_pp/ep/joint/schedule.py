@@ -15,7 +15,6 @@ from ttt_pp.model.arrays import Indices, owners_of, starts_of, take_runs
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.machine import usable_memory
 from ttt_pp.model.problem import Problem
-from ttt_pp.model.words import flag
 
 MEMORY_VARIABLE = "TTT_PP_MEMORY_GB"
 """The environment variable that overrides how much memory joint EP may take."""
@@ -100,9 +99,9 @@ class Schedule:
                 f"Joint EP would take about {self.memory / 1e9:.3g} GB, and may take "
                 f"{limit / 1e9:.3g} GB. It carries up to {self.front.max():,} active skills "
                 f"through {len(self.order):,} results, {np.diff(self.block_start).max():,} at a "
-                f"time. Set {flag('method')} to factorized, whose differences of skill include the "
-                "correlations at any size; or fit a shorter span or the most active competitors; "
-                f"or set {MEMORY_VARIABLE} to allow more."
+                "time. Use --method factorized (method='factorized'), whose differences of skill "
+                "include the correlations at any size; or fit a shorter span or the most active "
+                f"competitors; or set {MEMORY_VARIABLE} to allow more."
             )
 
 

@@ -149,7 +149,7 @@ def _diagnose(log_weights: Floats, loo_errors: Floats) -> dict[str, float | bool
         )
     if unsure := int((loo_errors > _MAX_LOO_ERROR).sum()):
         diagnostics["loo_warning"] = (
-            f"The leave-one-out score of {counted(unsure, 'event')} in {len(loo_errors):,} may be "
+            f"The leave-one-out scores of {unsure:,} of {counted(len(loo_errors), 'event')} may be "
             f"off by more than {_MAX_LOO_ERROR} nats, since such an event moves the posterior a "
             "long way. For it, take the difference of the evidence with and without it."
         )
