@@ -127,6 +127,7 @@ class Operations(RuleBasedStateMachine):
             allowed, self.season.submit, model, owner=model * 2, size=size, baseline=baseline
         )
         if entry:
+            self.roll_over()
             version = self.versions[entry.version] = SimpleNamespace(
                 id=entry.version, model=model, size=size, baseline=baseline, state="pending"
             )
@@ -146,6 +147,7 @@ class Operations(RuleBasedStateMachine):
         newest = all(v.id < version.id for v in self.admitted(version.model))
         allowed = self.state != "closed" and (skip or tried) and newest
         if self.attempt(allowed, self.season.admit, version.id, skip_trial=skip):
+            self.roll_over()
             self.succeed(version)
 
     def admitted(self, model):
@@ -154,6 +156,7 @@ class Operations(RuleBasedStateMachine):
     def succeed(self, version):
         mu, sigma = 25, 25 / 3
         for previous in self.admitted(version.model)[-1:]:
+            self.rate(None)
             mu, sigma = previous.mu, min(1.2 * previous.sigma, 25 / 3)
             SEEN["inherited"] += mu != 25
             if previous.state == "active":
@@ -167,6 +170,7 @@ class Operations(RuleBasedStateMachine):
     def try_withdrawing(self, version):
         allowed = self.state != "closed" and version.state in ("pending", "active")
         if self.attempt(allowed, self.season.withdraw, version.id):
+            self.roll_over()
             version.state = "rejected" if version.state == "pending" else "withdrawn"
             self.cancel(self.unstarted(version), "WITHDRAWN")
 
@@ -212,6 +216,8 @@ class Operations(RuleBasedStateMachine):
         self.roll_over()
         owed = [self.quota - self.booked(v) for v in self.finalists() if self.state == "finals"]
         made = self.attempt(self.feasible(owed), self.season.schedule, limit=limit)
+        if made is not None:
+            self.rate(None)
         for match in made or []:
             seated = [self.versions[seat.version] for seat in match.seats]
             assert self.state != "closed"
@@ -246,7 +252,8 @@ class Operations(RuleBasedStateMachine):
     @rule(pick=picks)
     def start(self, pick):
         match = self.choose(pick, self.matches)
-        if self.attempt(match.state == "scheduled", self.season.start, match.id):
+        allowed = match.state == "scheduled" and not self.is_overdue()
+        if self.attempt(allowed, self.season.start, match.id):
             match.state = "started"
 
     @precondition(lambda self: self.matches)
@@ -261,8 +268,11 @@ class Operations(RuleBasedStateMachine):
         ranks = ranks[: len(match.versions)]
         allowed = match.state != "void" and match.ranks in (None, ranks)
         if self.attempt(allowed, self.season.record, match.id, ranks) and not match.ranks:
+            if match.state == "started":
+                self.roll_over()
             match.state, match.ranks = "finished", ranks
             self.queue.append(match)
+            self.close_if_over()
 
     @precondition(lambda self: self.matches)
     @rule(pick=picks)
@@ -275,7 +285,6 @@ class Operations(RuleBasedStateMachine):
     def count(self, limit):
         assert self.season.count(limit=limit) == [match.id for match in self.queue[:limit]]
         self.rate(limit)
-        self.close_if_over()
 
     def rate(self, limit):
         for match in self.queue[:limit]:
@@ -305,6 +314,7 @@ class Operations(RuleBasedStateMachine):
     # The calendar
 
     def new_round(self, quota, reset):
+        self.rate(None)
         active = self.having("active")
         average = sum(v.mu for v in active) / max(len(active), 1)
         for version in active:
@@ -314,8 +324,11 @@ class Operations(RuleBasedStateMachine):
         self.cancel(self.unstarted(*self.versions.values()), "ROUND_ENDED")
         self.round, self.quota, self.reset = self.round + 1, quota, reset
 
+    def is_overdue(self):
+        return self.reset is not None and self.now >= self.reset
+
     def roll_over(self):
-        if self.reset is not None and self.now >= self.reset:
+        if self.is_overdue():
             self.new_round(2, next(t for t in range(self.reset, 10**9, WEEK) if t > self.now))
 
     @rule(days=st.sampled_from([1, 6, 7, 20]), advance=st.booleans())
@@ -367,11 +380,10 @@ class Operations(RuleBasedStateMachine):
     @rule()
     def close(self):
         if self.attempt(self.state != "closed", self.season.close):
-            self.rate(None)
             self.store_podium()
 
     def close_if_over(self):
-        idle = all(match.state not in OPEN for match in self.matches.values())
+        idle = all(match.state not in ("scheduled", "started") for match in self.matches.values())
         if self.state == "finals" and idle:
             met = all(self.booked(version) == self.quota for version in self.finalists())
             if met:
@@ -379,6 +391,7 @@ class Operations(RuleBasedStateMachine):
                 self.store_podium()
 
     def store_podium(self):
+        self.rate(None)
         self.state, self.accepting, self.reset = "closed", False, None
         self.podium = self.season.podium()
         best = [row for row in self.season.standings() if not row.baseline][:3]

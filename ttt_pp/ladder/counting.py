@@ -1,4 +1,7 @@
-"""The second step: rating stored results, in the order they were stored."""
+"""The second step: rating stored results, in the order they were stored.
+
+A rule that acts on ratings calls `count_all` first, so that no result depends on when counting ran.
+"""
 
 import math
 
@@ -23,6 +26,12 @@ def count_next(scope: Scope) -> int | None:
         _rate(scope, match["id"], this_round=match["round"] == scope.row()["round"])
     scope.run("UPDATE matches SET state = 'counted' WHERE id = :id", id=match["id"])
     return match["id"]
+
+
+def count_all(scope: Scope) -> None:
+    """Count every waiting result, within the caller's transaction."""
+    while count_next(scope) is not None:
+        pass
 
 
 def _rate(scope: Scope, match: int, *, this_round: bool) -> None:

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from ttt_pp.ladder import values
+from ttt_pp.ladder import counting, values
 from ttt_pp.ladder.errors import NotFound, Refused
 from ttt_pp.ladder.policy import class_of
 from ttt_pp.ladder.records import Entry
@@ -123,7 +123,8 @@ def admit(scope: Scope, version: int, *, skip_trial: bool) -> Entry:
     mu, sigma = policy.mu, policy.sigma
     # A withdrawn predecessor counts too, or withdrawing would wipe a bad rating.
     if admitted := _entries(scope, "name = :name AND mu IS NOT NULL", name=candidate.model):
-        previous = admitted[-1]
+        counting.count_all(scope)
+        previous = entry(scope, admitted[-1].version)
         assert previous.mu is not None and previous.sigma is not None
         if previous.version > candidate.version:
             raise Refused(

@@ -75,6 +75,12 @@ def count_open(scope: Scope) -> int:
     return scope.run(query).fetchone()[0]
 
 
+def awaits_a_result(scope: Scope) -> bool:
+    """Say whether any match is scheduled or being played."""
+    query = "SELECT 1 FROM matches WHERE season = :season AND state IN ('scheduled', 'started')"
+    return scope.run(query).fetchone() is not None
+
+
 def insert(scope: Scope, versions: Sequence[int], *, trial: bool) -> Match:
     """Store a match of the current round between versions already found fit to play."""
     match = scope.run(

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from ttt_pp.ladder import entrants, matches, pairing, rounds, values, workload
+from ttt_pp.ladder import counting, entrants, matches, pairing, values, workload
 from ttt_pp.ladder.errors import Refused
 from ttt_pp.ladder.policy import Policy
 from ttt_pp.ladder.records import Match
@@ -18,7 +18,7 @@ def schedule(scope: Scope, limit: int | None) -> list[Match]:
     """Make up to ``limit`` of the matches that are due now."""
     if limit is not None:
         limit = values.integer(limit, "limit")
-    rounds.open_round_if_due(scope)
+    counting.count_all(scope)
     return list(islice(_due(scope), limit))
 
 
@@ -120,7 +120,6 @@ def _next_final(
 
 def add_match(scope: Scope, versions: Iterable[int], *, trial: bool) -> Match:
     """Make a match between chosen versions."""
-    rounds.open_round_if_due(scope)
     season = scope.require("make a match", "running", "finals")
     listed = values.ordered(versions, "versions")
     values.integer(len(listed), "The number of seats", 2, values.MOST_SEATS)

@@ -68,7 +68,7 @@ class Policy:
     placement_matches : int
         Rated matches that a version needs to be settled.
     max_open_matches : int
-        The scheduler passes over a version with this many matches not yet counted.
+        The scheduler passes over a version with this many matches that await a result.
     matchmaking : {"quality", "information", "random"}
         Opponents are drawn in proportion to match quality, chosen for the largest expected
         information gain, or drawn uniformly.

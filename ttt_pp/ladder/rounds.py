@@ -29,6 +29,7 @@ def open_round_if_due(scope: Scope) -> None:
 
 
 def _reset(scope: Scope, quota: int, next_reset: float | None) -> None:
+    counting.count_all(scope)
     policy, field = scope.policy, workload.players(scope)
     average = fmean(player.mu for player in field) if field else policy.mu
     for player in field:
@@ -91,9 +92,9 @@ def _over_quota(scope: Scope, quota: int) -> list[workload.Player]:
 
 
 def close_if_finals_are_over(scope: Scope) -> None:
-    """Close once every finalist has met the quota and no match is open."""
+    """Close once every finalist has met the quota and no match awaits its result."""
     season = scope.row()
-    if season["state"] != "finals" or matches.count_open(scope):
+    if season["state"] != "finals" or matches.awaits_a_result(scope):
         return
     if all(each.baseline or each.booked == season["quota"] for each in workload.players(scope)):
         close(scope)
@@ -102,8 +103,7 @@ def close_if_finals_are_over(scope: Scope) -> None:
 def close(scope: Scope) -> None:
     """Store the podium, on every result stored so far, and close the season."""
     scope.require("close it", "running", "finals")
-    while counting.count_next(scope) is not None:
-        pass
+    counting.count_all(scope)
     standings.store_podium(scope)
     scope.run(
         """UPDATE seasons

@@ -45,6 +45,13 @@ class Season:
             yield scope
             rounds.close_if_finals_are_over(scope)
 
+    @contextmanager
+    def _in_current_round(self) -> Iterator[Scope]:
+        """Write after any reset that is due, as whatever changes the field or begins play must."""
+        with self._writing() as scope:
+            rounds.open_round_if_due(scope)
+            yield scope
+
     def add_member(self, name: str) -> str:
         """Return a new bearer token for ``name``, revoking any older. Only its hash is stored."""
         with self._writing() as scope:
@@ -73,22 +80,22 @@ class Season:
             The organiser's own opponent: admitted at once, even when submissions are closed,
             with no quota in the finals and no place on the podium.
         """
-        with self._writing() as scope:
+        with self._in_current_round() as scope:
             return entrants.submit(scope, model, owner, size, baseline)
 
     def enter(self, version: int) -> Entry:
         """Submit a version from another season of the game. It brings no rating with it."""
-        with self._writing() as scope:
+        with self._in_current_round() as scope:
             return entrants.enter(scope, version)
 
     def admit(self, version: int, *, skip_trial: bool = False) -> Entry:
         """Put a version on the ladder after its trial, in place of its model's previous one."""
-        with self._writing() as scope:
+        with self._in_current_round() as scope:
             return entrants.admit(scope, version, skip_trial=skip_trial)
 
     def withdraw(self, version: int) -> Entry:
         """Reject a pending version or retire an active one, voiding its unstarted matches."""
-        with self._writing() as scope:
+        with self._in_current_round() as scope:
             entry = entrants.withdraw(scope, version)
             matches.void_unstarted(scope, "WITHDRAWN", version=entry.version)
             return entry
@@ -101,35 +108,36 @@ class Season:
     def schedule(self, *, limit: int | None = None) -> list[Match]:
         """Make and return the matches now due, trials first, after any reset that is due.
 
-        The list is empty when nobody is due a match, those who are must wait for open ones to be
-        counted, there are too few versions to fill the seats, or the season is closed.
+        Stored results are counted first. The list is empty when nobody is due a match, those who
+        are must finish open ones, there are too few versions to fill the seats, or the season is
+        closed.
         """
         from ttt_pp.ladder import matchmaking  # loads the engines, which readers do without
 
-        with self._writing() as scope:
+        with self._in_current_round() as scope:
             return matchmaking.schedule(scope, limit)
 
     def add_match(self, versions: Iterable[int], *, trial: bool = False) -> Match:
         """Schedule a match between 2 to 100 versions of your choice, in this seat order."""
         from ttt_pp.ladder import matchmaking
 
-        with self._writing() as scope:
+        with self._in_current_round() as scope:
             return matchmaking.add_match(scope, versions, trial=values.flag(trial, "trial"))
 
     def start(self, match: int) -> Match:
         """Mark a scheduled match as being played, so that a reset will not void it."""
-        with self._writing() as scope:
+        with self._in_current_round() as scope:
             return matches.start(scope, match)
 
     def start_next(self) -> Match | None:
-        """Start the oldest scheduled match, if any. No two callers get the same one."""
-        with self._writing() as scope:
+        """Start the round's oldest scheduled match, if any. No two callers get the same one."""
+        with self._in_current_round() as scope:
             return matches.start_next(scope)
 
     def record(
         self, match: int, ranks: Iterable[int], *, scores: Iterable[float] | None = None
     ) -> Match:
-        """Store a result without rating it. The same again is harmless; another is refused.
+        """Store a result, to be counted later. The same again is harmless; another is refused.
 
         Parameters
         ----------
@@ -141,6 +149,9 @@ class Season:
             Stored and shown, never rated.
         """
         with self._writing() as scope:
+            # The reset would void an unstarted match, though it has evidently been played.
+            if matches.get(scope, match).state == "started":
+                rounds.open_round_if_due(scope)
             return matches.record(scope, match, ranks, scores)
 
     def void(self, match: int, *, reason: str = "CANCELLED") -> Match:
@@ -152,6 +163,8 @@ class Season:
         """Rate stored results in the order they were recorded, and return their matches' ids.
 
         Each match is its own transaction: this may be killed, or run by several processes at once.
+        When it runs changes no result, because a reset, a succession, `schedule` and the close
+        first count what is waiting. The ids that they count are not returned here.
         """
         most = values.LARGEST_INTEGER if limit is None else values.integer(limit, "limit")
         counted: list[int] = []
