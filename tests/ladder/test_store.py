@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 
@@ -89,3 +90,44 @@ def test_a_writer_holds_up_other_writers_and_no_reader(tmp_path, monkeypatch):
                 second.create_game("go")
         second.create_game("go")
         assert first.games() == ["go"]
+
+
+@pytest.mark.parametrize("name", [":memory:", "shared.db"])
+def test_threads_share_a_ladder_and_lose_nothing(name, tmp_path, monkeypatch):
+    def play():
+        claimed = []
+        while match := season.start_next():
+            claimed.append(season.record(match.id, [1, 2]).id)
+            season.count()
+            # A reader sees both seats of a match rated, or neither.
+            assert len({row.season_matches for row in ladder.season("go").standings()}) == 1
+        return claimed
+
+    monkeypatch.chdir(tmp_path)
+    with Ladder(name, create=True) as ladder, ThreadPoolExecutor(4) as pool:
+        ladder.create_game("go")
+        season = ladder.create_season("go", "s")
+        for model in "ab":
+            season.submit(model, owner="ann", baseline=True)
+        made = [season.add_match([1, 2]).id for _ in range(100)]
+        shares = [pool.submit(play) for _ in range(4)]
+        assert sorted(match for share in shares for match in share.result()) == made
+        assert [row.season_matches for row in season.standings()] == [100, 100]
+
+
+def test_closing_waits_for_another_threads_operation_and_refuses_later_ones(tmp_path):
+    def clock():  # is read inside the operation
+        closing.append(pool.submit(ladder.close))
+        assert not wait(closing, timeout=0.05).done
+        return 0.0
+
+    closing = []
+    with ThreadPoolExecutor(1) as pool:
+        ladder = Ladder(tmp_path / "a.db", create=True, clock=clock)
+        ladder.create_game("go")
+        season = ladder.create_season("go", "s")
+        closing[0].result()
+    with pytest.raises(Refused, match="closed: open it again"):
+        season.standings()
+    with Ladder(tmp_path / "a.db") as again:
+        assert again.season("go").status().season == "s"

@@ -19,8 +19,9 @@ from ttt_pp.model.errors import InvalidParameter
 class Ladder:
     """A database of games, their seasons and their ratings.
 
-    Any number of processes may use one file. Open one `Ladder` in each thread, and close it with
-    ``with`` or `close`.
+    Any number of threads may share a `Ladder` and its seasons: their operations run whole, one at
+    a time. Any number of processes may use one file, each through a `Ladder` that it opened itself.
+    Close it with ``with`` or `close`.
 
     Parameters
     ----------
@@ -46,7 +47,7 @@ class Ladder:
         self._clock = clock
 
     def close(self) -> None:
-        """Close the connection. Every operation is already saved."""
+        """Close, once any other thread's operation is done. Every operation is already saved."""
         self._store.close()
 
     def __enter__(self) -> Self:

@@ -19,7 +19,8 @@ class Season:
     """One season of a game, from `Ladder.create_season` or `Ladder.season`.
 
     It keeps no state of its own, so it always shows what the database holds. Versions and matches
-    are named by their integer ids. An operation that raises has changed nothing.
+    are named by their integer ids. An operation that raises has changed nothing. Threads may share
+    it, and take turns with everything else that uses its `Ladder`.
 
     Attributes
     ----------

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,11 +19,12 @@ LOCK_WAIT_SECONDS = 60.0
 
 
 class Store:
-    """One connection to a ladder's database."""
+    """One connection to a ladder's database, at which threads take turns."""
 
     def __init__(self, path: str | os.PathLike[str], *, create: bool, read_only: bool) -> None:
         self.path = os.fspath(path)
-        self._read_only = read_only
+        self._read_only, self._closed = read_only, False
+        self._turn = threading.RLock()
         in_memory = self.path == MEMORY
         if not (create or in_memory or os.path.exists(self.path)):
             raise LadderFileError(
@@ -35,6 +37,7 @@ class Store:
                 uri=True,
                 isolation_level=None,
                 timeout=LOCK_WAIT_SECONDS,
+                check_same_thread=False,
             )
         try:
             self._prepare(create=create or in_memory)
@@ -43,14 +46,18 @@ class Store:
             raise
 
     def close(self) -> None:
-        self._db.close()
+        with self._turn:
+            self._closed = True
+            self._db.close()
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[sqlite3.Connection]:
         """Run one operation: all of it or none, on one snapshot."""
         if write and self._read_only:
             raise Refused(f"{self.path!r} was opened read-only: open it without read_only=True.")
-        with self._named_errors():
+        with self._turn, self._named_errors():
+            if self._closed:
+                raise Refused(f"The ladder {self.path!r} was closed: open it again.")
             # A writer locks before it reads, so what it read still holds when it writes.
             self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             with self._db:
