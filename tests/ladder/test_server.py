@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from ttt_pp import InvalidParameter
 from ttt_pp.cli import main
 from ttt_pp.ladder import Ladder
 
@@ -167,6 +168,27 @@ def test_a_port_in_use_is_one_message(site, capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SystemExit, match="2"):
         main(["ladder", "serve", "--db", str(site.path), "--port", str(taken.getsockname()[1])])
     assert "choose another port" in capsys.readouterr().err
+
+
+def test_a_host_that_cannot_be_encoded_is_refused(site):
+    from ttt_pp.ladder.server import serve
+
+    with pytest.raises(InvalidParameter, match="choose another port or host"):
+        serve(site.path, host="a\udcff", port=0, announce=print)
+
+
+def test_connections_send_without_delay(site, monkeypatch):
+    from ttt_pp.ladder.server import serve
+
+    def accept_one(server, sockets):
+        (listener,) = sockets
+        with socket.create_connection(listener.getsockname()), listener.accept()[0] as accepted:
+            options.append(bool(accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)))
+
+    options = []
+    monkeypatch.setattr("uvicorn.Server.run", accept_one)
+    serve(site.path, host="127.0.0.1", port=0, announce=print)
+    assert options == [True]
 
 
 def test_a_missing_extra_is_named(site, capsys, monkeypatch):

@@ -109,10 +109,13 @@ def serve(
         listener = socket.create_server(
             (host, values.integer(port, "port", 0, 65535)), family=family
         )
-    except OSError as error:
+    except (OSError, TypeError) as error:  # the second, for a host that cannot be encoded
+        cause = getattr(error, "strerror", error)
         raise InvalidParameter(
-            f"Cannot listen on {shown}:{port} ({error.strerror}): choose another port or host."
+            f"Cannot listen on {shown}:{port} ({cause}): choose another port or host."
         ) from error
     with listener:
+        # Connections inherit this. Without it a body waits 40 ms for its headers' acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         announce(f"http://{shown}:{listener.getsockname()[1]}")
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run(sockets=[listener])
