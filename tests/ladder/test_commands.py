@@ -102,6 +102,21 @@ def test_seasons_and_members(run):
     assert found == [("closed", False), ("running", False), ("running", True)]
 
 
+def test_a_failed_export_keeps_the_earlier_file(run):
+    resource = pytest.importorskip("resource")
+    run("create-season --season s")
+    Path("season.json").write_text("earlier")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with Ladder("ladder.db"):  # holds SQLite's side files, which the limit would not let it make
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+        try:
+            message = run("export season.json", status=2)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert Path("season.json").read_text() == "earlier"
+    assert "season.json: File too large" in message
+
+
 def results_of(history):
     return {
         (event.time, member.key): rank

@@ -101,6 +101,12 @@ def comparison(study_of):
     return lambda drift="Mine": study_of(COMPARISON.format(drift=drift))
 
 
+@pytest.fixture
+def small(study_of):
+    """A study of one quick task."""
+    return study_of("kind = 'comparison'\nhistories = [{ file = 'games.csv' }]")
+
+
 @pytest.fixture(scope="session")
 def accuracy(tmp_path_factory):
     """A finished study with NUTS in it."""

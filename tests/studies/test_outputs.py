@@ -47,6 +47,35 @@ def test_every_output_is_written_and_names_stay_text(accuracy):
     assert str(folder.parent) not in json.dumps(manifest)
 
 
+def test_no_output_is_overwritten_in_place(small, tmp_path):
+    """A second link to each earlier file shows any write that a failure could have cut short."""
+    out = run_study(small, tmp_path / "out", workers=1).folder
+    outputs = [path for path in out.glob("*/*") if path.parent.name != "study"]
+    assert {path.suffix for path in outputs} >= {".json", ".csv", ".md", ".tex", ".png", ".pdf"}
+    links = {path: tmp_path / f"link{number}" for number, path in enumerate(outputs)}
+    for path, link in links.items():
+        path.write_bytes(b"earlier")
+        link.hardlink_to(path)
+    run_study(small, out, workers=1)
+    assert [path for path, link in links.items() if link.read_bytes() != b"earlier"] == []
+    assert all(path.read_bytes() != b"earlier" for path in outputs)
+
+
+def test_a_failed_write_is_named_and_leaves_the_folder_as_it_was(small, tmp_path):
+    resource = pytest.importorskip("resource")
+    out = run_study(small, tmp_path / "out", workers=1).folder
+    before = {path: path.is_file() and path.read_bytes() for path in out.rglob("*")}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for name in ("manifest.json", "figures/evidence.png"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(before[out / name]) - 1, limits[1]))
+        try:
+            with pytest.raises(OSError, match=f"too large.*{name}"):
+                run_study(small, out, workers=1)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert {path: path.is_file() and path.read_bytes() for path in out.rglob("*")} == before
+
+
 @needs_latex
 def test_the_latex_tables_compile(accuracy, tmp_path):
     folder = shutil.copytree(accuracy.folder / "tables", tmp_path / "tables")

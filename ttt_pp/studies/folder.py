@@ -6,7 +6,6 @@ import datetime as dt
 import json
 import os
 import platform
-import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import metadata
@@ -17,10 +16,9 @@ from llvmlite.binding import get_host_cpu_name
 
 from ttt_pp.checks.validation import versions
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.files import PARTIAL, write_whole
 from ttt_pp.studies.study import FORMAT, Study, Task
 from ttt_pp.studies.tasks import STATUSES, Result
-
-_PARTIAL = ".partial"
 
 
 def environment() -> dict[str, Any]:
@@ -33,16 +31,6 @@ def environment() -> dict[str, Any]:
         "cores": os.cpu_count(),
     }
     return {"versions": versions() | extra, "machine": machine}
-
-
-def write_atomically(path: Path, text: str) -> None:
-    """Write a file so that a reader finds all of it or none, even after a power cut."""
-    partial = path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")
-    with partial.open("w", encoding="utf-8") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 @dataclass(frozen=True)
@@ -81,7 +69,7 @@ class Folder:
 
     def check(self, study: Study) -> list[dict[str, Any]]:
         """Return the earlier runs, or refuse a folder that holds anything but this study."""
-        if not self.path.exists() or all(p.suffix == _PARTIAL for p in self.path.iterdir()):
+        if not self.path.exists() or all(p.suffix == PARTIAL for p in self.path.iterdir()):
             return []
         manifest = self.manifest()
         theirs = manifest["definition"]
@@ -109,17 +97,17 @@ class Folder:
             ],
         }
         self.path.mkdir(parents=True, exist_ok=True)
-        write_atomically(self._manifest_file, json.dumps(manifest, indent=1) + "\n")
+        write_whole(self._manifest_file, json.dumps(manifest, indent=1) + "\n")
         for name in ("study", "tasks"):
             (self.path / name).mkdir(exist_ok=True)
-        write_atomically(self.study_file, study.text)
+        write_whole(self.study_file, study.text)
         for name, source in study.modules.items():
-            write_atomically(self.study_file.with_name(f"{name}.py"), source)
+            write_whole(self.study_file.with_name(f"{name}.py"), source)
 
     def store(self, result: Result) -> None:
         """Keep one task's result."""
         text = json.dumps(result, allow_nan=False, separators=(",", ":"))
-        write_atomically(self.path / "tasks" / f"{result['id']}.json", text + "\n")
+        write_whole(self.path / "tasks" / f"{result['id']}.json", text + "\n")
 
     def results(self, tasks: Iterable[Task]) -> dict[str, Result]:
         """Return the stored results by id. A file that was damaged since counts as missing."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from ttt_pp.model.files import replacing, write_whole
 from ttt_pp.report.pages import Bullets, Cell, Facts, Lead, Picture, Section, Table, write_page
 from ttt_pp.studies import typeset
 from ttt_pp.studies.folder import Folder
@@ -132,7 +133,7 @@ def _write_tables(study: Study, tables: Mapping[str, PaperTable], folder: Path) 
         write_table(table.frame, folder / f"{name}.csv")
         texts |= {f"{name}.md": typeset.markdown(table), f"{name}.tex": typeset.latex(table, name)}
     for name, text in texts.items():
-        (folder / name).write_text(text, encoding="utf-8")
+        write_whole(folder / name, text)
 
 
 def _write_figure(picture: Picture, stem: Path) -> None:
@@ -141,9 +142,11 @@ def _write_figure(picture: Picture, stem: Path) -> None:
     # Journals refuse Type 3 fonts, and a date would make each run's file differ.
     with matplotlib.rc_context({"pdf.fonttype": 42}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        picture.figure.savefig(stem.with_suffix(".png"), dpi=150)
+        with replacing(stem.with_suffix(".png")) as file:
+            picture.figure.savefig(file, format="png", dpi=150)
         picture.figure.set_layout_engine("none")
-        picture.figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
+        with replacing(stem.with_suffix(".pdf")) as file:
+            picture.figure.savefig(file, format="pdf", metadata={"CreationDate": None})
 
 
 def _sections(summary: Summary, counts: Mapping[str, int], tasks: pd.DataFrame) -> list[Section]:

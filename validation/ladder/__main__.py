@@ -6,6 +6,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+from ttt_pp.model.files import write_whole
 from validation.ladder.seasons import play
 from validation.ladder.summary import summarise, tables
 
@@ -22,7 +23,7 @@ def main(arguments: list[str] | None = None) -> None:
         print(f"Season {seed + 1} of {options.seasons}", file=sys.stderr)
         seasons.append(play(seed))
     results = summarise(seasons) | {"versions": {"numpy": version("numpy")}}
-    options.out.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
+    write_whole(options.out, json.dumps(results, indent=1) + "\n")
     print(*tables(results), sep="\n\n")
 
 

@@ -20,6 +20,7 @@ from ttt_pp.cli.commands.ladder_shared import (
 )
 from ttt_pp.cli.output import note
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.files import write_whole
 
 
 def status(db: Db, game: GameName, season: SeasonName = None, as_json: Json = False) -> None:
@@ -95,7 +96,7 @@ def export(
         if out.exists() and out.samefile(db):
             raise InvalidParameter(f"{str(out)!r} is the ladder itself: export to another file.")
         if out.suffix.lower() == ".json":
-            out.write_text(json.dumps(found.to_dict(), indent=2) + "\n", encoding="utf-8")
+            write_whole(out, json.dumps(found.to_dict(), indent=2) + "\n")
         else:
             from ttt_pp.tables.export import write_table
 
