@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -60,6 +61,24 @@ def test_an_unfinished_folder_and_changed_data_are_refused(copy):
         file.write("5,new,=z\n")
     with pytest.raises(InvalidParameter, match="differs in data"):
         verify_study(copy)
+
+
+@pytest.mark.parametrize(
+    ("first_lines", "encoding"),
+    [("# coding: latin-1", "latin-1"), ("#!python\n# coding=gbk", "gbk"), ("", "utf-8-sig")],
+)
+def test_a_module_keeps_its_encoding_and_its_hash(study_of, tmp_path, first_lines, encoding):
+    source = f"{first_lines}\nfrom ttt_pp import ConstantDrift\nassert 'é' == chr(0xE9)\n"
+    (tmp_path / "old.py").write_text(source, encoding=encoding)
+    study = study_of("""
+        kind = "comparison"
+        histories = [{ file = "games.csv", model = { drift = "old:ConstantDrift(gamma=0.1)" } }]
+    """)
+    out = run_study(study, tmp_path / "out", workers=1).folder
+    assert verify_study(out, workers=1).passed
+    # Format 1 hashes the text as UTF-8, however the file holds it.
+    hashes = json.loads((out / "manifest.json").read_bytes())["definition"]["modules"]
+    assert hashes == {"old": hashlib.sha256(source.encode()).hexdigest()}
 
 
 def test_a_folder_of_format_1_verifies_and_resumes(tmp_path):

@@ -17,6 +17,7 @@ from llvmlite.binding import get_host_cpu_name
 from ttt_pp.checks.validation import versions
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.files import PARTIAL, write_whole
+from ttt_pp.studies.modules import encoded
 from ttt_pp.studies.study import FORMAT, Study, Task
 from ttt_pp.studies.tasks import STATUSES, Result
 
@@ -102,7 +103,7 @@ class Folder:
             (self.path / name).mkdir(exist_ok=True)
         write_whole(self.study_file, study.text)
         for name, source in study.modules.items():
-            write_whole(self.study_file.with_name(f"{name}.py"), source)
+            write_whole(self.study_file.with_name(f"{name}.py"), encoded(source))
 
     def store(self, result: Result) -> None:
         """Keep one task's result."""

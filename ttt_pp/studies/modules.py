@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import io
 import re
 import sys
 import tempfile
@@ -51,6 +52,12 @@ def _find(name: str, folder: Path) -> Path | None:
     return None
 
 
+def encoded(source: str) -> bytes:
+    """Return a module's file, in the encoding that its own first lines declare."""
+    encoding, _ = tokenize.detect_encoding(io.BytesIO(source.encode()).readline)
+    return source.encode(encoding)
+
+
 @contextmanager
 def installed(sources: Mapping[str, str]) -> Iterator[None]:
     """Make these modules importable, and then forget them: a worker may serve other studies."""
@@ -59,7 +66,7 @@ def installed(sources: Mapping[str, str]) -> Iterator[None]:
         return
     with tempfile.TemporaryDirectory() as folder:
         for name, source in sources.items():
-            Path(folder, f"{name}.py").write_text(source, encoding="utf-8")
+            Path(folder, f"{name}.py").write_bytes(encoded(source))
         hidden = {name: sys.modules.pop(name) for name in sources if name in sys.modules}
         sys.path.insert(0, folder)
         try:
