@@ -50,7 +50,7 @@ def test_equal_ratings_are_placed_by_version_id_and_classes_are_renumbered(new_s
 def test_a_trial_comes_before_admission_and_changes_nobody(new_season):
     season = new_season(1, baselines=1, placement_matches=0, provisional_sigma=9)
     before, version = season.standings(), season.submit("new", owner="bo").version
-    with pytest.raises(Refused, match="0 of 1 trial"):
+    with pytest.raises(Refused, match=r"0 of 1 trial match:.*--skip-trial"):
         season.admit(version)
     (trial,) = season.schedule()
     assert {seat.model for seat in trial.seats} == {"new", "b0"}
@@ -151,6 +151,17 @@ def test_finals_that_cannot_come_out_even_ask_for_a_baseline(new_season):
     assert season.open_finals(quota=3).state == "finals"
 
 
+def test_one_of_a_thing_is_singular(new_season):
+    season = new_season(1, baselines=1, seats=3)
+    pending = season.submit("new", owner="bo").version
+    season.close_submissions()
+    with pytest.raises(Refused, match=r"1 version, \[3\]"):
+        season.open_finals()
+    season.withdraw(pending)
+    with pytest.raises(Refused, match="1 finalist and 1 baseline cannot"):
+        season.open_finals()
+
+
 def test_lowering_the_quota_voids_the_excess_and_can_end_the_finals(new_season):
     season = new_season(2)
     season.close_submissions()
@@ -229,7 +240,7 @@ def test_opponents_follow_the_matchmaking_policy(new_season, matchmaking):
 @pytest.mark.parametrize(
     ("operation", "words"),
     [
-        (lambda s: s.record(1, [1]), "2 seats but got 1 ranks"),
+        (lambda s: s.record(1, [1]), "2 seats but got 1 rank:"),
         (lambda s: s.record(1, [1, 2.5]), "2.5"),
         (lambda s: s.record(1, {1: 1, 2: 2}), "seat order"),
         (lambda s: s.record(1, [1, 2], scores=[1, float("nan")]), "nan"),
@@ -245,6 +256,10 @@ def test_opponents_follow_the_matchmaking_policy(new_season, matchmaking):
         (lambda s: s.submit("m1", owner="ann", baseline=True), "competitor"),
         (lambda s: s.submit("=1+1", owner="ann"), "letter or digit"),
         (lambda s: s.submit("a\x1b[2J", owner="ann"), "printable"),
+        (lambda s: s.submit("a\ud800", owner="ann"), "printable"),
+        (lambda s: s.submit("new", owner="a\ud800"), "printable"),
+        (lambda s: s.add_member("a\ud800"), "printable"),
+        (lambda s: s.void(1, reason="a\ud800"), "printable"),
         (lambda s: s.submit("new", owner="ann", size=-1), "-1"),
         (lambda s: s.matches(state="done"), "'done'"),
         (lambda s: s.schedule(limit=-1), "limit"),

@@ -7,6 +7,7 @@ from ttt_pp.studies import run_study
 from ttt_pp.studies.reading import read_study
 
 LEAGUE = "\n[[histories]]\nsimulate = { competitors = 4 }\n"
+HEAVY = "model = { drift = 'student_t' }"
 
 MISTAKES = {
     "not TOML": "title = ",
@@ -33,7 +34,13 @@ MISTAKES = {
     "no factor 'sigmma'": LEAGUE + "vary = { sigmma = [1] }",
     "no drift 'wobble'": LEAGUE + "model = { drift = 'wobble' }",
     "'my_drifts:Nope' cannot be loaded": LEAGUE + "model = { drift = 'my_drifts:Nope' }",
-    "NUTS takes at most": "[[histories]]\nsimulate = { competitors = 4000, games = 4 }",
+    "NUTS takes at most [0-9,]*. Simulate less": (
+        "[[histories]]\nsimulate = { competitors = 4000, games = 4 }"
+    ),
+    "hard constraint. Give the model": LEAGUE + "model = { beta = 0 }",
+    "Student-t ones. Choose a Gaussian": "kind = 'comparison'" + LEAGUE + HEAVY,
+    "Choose a Gaussian drift": "kind = 'forecast'" + LEAGUE + HEAVY,
+    r"more than 1 competitor\.": "[[histories]]\nsimulate = { competitors = 1 }",
     "Remove tune": LEAGUE + "[[models]]\nname = 'm'\ntune = ['sigma']",
     "no parameter to tune 'gama'": (
         "kind = 'comparison'" + LEAGUE + "[[models]]\nname = 'm'\ntune = ['gama']"

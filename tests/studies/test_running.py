@@ -113,6 +113,20 @@ def test_failed_tasks_are_counted_and_can_be_retried(comparison, tmp_path, monke
     assert (again.ran, again.counts["failed"]) == (6, 0)
 
 
+def test_one_of_a_thing_is_singular(small, tmp_path, capsys):
+    out = str(tmp_path / "out")
+    for command in (["run", str(small), "--out", out], ["verify", out]):
+        with pytest.raises(SystemExit, match="0"):
+            main(["study", *command])
+    printed = "".join(capsys.readouterr())
+    assert all(words in printed for words in ("1 replicate.", "Ran 1 task.", "1 task run again"))
+
+
+def test_workers_and_a_scheduler_are_refused_in_the_words_of_both_callers(small, tmp_path):
+    with pytest.raises(InvalidParameter, match=r"--workers \(workers=\) is 2"):
+        run_study(small, tmp_path / "out", workers=2, scheduler="unused")
+
+
 def test_a_task_that_kills_its_process_fails_alone(study_of, tmp_path, monkeypatch):
     study = study_of("""
         kind = "comparison"

@@ -7,6 +7,7 @@ from ttt_pp.ladder.errors import NotFound, Refused
 from ttt_pp.ladder.policy import class_of
 from ttt_pp.ladder.records import Entry
 from ttt_pp.ladder.store import Scope
+from ttt_pp.model.words import counted, flag
 
 _ENTRIES = """
     SELECT version, name, owner, baseline, size, class, state, mu, sigma,
@@ -117,8 +118,9 @@ def admit(scope: Scope, version: int, *, skip_trial: bool) -> Entry:
     finished, _ = trials(scope, candidate.version)
     if finished < policy.trial_matches and not skip_trial:
         raise Refused(
-            f"Version {version} has finished {finished} of {policy.trial_matches} trial matches: "
-            "schedule and record them, or skip the trial."
+            f"Version {version} has finished {finished} of "
+            f"{counted(policy.trial_matches, 'trial match')}: schedule and record the rest, or "
+            f"pass {flag('skip_trial')}."
         )
     mu, sigma = policy.mu, policy.sigma
     # A withdrawn predecessor counts too, or withdrawing would wipe a bad rating.

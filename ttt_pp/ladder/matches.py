@@ -11,6 +11,7 @@ from ttt_pp.ladder.errors import NotFound, Refused
 from ttt_pp.ladder.records import Match, RatingChange, Seat, moment
 from ttt_pp.ladder.store import Scope
 from ttt_pp.model.errors import InvalidParameter, TieWithoutDrawProbability
+from ttt_pp.model.words import counted
 
 STATES = ("scheduled", "started", "finished", "counted", "void")
 # A result that is stored but not yet rated can still move the standings, so it is open too.
@@ -147,7 +148,7 @@ def _checked_result(
 ) -> list[tuple[int, float | None]]:
     places = [
         values.integer(rank, f"A rank in match {match.id}")
-        for rank in _one_a_seat(match, ranks, "ranks")
+        for rank in _one_a_seat(match, ranks, "rank")
     ]
     if scope.policy.p_draw == 0 and not match.trial and len(set(places)) < len(places):
         raise TieWithoutDrawProbability(
@@ -159,15 +160,15 @@ def _checked_result(
     largest = sys.float_info.max
     return [
         (rank, values.number(score, f"A score in match {match.id}", -largest, largest))
-        for rank, score in zip(places, _one_a_seat(match, scores, "scores"), strict=True)
+        for rank, score in zip(places, _one_a_seat(match, scores, "score"), strict=True)
     ]
 
 
 def _one_a_seat(match: Match, given: object, what: str) -> list[object]:
-    items = values.ordered(given, what)
+    items = values.ordered(given, f"{what}s")
     if len(items) != len(match.seats):
         raise InvalidParameter(
-            f"Match {match.id} has {len(match.seats)} seats but got {len(items)} {what}: "
+            f"Match {match.id} has {len(match.seats)} seats but got {counted(len(items), what)}: "
             "give one for each seat, in seat order."
         )
     return items

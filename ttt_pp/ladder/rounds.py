@@ -7,6 +7,7 @@ from ttt_pp.ladder.errors import Refused
 from ttt_pp.ladder.policy import LARGEST_QUOTA
 from ttt_pp.ladder.records import Status, moment
 from ttt_pp.ladder.store import Scope
+from ttt_pp.model.words import counted
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -58,7 +59,10 @@ def open_finals(scope: Scope, quota: int | None) -> None:
     if season["submissions_open"]:
         raise Refused(f"Season {season['slug']!r} still takes submissions: close them first.")
     if pending := [entry.version for entry in entrants.entries(scope, "pending")]:
-        raise Refused(f"Versions {pending} await admission: admit or withdraw each first.")
+        raise Refused(
+            f"Admission is pending for {counted(len(pending), 'version')}, {pending}: admit or "
+            "withdraw each first."
+        )
     _reset(scope, quota, None)
     field = workload.players(scope)
     if all(player.baseline for player in field):

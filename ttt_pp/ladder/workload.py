@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ttt_pp.ladder.errors import Refused
 from ttt_pp.ladder.matches import IS_OPEN
 from ttt_pp.ladder.store import Scope
+from ttt_pp.model.words import counted
 
 
 @dataclass(eq=False)
@@ -35,9 +36,9 @@ def players(scope: Scope) -> list[Player]:
            WHERE season = :season AND state = 'active' ORDER BY version"""
     )
     found = []
-    for version, baseline, mu, sigma, played, counted in active:
+    for version, baseline, mu, sigma, played, rated in active:
         total, this_round = counts.get(version, (0, 0))
-        found.append(Player(version, baseline, mu, sigma, played, total, counted + this_round))
+        found.append(Player(version, baseline, mu, sigma, played, total, rated + this_round))
     return found
 
 
@@ -63,8 +64,8 @@ def require_exact_quota(field: list[Player], quota: int, seats: int) -> int:
     if left is None:
         baselines = sum(each.baseline for each in field)
         raise Refused(
-            f"{len(field) - baselines} finalists and {baselines} baselines cannot fill matches of "
-            f"{seats} seats so that each finalist plays exactly {quota}: add a baseline "
-            f"({seats - 1} always suffice), or choose another quota."
+            f"{counted(len(field) - baselines, 'finalist')} and {counted(baselines, 'baseline')} "
+            f"cannot fill matches of {seats} seats so that each finalist plays exactly {quota}: "
+            f"add a baseline (it never takes more than {seats - 1}), or choose another quota."
         )
     return left

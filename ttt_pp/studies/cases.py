@@ -12,6 +12,7 @@ from typing import Any
 from ttt_pp.checks.suite import scenarios
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.parameters import Model
+from ttt_pp.model.words import flag
 from ttt_pp.studies.design import Design
 from ttt_pp.studies.fields import Fields, choose
 from ttt_pp.studies.histories import arguments_of
@@ -85,7 +86,7 @@ def _base(fields: Fields, candidates: Mapping[str, Candidate], replay: bool) -> 
     if PureWindowsPath(file).anchor:
         raise InvalidParameter(
             f"file is {file!r}, a path that no other machine has. Give the file's name, and its "
-            "folder with --data."
+            f"folder with {flag('data')}."
         )
     return dataclasses.replace(case, file=file, read=fields.get("read", dict, {}))
 

@@ -15,6 +15,7 @@ from ttt_pp.model.ranges import POSITIVE, Range, check_count
 from ttt_pp.model.record import Record
 from ttt_pp.model.simulate import draw_results, draw_skills
 from ttt_pp.model.table import EventTable
+from ttt_pp.model.words import counted
 from ttt_pp.studies.fields import choose
 
 MAX_APPEARANCES = 10_000_000
@@ -58,8 +59,8 @@ class Design:
         choose("outcome", self.outcome, ("ranks", "scores"))
         if self.teams * self.team_size > self.competitors:
             raise InvalidParameter(
-                f"{self.teams} teams of {self.team_size} need more than {self.competitors} "
-                "competitors. Raise competitors."
+                f"{self.teams} teams of {self.team_size} need more than "
+                f"{counted(self.competitors, 'competitor')}. Raise competitors."
             )
         if max(self.competitors * self.games, self.periods) > MAX_APPEARANCES:
             raise InvalidParameter(

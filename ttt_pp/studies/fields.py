@@ -23,6 +23,15 @@ def located(place: str) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from None
 
 
+@contextmanager
+def advising(remedy: str) -> Iterator[None]:
+    """Replace an engine's advice, its refusal's last sentence, with what a study file can do."""
+    try:
+        yield
+    except InvalidParameter as error:
+        raise type(error)(f"{str(error).rsplit('. ', 1)[0]}. {remedy}") from None
+
+
 def choose(what: str, value: Any, known: Collection[str]) -> str:
     """Return ``value`` if it is known, or refuse it with the nearest that is."""
     if isinstance(value, str) and value in known:

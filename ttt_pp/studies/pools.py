@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from ttt_pp.model.errors import InferenceError, InvalidParameter
 from ttt_pp.model.ranges import check_count
+from ttt_pp.model.words import flag
 from ttt_pp.studies.folder import environment
 from ttt_pp.studies.study import Task
 from ttt_pp.studies.tasks import Result, lost, perform
@@ -35,7 +36,8 @@ def started(tasks: Sequence[Task], workers: int | None, scheduler: str | None) -
     if scheduler is not None:
         if workers is not None:
             raise InvalidParameter(
-                f"workers is {workers}, but a scheduler has its own. Give only one of the two."
+                f"{flag('workers')} is {workers}, but a scheduler has its own. Leave it out, or "
+                f"leave out {flag('scheduler')}."
             )
         from ttt_pp.studies import cluster
 
@@ -95,8 +97,9 @@ def _pool(count: int) -> Iterator[ProcessPoolExecutor]:
                 future.result()
         except BrokenProcessPool:
             raise InferenceError(
-                "The worker processes died as they started. In a script, call run_study under "
-                "`if __name__ == '__main__':`, or pass workers=1."
+                "The worker processes died as they started, as they do without enough memory, or "
+                "in a script with no `if __name__ == '__main__':`. To do without them, set "
+                f"{flag('workers')} to 1."
             ) from None
         yield pool
 

@@ -11,6 +11,7 @@ from typing import Any
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
+from ttt_pp.model.words import flag
 from ttt_pp.studies import modules
 from ttt_pp.studies.cases import cases_of, name_of
 from ttt_pp.studies.fields import Fields, choose, located, refuse_repeats
@@ -133,7 +134,7 @@ def _paths(entries: list[dict[str, Any]], data: Path) -> dict[str, Path]:
             origin = f" Get it from {entry['source']}" if "source" in entry else ""
             raise InvalidParameter(
                 f"There is no file {paths[entry['file']]}. Name the folder that holds "
-                f"{entry['file']} with --data.{origin}"
+                f"{entry['file']} with {flag('data')}.{origin}"
             )
     return paths
 

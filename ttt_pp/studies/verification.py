@@ -13,6 +13,7 @@ from scipy.special import ndtri
 
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.ranges import check_count
+from ttt_pp.model.words import counted
 from ttt_pp.studies.folder import Folder
 from ttt_pp.studies.kinds import KINDS
 from ttt_pp.studies.pools import started
@@ -57,9 +58,11 @@ class Verification:
         return self.differences.empty
 
     def __repr__(self) -> str:
-        verdict = "Verified" if self.passed else f"{len(self.differences):,} values differ"
+        wrong = len(self.differences)
+        verdict = f"{counted(wrong, 'value')} differ{'s' * (wrong == 1)}" if wrong else "Verified"
+        tasks = counted(self.tasks, "task")
         other = "" if self.same_environment else " The libraries or the processor have changed."
-        return f"{verdict}: {self.tasks:,} tasks run again, {self.identical:,} identical.{other}"
+        return f"{verdict}: {tasks} run again, {self.identical:,} identical.{other}"
 
 
 def verify_study(
@@ -95,8 +98,8 @@ def verify_study(
     stored, tasks = stored_in.results(study.tasks), study.tasks
     if len(stored) < len(tasks):
         raise InvalidParameter(
-            f"{folder} lacks {len(tasks) - len(stored):,} of its {len(tasks):,} results. Finish "
-            "it with `ttt-pp study run`."
+            f"{folder} lacks {len(tasks) - len(stored):,} of its {counted(len(tasks), 'result')}. "
+            "Finish it with `ttt-pp study run`."
         )
     if sample is not None:
         rng = np.random.default_rng(check_count("random_seed", random_seed, least=0))
@@ -148,7 +151,7 @@ class _Limits:
             for column, values in ours.items():
                 old = theirs.get(column, [])
                 if len(old) != len(values):
-                    yield name, column, 0, f"{len(old)} rows", f"{len(values)} rows"
+                    yield name, column, 0, counted(len(old), "row"), counted(len(values), "row")
                 elif column not in self.ignored and not column.endswith("_se"):
                     for row, pair in enumerate(zip(old, values, strict=True)):
                         if not self._agree(*pair, _noise(theirs, ours, column, row)):

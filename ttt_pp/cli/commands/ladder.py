@@ -25,7 +25,7 @@ def simulate(
     db: Db,
     game: GameName,
     season: NamedSeason,
-    seed: Annotated[int, typer.Option(help="Fixes the entrants and their luck.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Fixes the entrants and their luck.")] = 0,
     models: Annotated[int, typer.Option(help="How many compete.")] = 12,
     weeks: Annotated[int, typer.Option(help="Length before the finals.")] = 4,
     policy: PolicyFile = None,

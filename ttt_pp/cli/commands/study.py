@@ -10,6 +10,7 @@ import typer
 
 from ttt_pp.cli.output import note, print_json, print_table, printable, progress, warn
 from ttt_pp.model.errors import InferenceError
+from ttt_pp.model.words import counted
 
 Data = Annotated[Path | None, typer.Option(help="The folder of the study's data files.")]
 Workers = Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")]
@@ -61,14 +62,15 @@ def run(
         print_json({k: getattr(result, k) for k in ("counts", "ran", "findings", "tables")})
     else:
         print(*map(printable, repr(result).split("\n")), sep="\n")
-    note(f"Ran {result.ran:,} tasks. Wrote {out / 'report.html'}, and the tables and figures.")
+    ran = counted(result.ran, "task")
+    note(f"Ran {ran}. Wrote {out / 'report.html'}, and the tables and figures.")
     if result.counts["failed"]:
         tasks = result.data["tasks"]
         for message in tasks["message"][tasks["status"] == "failed"].unique()[:_MOST_SHOWN]:
             warn(message)
         raise InferenceError(
-            f"{result.counts['failed']:,} tasks failed. They are in {out / 'data' / 'tasks.csv'}, "
-            "and --retry-failed runs them again."
+            f"{counted(result.counts['failed'], 'task')} failed. See {out / 'data' / 'tasks.csv'}, "
+            "and try again with --retry-failed."
         )
 
 
@@ -114,7 +116,7 @@ def _counting(label: str) -> Iterator[Callable[[int, int], None]]:
 
     def count(done: int, total: int) -> None:
         nonlocal last
-        update(text := f"{done:,} of {total:,} tasks")
+        update(text := f"{done:,} of {counted(total, 'task')}")
         if time.monotonic() - last > _SECONDS_BETWEEN_NOTES:
             last = time.monotonic()
             note(f"{label}: {text}")

@@ -13,7 +13,7 @@ from ttt_pp.checks.verdicts import ASPECTS
 from ttt_pp.history import History
 from ttt_pp.mcmc.limits import check_noise, check_size
 from ttt_pp.model.problem import Problem
-from ttt_pp.studies.fields import Fields, choose
+from ttt_pp.studies.fields import Fields, advising, choose
 from ttt_pp.studies.histories import Subject
 from ttt_pp.studies.kinds.kind import Kind, Measured
 from ttt_pp.studies.study import Task
@@ -32,8 +32,11 @@ def _options(fields: Fields) -> dict[str, Any]:
 def check_samplable(task: Task, history: History) -> None:
     """Refuse a history that NUTS would refuse."""
     record = history._record
-    check_size(record)
-    check_noise(record.table, Problem(record).team_noise)
+    noise = Problem(record).team_noise
+    with advising("Simulate less, or take a slice of a file with since or until under read."):
+        check_size(record)
+    with advising("Give the model a positive beta, and the members positive weights."):
+        check_noise(record.table, noise)
 
 
 def _measure(task: Task, subject: Subject) -> Measured:

@@ -10,7 +10,7 @@ from ttt_pp.history import History
 from ttt_pp.model.dynamics import require_gaussian
 from ttt_pp.model.ranges import POSITIVE
 from ttt_pp.selection.tuning import tune
-from ttt_pp.studies.fields import Fields
+from ttt_pp.studies.fields import Fields, advising
 from ttt_pp.studies.histories import Subject
 from ttt_pp.studies.kinds.kind import Kind, Measured
 from ttt_pp.studies.study import Task
@@ -20,8 +20,10 @@ def _options(fields: Fields) -> dict[str, Any]:
     return {"margin": POSITIVE.check("margin", fields.only("margin").values.get("margin", 3.0))}
 
 
-def _check(task: Task, history: History) -> None:
-    require_gaussian(history.model.drift)
+def check_gaussian(task: Task, history: History) -> None:
+    """Refuse a drift that EP would refuse."""
+    with advising("Choose a Gaussian drift, or a study of accuracy or calibration."):
+        require_gaussian(history.model.drift)
 
 
 def _measure(task: Task, subject: Subject) -> Measured:
@@ -49,7 +51,7 @@ KIND = Kind(
     methods=("joint", "factorized", "filter"),
     default_methods=("joint",),
     options=_options,
-    check=_check,
+    check=check_gaussian,
     measure=_measure,
     tunes=True,
 )

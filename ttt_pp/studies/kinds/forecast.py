@@ -10,12 +10,12 @@ import pandas as pd
 
 from ttt_pp.history import History
 from ttt_pp.model.arrays import Flags
-from ttt_pp.model.dynamics import require_gaussian
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.ranges import PROBABILITY, Range
 from ttt_pp.selection.backtesting import backtest, split_time
 from ttt_pp.studies.fields import Fields
 from ttt_pp.studies.histories import Subject
+from ttt_pp.studies.kinds.comparison import check_gaussian
 from ttt_pp.studies.kinds.kind import Kind, Measured
 from ttt_pp.studies.study import Task
 
@@ -52,7 +52,7 @@ def _scored(task: Task, history: History) -> Flags:
 
 
 def _check(task: Task, history: History) -> None:
-    require_gaussian(history.model.drift)
+    check_gaussian(task, history)
     if not _scored(task, history).any():
         raise InvalidParameter("No event to forecast is only between those of among. Widen it.")
 

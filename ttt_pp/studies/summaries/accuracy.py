@@ -7,6 +7,7 @@ import pandas as pd
 
 from ttt_pp.checks.verdicts import ASPECTS
 from ttt_pp.checks.wording import name_of
+from ttt_pp.model.words import counted
 from ttt_pp.studies.study import Study
 from ttt_pp.studies.summaries.accuracy_figures import figures_of
 from ttt_pp.studies.summaries.summary import (
@@ -68,7 +69,7 @@ def summarise(study: Study, tables: Tables) -> Summary:
         "worst_skills": _worst_skills(_judged(tables["skills"])),
     }
     decided = (
-        f"NUTS passed its gate in {len(sampling):,} of {len(study.tasks):,} tasks. In "
+        f"NUTS passed its gate in {len(sampling):,} of {counted(len(study.tasks), 'task')}. In "
         f"{sampling['decided'].sum():,} its noise left no verdict open."
     )
     rules = [_rule(method, rows) for method, rows in shares.groupby("method", sort=False)]

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ttt_pp.model.words import counted
 from ttt_pp.report.pages import Picture, new_figure
 from ttt_pp.report.style import GREY, PALE, PALETTE, plain, prepared
 from ttt_pp.studies.study import Study
@@ -39,7 +40,7 @@ def summarise(study: Study, tables: Tables) -> Summary:
             means,
             "Each model's log evidence, maximised over what it tunes, which favours flexible "
             "models. It is behind the true model or, where none is named, the best. A model is "
-            f"ruled out when that gap exceeds {margin:g} nats.",
+            f"ruled out when that gap exceeds {margin:g} nat{'s' * (margin != 1)}.",
             labels(means, *keys)
             | {
                 "log_evidence": Column("Log evidence", ",.1f"),
@@ -63,7 +64,7 @@ def _finding(history: str, method: str, means: pd.DataFrame) -> str:
     out = ", ".join(means["model"][means["beaten"] >= 0.8]) or "none"
     return (
         f"{history} ({method}): {best['model']} is best in {best['best']:.0%} of "
-        f"{best['count']} replicates. Ruled out in at least 80%: {out}."
+        f"{counted(best['count'], 'replicate')}. Ruled out in at least 80%: {out}."
     )
 
 

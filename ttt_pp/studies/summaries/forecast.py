@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from ttt_pp.model.words import counted
 from ttt_pp.report.pages import Picture, new_figure
 from ttt_pp.report.plots import plot_calibration
 from ttt_pp.report.style import PALE, PALETTE, plain, prepared
@@ -58,7 +59,8 @@ def summarise(study: Study, tables: Tables) -> Summary:
         shown["parameters"] = PaperTable(values, "The parameters from the earlier events.", columns)
     findings = [
         f"{row.history}, {row.model} model, {row.method}: a log loss of {row.log_loss:.3f} on "
-        f"{row.count:,} events, and a gain on Elo of {row.gain:+.3f} ± {row.gain_se:.3f}."
+        f"{counted(row.count, 'event')}, and a gain on Elo of "
+        f"{row.gain:+.3f} ± {row.gain_se:.3f}."
         for row in means[means["method"] != "elo"].head(_MOST_LISTED).itertuples()
     ]
     return Summary(findings, shown, figures)
