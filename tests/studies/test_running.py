@@ -27,6 +27,11 @@ def wait_until(condition):
         time.sleep(0.05)
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @contextmanager
 def process(*arguments, cwd=None, **variables):
     command = [sys.executable, "-m", *map(str, arguments)]
@@ -57,7 +62,9 @@ def cluster(home, *environments):
     with ExitStack() as stack:
         stack.enter_context(process("dask", "scheduler", "--port", port, *local, cwd=home))
         worker = ("dask", "worker", address, "--nthreads", 1, "--no-nanny", *local)
-        yield address, [stack.enter_context(process(*worker, cwd=home, **e)) for e in environments]
+        workers = [stack.enter_context(process(*worker, cwd=home, **e)) for e in environments]
+        wait_until(lambda: is_listening(port))
+        yield address, workers
 
 
 def test_two_workers_and_a_cluster_give_what_one_worker_gives_with_nuts(accuracy, tmp_path):

@@ -7,13 +7,14 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from ttt_pp.model.errors import InferenceError, InvalidParameter
+from ttt_pp.model.machine import usable_cores
 from ttt_pp.model.ranges import check_count
 from ttt_pp.model.words import flag
 from ttt_pp.studies.folder import environment
@@ -21,6 +22,7 @@ from ttt_pp.studies.study import Task
 from ttt_pp.studies.tasks import Result, lost, perform
 
 Results = Generator[Result, None, None]
+Announce = Callable[[str], None]
 
 
 class Work(NamedTuple):
@@ -31,7 +33,9 @@ class Work(NamedTuple):
 
 
 @contextmanager
-def started(tasks: Sequence[Task], workers: int | None, scheduler: str | None) -> Iterator[Work]:
+def started(
+    tasks: Sequence[Task], workers: int | None, scheduler: str | None, announce: Announce | None
+) -> Iterator[Work]:
     """Run tasks while the block lasts. Leaving it early abandons the rest."""
     if scheduler is not None:
         if workers is not None:
@@ -41,20 +45,17 @@ def started(tasks: Sequence[Task], workers: int | None, scheduler: str | None) -
             )
         from ttt_pp.studies import cluster
 
-        with cluster.connected(scheduler) as client:
+        announce = announce or (lambda text: None)
+        with cluster.connected(scheduler, announce) as client:
             facts = {"pool": "dask", **cluster.describe(client)}
-            with closing(cluster.results_of(client, tasks)) as results:
+            with closing(cluster.results_of(client, tasks, announce)) as results:
                 yield Work(results, facts)
         return
-    count = _cores() if workers is None else check_count("workers", workers)
+    count = usable_cores() if workers is None else check_count("workers", workers)
     count = max(1, min(count, len(tasks)))
     results = (perform(task) for task in tasks) if count == 1 else _in_processes(tasks, count)
     with closing(results):
         yield Work(results, {"pool": "local", "workers": count, "environments": [environment()]})
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _in_processes(tasks: Sequence[Task], count: int) -> Results:

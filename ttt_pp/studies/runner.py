@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ttt_pp.studies.folder import Folder
 from ttt_pp.studies.outputs import StudyResult, write_outputs
-from ttt_pp.studies.pools import started
+from ttt_pp.studies.pools import Announce, started
 from ttt_pp.studies.reading import read_study
 
 Progress = Callable[[int, int], None]
@@ -23,6 +23,7 @@ def run_study(
     scheduler: str | None = None,
     retry_failed: bool = False,
     progress: Progress | None = None,
+    announce: Announce | None = None,
 ) -> StudyResult:
     """Run a study file, or what is left of it, and write its tables, figures and report.
 
@@ -37,14 +38,17 @@ def run_study(
     profile : str, optional
         One of the file's ``[profiles]``.
     workers : int, optional
-        Local processes, by default one for each core. With 1, tasks run in this process. With
-        more, a script must call this under ``if __name__ == "__main__":``.
+        Local processes, by default one for each core within any container's quota. With 1, tasks
+        run in this process. With more, a script must call this under
+        ``if __name__ == "__main__":``.
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then do the tasks.
     retry_failed : bool
         Run failed tasks again, as if they were missing.
     progress : callable, optional
         Called with the numbers of finished tasks and of all tasks, at first and after each.
+    announce : callable, optional
+        Called with a sentence whenever the run waits for a Dask scheduler or for a worker.
 
     Raises
     ------
@@ -58,7 +62,7 @@ def run_study(
     if retry_failed:
         results = {key: one for key, one in results.items() if one["status"] != "failed"}
     missing = [task for task in plan.tasks if task.id not in results]
-    with started(missing, workers, scheduler) as work:
+    with started(missing, workers, scheduler, announce) as work:
         folder.prepare(plan, work.facts if missing else None)
         if progress:
             progress(len(results), len(plan.tasks))

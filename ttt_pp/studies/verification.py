@@ -16,7 +16,7 @@ from ttt_pp.model.ranges import check_count
 from ttt_pp.model.words import counted
 from ttt_pp.studies.folder import Folder
 from ttt_pp.studies.kinds import KINDS
-from ttt_pp.studies.pools import started
+from ttt_pp.studies.pools import Announce, started
 from ttt_pp.studies.reading import read_study
 from ttt_pp.studies.runner import Progress
 from ttt_pp.studies.tasks import Result
@@ -74,6 +74,7 @@ def verify_study(
     scheduler: str | None = None,
     random_seed: int = 0,
     progress: Progress | None = None,
+    announce: Announce | None = None,
 ) -> Verification:
     """Run a study again: EP must agree exactly, and samplers within Monte Carlo error.
 
@@ -87,7 +88,7 @@ def verify_study(
         Run only this many tasks, which ``random_seed`` chooses.
     data : path, optional
         The folder of the study's data files. By default the one that holds ``folder``.
-    workers, scheduler, progress
+    workers, scheduler, progress, announce
         As in `run_study`.
     """
     stored_in = Folder(Path(folder))
@@ -105,7 +106,7 @@ def verify_study(
         rng = np.random.default_rng(check_count("random_seed", random_seed, least=0))
         tasks = [tasks[i] for i in rng.permutation(len(tasks))[: check_count("sample", sample)]]
     again = {}
-    with started(tasks, workers, scheduler) as work:
+    with started(tasks, workers, scheduler, announce) as work:
         for result in work.results:
             again[result["id"]] = result
             if progress:

@@ -57,6 +57,7 @@ def run(
             scheduler=scheduler,
             retry_failed=retry_failed,
             progress=count,
+            announce=note,
         )
     if as_json:
         print_json({k: getattr(result, k) for k in ("counts", "ran", "findings", "tables")})
@@ -98,6 +99,7 @@ def verify(
             workers=workers,
             scheduler=scheduler,
             progress=count,
+            announce=note,
         )
     if as_json:
         print_json({"passed": found.passed} | vars(found))
