@@ -50,8 +50,9 @@ class Operations(RuleBasedStateMachine):
         matchmaking=st.sampled_from(["quality", "information", "random"]),
         baselines=st.integers(0, 2),
         stop_early=st.booleans(),
+        overdue=st.booleans(),
     )
-    def create(self, baselines, stop_early, **chosen):
+    def create(self, baselines, stop_early, overdue, **chosen):
         # Small numbers, so that a short run settles versions and meets quotas.
         self.policy = Policy(
             placement_matches=2,
@@ -79,6 +80,10 @@ class Operations(RuleBasedStateMachine):
         self.add_match([0, 1], False)
         self.start(0)
         self.add_match([1, 2], False)
+        if overdue:  # and with a result that is not counted when the reset falls due
+            self.add_match([0, 2], False)
+            self.record(0, [0, 1])
+            self.wait(7, False)
 
     def attempt(self, allowed, operation, *arguments, **options):
         """Run an operation, which must be refused exactly when the rules say so."""
@@ -213,10 +218,10 @@ class Operations(RuleBasedStateMachine):
 
     @rule(limit=st.sampled_from([None, 1, 3]))
     def schedule(self, limit):
-        self.roll_over()
         owed = [self.quota - self.booked(v) for v in self.finalists() if self.state == "finals"]
         made = self.attempt(self.feasible(owed), self.season.schedule, limit=limit)
         if made is not None:
+            self.roll_over()
             self.rate(None)
         for match in made or []:
             seated = [self.versions[seat.version] for seat in match.seats]
