@@ -67,6 +67,7 @@ def backlog(tmp_path_factory):
         return folder / "backlog.db", order, ladder.season("go").to_dict()
 
 
+@pytest.mark.long
 def test_a_killed_counter_loses_nothing_and_repeats_nothing(backlog, tmp_path):
     source, order, expected = backlog
     path = shutil.copy(source, tmp_path)
@@ -88,6 +89,7 @@ def test_a_killed_counter_loses_nothing_and_repeats_nothing(backlog, tmp_path):
         assert ladder.season("go").to_dict() == expected
 
 
+@pytest.mark.long
 def test_two_counters_at_once_share_the_work(backlog, tmp_path):
     source, order, expected = backlog
     path = shutil.copy(source, tmp_path)

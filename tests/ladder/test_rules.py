@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ttt_pp.ladder import Ladder, NotFound, Policy, Refused, simulate_season
+from ttt_pp.ladder import Ladder, NotFound, Policy, Refused, entrants, simulate_season
 from ttt_pp.model.errors import InvalidParameter, TieWithoutDrawProbability
 
 DAY = 86_400
@@ -26,6 +26,18 @@ def play_out(season):
         for match in batch:
             season.record(match.id, [1] * len(match.seats))
         season.count()
+
+
+def set_ratings(season, ratings):
+    with season._writing() as scope:
+        for version, rating in ratings.items():
+            entrants.set_rating(scope, version, *rating)
+
+
+def drawn(season, times=20):
+    """Return the seats of the next match, drawn again and again."""
+    voided = [season.void(season.schedule(limit=1)[0].id) for _ in range(times)]
+    return [tuple(seat.version for seat in match.seats) for match in voided]
 
 
 def by_version(season):
@@ -215,12 +227,8 @@ def test_a_game_features_one_public_season(ladder):
 
 @pytest.mark.parametrize("matchmaking", ["quality", "information", "random"])
 def test_opponents_follow_the_matchmaking_policy(new_season, matchmaking):
-    season = new_season(4, matchmaking=matchmaking, placement_matches=0, provisional_sigma=8)
-    duel(season, 1, 2, times=20)
-    duel(season, 3, 4, (1, 1))
-    season.withdraw(1)
-    season.withdraw(4)
-    season.admit(season.submit("new", owner="bo").version, skip_trial=True)
+    season = new_season(3, matchmaking=matchmaking, placement_matches=0, provisional_sigma=8)
+    set_ratings(season, {2: (5, 4), 3: (25, 6)})
     met = Counter()
     for _ in range(300):
         (match,) = season.schedule(limit=1)
@@ -233,8 +241,46 @@ def test_opponents_follow_the_matchmaking_policy(new_season, matchmaking):
     }
     share = {"quality": quality[3] / sum(quality.values()), "information": 1, "random": 0.5}
     chance = share[matchmaking]
-    assert met[5] == 300
+    assert 0.75 < share["quality"] < 0.9  # too far from the others' to pass for either
+    assert met[1] == 300
     assert abs(met[3] - 300 * chance) <= 4 * (300 * chance * (1 - chance)) ** 0.5  # binomial
+
+
+def test_opponents_who_owe_the_quota_are_preferred(new_season):
+    season = new_season(4, rounds=True, round_quota=1, matchmaking="random")
+    duel(season, 1, 2)
+    assert set(drawn(season)) == {(3, 4), (4, 3)}
+
+
+def test_a_trial_is_against_a_baseline_where_there_is_one(new_season):
+    season = new_season(3, baselines=1)
+    season.submit("new", owner="bo")
+    assert set(drawn(season)) == {(4, 5), (5, 4)}
+
+
+def test_a_further_opponent_suits_all_those_seated(new_season):
+    season = new_season(4, seats=3, matchmaking="information")
+    # 1 learns most from 2, and then slightly more from 3, but 2 learns far more from 4.
+    set_ratings(season, {1: (25, 3), 2: (31, 8), 3: (21, 3), 4: (29.1, 3)})
+    assert set(drawn(season, 1)[0]) == {1, 2, 4}
+
+
+def test_the_policys_seed_decides_the_draw(ladder):
+    def draws(name, seed):
+        season = ladder.create_season("go", name, policy=Policy(random_seed=seed))
+        first, _ = (season.submit(m, owner="ann", baseline=True).version for m in "ab")
+        return [seats[0] == first for seats in drawn(season)]
+
+    assert draws("a", 1) == draws("b", 1) != draws("c", 2)
+
+
+def test_the_oldest_match_starts_first_and_keeps_its_times(new_season, clock):
+    season = new_season(2)
+    first, _ = season.schedule()
+    assert season.start_next().id == first.id
+    clock.now += 60
+    played = season.record(first.id, [1, 2])
+    assert (played.finished_at - played.started_at).seconds == 60
 
 
 @pytest.mark.parametrize(
@@ -315,6 +361,8 @@ def test_a_simulated_season_is_whole_and_repeatable(ladder, policy):
     assert "superseded" in {entry.state for entry in season.entries()}
     assert [row.round_matches for row in table if not row.baseline] == [24] * 6
     assert len(season.podium()) == 3
+    results = [{seat.rank for seat in match.seats} for match in season.matches(state="counted")]
+    assert any(len(ranks) < season.policy.seats for ranks in results)  # a tie
     # Skills are known up to a shared level; their differences must be within the stated errors.
     errors = [row.mu - truth[row.version].skill for row in table]
     level = sum(errors) / len(errors)

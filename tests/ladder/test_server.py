@@ -108,6 +108,17 @@ def test_a_member_reads_a_private_season(site):
     assert (response.json()["season"], len(response.json()["entries"])) == ("club", 3)
     assert response.headers["cache-control"] == "no-store"
     assert get(site, f"{PRIVATE}/leaderboard", site.club.token).json() == response.json()
+    other_scheme = {"Authorization": f"Basic {site.club.token}"}
+    assert site.client.get(f"{PRIVATE}/leaderboard", headers=other_scheme).status_code == 404
+
+
+def test_a_missing_file_is_unavailable_and_its_path_is_not_shown(site):
+    moved = site.path.rename(site.path.with_suffix(".moved"))
+    try:
+        response = get(site, f"{PUBLIC}/leaderboard")
+    finally:
+        moved.rename(site.path)
+    assert (response.status_code, site.path.name in response.text) == (503, False)
 
 
 @pytest.mark.parametrize("holder", ["nobody", "wrong", "rival", "now", "chess"])

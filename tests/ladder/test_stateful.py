@@ -74,6 +74,7 @@ class Season(Operations):
             self.the_standings_agree()
 
 
+@pytest.mark.long
 def test_random_operations_hold_every_rule():
     chosen = settings(max_examples=70, stateful_step_count=50, suppress_health_check=HealthCheck)
     run_state_machine_as_test(Season, settings=chosen)

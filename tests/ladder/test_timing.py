@@ -150,6 +150,7 @@ def outcome(season, step, pick):
         return str(error)
 
 
+@pytest.mark.long
 @settings(max_examples=60)
 @given(
     policy=st.builds(

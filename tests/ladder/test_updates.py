@@ -24,6 +24,7 @@ def play_at_random(season, count, rng, most_seats):
     season.count()
 
 
+@pytest.mark.long
 def test_a_long_season_matches_the_trueskill_package(new_season):
     season = new_season(30)
     play_at_random(season, 1000, np.random.default_rng(8), most_seats=8)

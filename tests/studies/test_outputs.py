@@ -9,6 +9,7 @@ import pytest
 
 import ttt_pp as ttt
 from ttt_pp.studies import run_study, typeset
+from ttt_pp.studies.histories import subject_of
 from ttt_pp.studies.reading import read_study
 from ttt_pp.studies.summaries.summary import Column, PaperTable
 
@@ -31,6 +32,26 @@ def test_the_tidy_data_holds_the_fits_of_the_users_file_and_drift(accuracy, monk
     assert list(rows["mu"]) == list(fit.to_frame()["mu"])
     assert list(rows["competitor"]) == list(fit.to_frame()["competitor"])
     assert "'=z" in (accuracy.folder / "data" / "skills.csv").read_text("utf-8")
+
+
+def test_the_summaries_follow_from_the_tidy_data(accuracy):
+    keys = ["history", "method"]
+    skills = accuracy.data["skills"].query("method != 'nuts'")
+    errors = skills["mean_error"].abs().groupby([skills[key] for key in keys]).max()
+    shown = accuracy.tables["accuracy"].set_index(keys)["max_mean_error"]
+    assert shown.to_dict() == errors.to_dict()
+    for row in accuracy.tables["worst_skills"].itertuples():
+        assert max(abs(row.mean_error), abs(row.sigma_ratio - 1)) >= errors[row.history, row.method]
+
+
+def test_the_findings_say_where_a_method_fails(study_of, tmp_path):
+    # With many games, factorized EP's sigmas leave out the level that all skills share.
+    study = study_of(
+        "[[histories]]\nsimulate = { competitors = 3, games = 20, outcome = 'scores' }"
+    )
+    _, factorized, joint = run_study(study, tmp_path / "out").findings
+    assert "Its sigmas fail everywhere" in factorized
+    assert "Its sigmas fail" not in joint
 
 
 def test_every_output_is_written_and_names_stay_text(accuracy):
@@ -136,6 +157,43 @@ def test_a_comparison_rules_out_the_wrong_drift(study_of, tmp_path):
     assert table[["best", "beaten"]].to_numpy().tolist() == [[0, 1], [1, 0]]
 
 
+def test_a_comparison_measures_tuned_evidence_against_the_named_truth(study_of, tmp_path):
+    study = study_of("""
+        kind = "comparison"
+        replicates = 3
+        models = [{ name = "true", gamma = 1 }, { name = "tuned", gamma = 1, tune = ["gamma"] }]
+        [[histories]]
+        truth = "true"
+        simulate = { competitors = 4, games = 10, periods = 10, outcome = "scores" }
+    """)
+    result = run_study(study, tmp_path / "out", workers=1)
+    evidence = result.data["evidence"].pivot(index="replicate", columns="model")["log_evidence"]
+    gaps = evidence["true"] - evidence["tuned"]
+    # On the same history, twice the gain of tuning one parameter is chi-squared: 11 is its 99.9%.
+    assert gaps.between(-11 / 2, 0).all()
+    row = result.tables["evidence"].set_index("model").loc["tuned"]
+    assert (row["behind"], row["behind_se"]) == pytest.approx((gaps.mean(), gaps.std() / 3**0.5))
+
+
+def test_among_scores_only_the_events_between_those_named(study_of, tmp_path):
+    study = study_of("""
+        kind = "forecast"
+        options = { test_from = 2, among = ["A_&_B%", "=z"] }
+        histories = [{ file = "games.csv" }]
+    """)
+    assert list(run_study(study, tmp_path / "out").tables["scores"]["count"]) == [1, 1]
+
+
+def test_a_league_is_as_lopsided_and_as_irregular_as_asked(study_of):
+    league = "competitors = 400, games = 2, periods = 400, lopsidedness = 3, irregularity = 0.5"
+    text = f"[[histories]]\nsimulate = {{ {league} }}\nmodel = {{ sigma = 1, gamma = 0 }}"
+    history, truth = subject_of(read_study(study_of(text)).tasks[0])
+    gaps = np.diff(np.unique([event.time for event in history.events()]))
+    # The sd of 300 or more normal draws has a relative standard error of 4% at most.
+    assert (truth.std(), np.log(gaps).std()) == pytest.approx((3, 0.5), rel=0.16)
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["atlas", "calibration", "drifts"])
 def test_the_quick_profile_of_the_projects_study(name, tmp_path):
     assert len(read_study(OWN / f"{name}.toml").tasks) >= 400

@@ -67,6 +67,7 @@ def cluster(home, *environments):
         yield address, workers
 
 
+@pytest.mark.long
 def test_two_workers_and_a_cluster_give_what_one_worker_gives_with_nuts(accuracy, tmp_path):
     study = accuracy.folder.parent / "study.toml"
     assert files(run_study(study, tmp_path / "two", workers=2).folder) == files(accuracy.folder)
@@ -75,6 +76,7 @@ def test_two_workers_and_a_cluster_give_what_one_worker_gives_with_nuts(accuracy
     assert files(remote.folder) == files(accuracy.folder)
 
 
+@pytest.mark.long
 def test_a_dask_worker_is_killed_in_the_middle_of_a_task(gated, tmp_path):
     study, gate, expected = gated
     with cluster(tmp_path / "elsewhere", {"GATE": str(gate)}) as (address, [victim]):
@@ -88,6 +90,7 @@ def test_a_dask_worker_is_killed_in_the_middle_of_a_task(gated, tmp_path):
     assert files(tmp_path / "out") == expected
 
 
+@pytest.mark.long
 def test_a_killed_run_resumes_with_only_what_is_missing(gated, tmp_path):
     study, gate, expected = gated
     out = tmp_path / "out"
@@ -134,6 +137,7 @@ def test_workers_and_a_scheduler_are_refused_in_the_words_of_both_callers(small,
         run_study(small, tmp_path / "out", workers=2, scheduler="unused")
 
 
+@pytest.mark.long
 def test_a_task_that_kills_its_process_fails_alone(study_of, tmp_path, monkeypatch):
     study = study_of("""
         kind = "comparison"

@@ -53,6 +53,33 @@ def test_ep_must_be_exact_and_nuts_within_its_error(copy, capsys):
     assert [(row["table"], row["column"]) for row in found["differences"]] == [("skills", "mu")] * 2
 
 
+@pytest.mark.parametrize(("error", "passed"), [(1e-7, True), (1e-5, False)])
+def test_other_libraries_may_change_only_the_rounding(small, tmp_path, error, passed):
+    def tamper(result):
+        result["tables"]["evidence"]["log_evidence"][0] *= 1 + error
+
+    out = run_study(small, tmp_path / "out").folder
+    edit(next(out.glob("tasks/*.json")), tamper)
+    edit(out / "manifest.json", lambda m: m["runs"][0]["environments"][0]["versions"].clear())
+    found = verify_study(out)
+    assert (found.same_environment, found.passed) == (False, passed)
+
+
+def test_a_task_that_fails_only_when_run_again_differs(small, tmp_path, monkeypatch):
+    out = run_study(small, tmp_path / "out").folder
+    monkeypatch.setattr("ttt_pp.studies.tasks.subject_of", lambda task: 1 / 0)
+    found = verify_study(out)
+    assert found.differences[["stored", "again"]].to_numpy().tolist() == [["done", "failed"]]
+    assert repr(found).startswith("1 value differs")
+
+
+def test_the_seed_chooses_the_sample(tmp_path):
+    out = shutil.copytree(STORED, tmp_path / "out")
+    edit(next(out.glob("tasks/*.json")), lambda result: result.update(status="failed"))
+    verdicts = {verify_study(out, sample=1, random_seed=seed).passed for seed in range(5)}
+    assert verdicts == {True, False}
+
+
 def test_an_unfinished_folder_and_changed_data_are_refused(copy):
     next(copy.glob("tasks/*.json")).unlink()
     with pytest.raises(InvalidParameter, match="lacks 1 of its 3"):
