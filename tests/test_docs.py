@@ -11,6 +11,7 @@ from ttt_pp.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LONG = ("pymc", "studies", "tuning", "tutorial", "validation")
 FENCE = re.compile(r"^```(\w*)[^\n]*\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
 
@@ -32,7 +33,11 @@ def run_command(line, capsys):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if any(kind in ("python", "sh") for kind, _ in examples(page))],
+    [
+        pytest.param(page, marks=[pytest.mark.long] * (page.stem in LONG))
+        for page in PAGES
+        if any(kind in ("python", "sh") for kind, _ in examples(page))
+    ],
     ids=lambda page: page.name,
 )
 def test_examples_run(page, tmp_path, monkeypatch, capsys):

@@ -26,6 +26,7 @@ def test_uniform_ranks_leave_the_band_at_the_stated_rate(count):
     assert 0.8 * risk - error < left < risk + error
 
 
+@pytest.mark.long
 def test_an_exact_method_passes_and_narrow_sigmas_and_a_wrong_model_fail(tmp_path):
     (tmp_path / "study.toml").write_text(STUDY)
     result = run_study(tmp_path / "study.toml", tmp_path / "out", workers=1)

@@ -47,6 +47,7 @@ def test_the_drift_scenarios_cover_every_gaussian_drift():
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH_DRIFT)
+@pytest.mark.long
 def test_every_gaussian_drift_passes_the_cross_check_with_joint_ep(name):
     verdicts = SCENARIOS[name].check(methods=["joint"], random_seed=0).verdicts
     assert len(verdicts) == 15

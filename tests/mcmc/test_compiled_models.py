@@ -17,6 +17,8 @@ with quiet_imports():
     import arviz as az
     import pymc as pm
 
+pytestmark = pytest.mark.long
+
 # In standard errors: Bonferroni's limit for one false alarm in 1,000 runs of 50 comparisons.
 LIMIT = stats.norm.isf(0.001 / 2 / 50)
 

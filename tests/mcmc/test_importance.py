@@ -84,6 +84,7 @@ def test_scores_need_no_correction():
     assert found.diagnostics["ess"] == pytest.approx(500)
 
 
+@pytest.mark.long
 def test_stated_errors_match_the_spread_over_seeds():
     history = history_of(CASES["ten_straight_wins"])
     fits = [sampled(history, 2000, seed)._solution for seed in range(60)]

@@ -196,6 +196,7 @@ def test_both_densities_are_exact_far_in_the_tails(p_draw):
     ],
     ids=["built-in", "custom-sum"],
 )
+@pytest.mark.long
 def test_at_each_value_of_the_sampled_parameters_it_is_the_fixed_model(history, of_model):
     centres = history.model.values() if of_model else history.model.drift.parameters()
     model = history.to_pymc(
@@ -235,6 +236,7 @@ def within_chance(frequency, probability, count):
     return abs(frequency - probability) < 4.5 * np.sqrt(probability * (1 - probability) / count)
 
 
+@pytest.mark.long
 def test_predictive_draws_follow_the_generative_rule():
     history, count = ttt.History(sigma=1, p_draw=0.3, score_scale=3, unknown_keys="prior"), 800
     history.register("a", prior=ttt.Gaussian(1.5, 1))
@@ -284,6 +286,7 @@ def test_one_prior_can_serve_two_parameters(prior):
     assert getattr(prior, "name", None) is None
 
 
+@pytest.mark.long
 def test_a_value_for_each_competitor_is_labelled_whatever_the_keys():
     history = ttt.History()
     for time in range(2):

@@ -37,6 +37,7 @@ def history():
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.long
 def test_it_passes_its_gate_and_agrees_with_the_exact_answer(name):
     fit, exact = fit_of(name), CASES[name]["exact"]
     found = fit.diagnostics

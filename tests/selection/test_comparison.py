@@ -19,6 +19,7 @@ def comparison():
     return ttt.compare(models_of("reverting"), ["gamma", "timescale"])
 
 
+@pytest.mark.long
 def test_the_generating_drift_is_chosen(comparison):
     assert comparison.best == "reverting"
     assert ttt.compare(models_of("walk"), ["gamma", "timescale"]).best == "walk"
@@ -60,6 +61,7 @@ def half_normal_of_pymc():
         (lambda: stats.uniform(0.6, 0.4), stats.uniform(0.6, 0.4)),
     ],
 )
+@pytest.mark.long
 def test_the_integrated_evidence_equals_quadrature(given, density):
     history = league(1, rounds=12, scored=True)
     priors = given and {"gamma": given()}

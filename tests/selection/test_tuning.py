@@ -45,6 +45,7 @@ def test_optimum_and_intervals_are_those_of_the_exact_likelihood():
     assert tuning.to_frame()["parameter"].tolist() == ["sigma", "gamma"]
 
 
+@pytest.mark.long
 def test_intervals_cover_the_truth_at_about_their_rate():
     found = coverage(["sigma", "gamma"], 40, level=0.7, scored=True, gamma=0.4)
     for name in ("sigma", "gamma"):

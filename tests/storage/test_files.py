@@ -185,6 +185,7 @@ def test_a_path_that_cannot_be_written(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.long
 def test_a_process_killed_while_saving_leaves_the_old_file_whole(tmp_path):
     path = shutil.copy(FIXTURE, tmp_path / "fit.nc")
     # The system kills the process in the middle of writing, as its file passes 4,000 bytes.

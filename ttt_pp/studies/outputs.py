@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +9,18 @@ from typing import Any
 
 import pandas as pd
 
-from ttt_pp.model.files import replacing, write_whole
-from ttt_pp.report.pages import Bullets, Cell, Facts, Lead, Picture, Section, Table, write_page
+from ttt_pp.model.files import write_whole
+from ttt_pp.report.pages import (
+    Bullets,
+    Cell,
+    Facts,
+    Lead,
+    Picture,
+    Section,
+    Table,
+    save_figure,
+    write_page,
+)
 from ttt_pp.studies import typeset
 from ttt_pp.studies.folder import Folder
 from ttt_pp.studies.study import Study
@@ -140,13 +149,10 @@ def _write_figure(picture: Picture, stem: Path) -> None:
     import matplotlib
 
     # Journals refuse Type 3 fonts, and a date would make each run's file differ.
-    with matplotlib.rc_context({"pdf.fonttype": 42}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        with replacing(stem.with_suffix(".png")) as file:
-            picture.figure.savefig(file, format="png", dpi=150)
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        save_figure(picture.figure, stem.with_suffix(".png"))
         picture.figure.set_layout_engine("none")
-        with replacing(stem.with_suffix(".pdf")) as file:
-            picture.figure.savefig(file, format="pdf", metadata={"CreationDate": None})
+        save_figure(picture.figure, stem.with_suffix(".pdf"), metadata={"CreationDate": None})
 
 
 def _sections(summary: Summary, counts: Mapping[str, int], tasks: pd.DataFrame) -> list[Section]:
