@@ -1,6 +1,6 @@
 """What the tests need to treat ArviZ 0 and ArviZ 1 alike."""
 
-from ttt_pp.mcmc.compat import quiet_imports
+from ttt_pp.engines.compat import quiet_imports
 
 with quiet_imports():
     import arviz as az

@@ -3,6 +3,7 @@
 import numpy as np
 
 import ttt_pp as ttt
+from ttt_pp.model.internal import inside
 
 
 def history_of(case, **changes):
@@ -37,12 +38,12 @@ def event_of(raw):
 
 def moments(fit, labels):
     """Return a fit's means and sigmas at the given ``(key, time)`` pairs."""
-    table = fit._record.table
+    table = inside(fit).record.table
     skills = table.layout.skills
     found = zip(skills.competitor, skills.time, strict=True)
     place = {(table.keys[who], time): skill for skill, (who, time) in enumerate(found)}
     chosen = [place[key, time] for key, time, *_ in labels]
-    return fit._solution.mean[chosen], np.sqrt(fit._solution.variance[chosen])
+    return inside(fit).solution.mean[chosen], np.sqrt(inside(fit).solution.variance[chosen])
 
 
 def random_case(seed, *, events=12, scores=0.25):

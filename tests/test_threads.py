@@ -84,7 +84,7 @@ def test_a_limit_that_is_lifted_during_a_fit_stays_lifted():
 
 
 def test_nuts_that_outlasts_a_joint_fit_leaves_blas_as_it_was(monkeypatch):
-    from ttt_pp.mcmc import nuts
+    from ttt_pp.engines.nuts import sampler as nuts
 
     history, sampling, fitted = history_of(random_case(0)), threading.Event(), threading.Event()
     laplace, runs = nuts.laplace, []

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ttt_pp.checks import cross_check
     from ttt_pp.game import Game, Rating
     from ttt_pp.history import History, simulate
-    from ttt_pp.model.drift import Drift, Steps, parameter
+    from ttt_pp.model.drift import Drift, Steps
     from ttt_pp.model.drifts import (
         ConstantDrift,
         ExperienceDrift,
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     )
     from ttt_pp.model.events import Event, Member, Outcome
     from ttt_pp.model.gaussian import Gaussian
+    from ttt_pp.model.parametrised import parameter
     from ttt_pp.posterior import MAX_PREDICTED_TEAMS, Posterior, load
     from ttt_pp.selection import backtest, compare, tune
     from ttt_pp.tables import read_history
@@ -46,28 +47,8 @@ _NAMES = {
     "checks": ["cross_check"],
     "game": ["Game", "Rating"],
     "history": ["History", "simulate"],
-    "model.drift": ["Drift", "Steps", "parameter"],
-    "model.drifts": [
-        "ConstantDrift",
-        "ExperienceDrift",
-        "JumpDrift",
-        "MaternDrift",
-        "MeanRevertingDrift",
-        "PerAppearanceDrift",
-        "SaturatingDrift",
-        "SqrtDrift",
-        "StudentTDrift",
-    ],
-    "model.errors": [
-        "ConflictingCompetitorConfig",
-        "InferenceError",
-        "InvalidParameter",
-        "NonFiniteResult",
-        "NotConverged",
-        "ReliabilityWarning",
-        "TieWithoutDrawProbability",
-        "UnknownKey",
-    ],
+    "model.drift": ["Drift", "Steps"],
+    "model.parametrised": ["parameter"],
     "model.events": ["Event", "Member", "Outcome"],
     "model.gaussian": ["Gaussian"],
     "posterior": ["MAX_PREDICTED_TEAMS", "Posterior", "load"],
@@ -117,9 +98,10 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'ttt_pp' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"ttt_pp.{_HOMES[name]}"), name)
+    home = _HOMES.get(name, "model.drifts" if name.endswith("Drift") else "model.errors")
+    value = globals()[name] = getattr(import_module(f"ttt_pp.{home}"), name)
     return value
 
 

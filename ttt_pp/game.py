@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ttt_pp.ep.factorized.single import solve_single
+from ttt_pp.engines.factorized.one_event import solve_single
+from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.clock import Clock
 from ttt_pp.model.drift import Drift, Steps, check_drift, is_walk
 from ttt_pp.model.drifts import ConstantDrift
@@ -16,7 +17,6 @@ from ttt_pp.model.dynamics import evaluate
 from ttt_pp.model.errors import InvalidParameter, NonFiniteResult
 from ttt_pp.model.events import Event, Member, Outcome, as_ordered
 from ttt_pp.model.gaussian import Gaussian
-from ttt_pp.model.parameters import Model
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import NON_NEGATIVE, POSITIVE
 from ttt_pp.model.record import Record
@@ -89,7 +89,7 @@ class Game:
         seats = _seats(teams, weights)
         record = Record.of(
             EventTable.from_events([Event(0, seats, outcome)]),
-            Model(p_draw=p_draw, score_sigma=score_sigma),
+            DEFAULT_MODEL.updated(p_draw=p_draw, score_sigma=score_sigma),
             collect_changes(member for team in seats for member in team),
         )
         self._sizes = [len(team) for team in seats]

@@ -9,6 +9,7 @@ import ttt_pp as ttt
 from ttt_pp.checks import scenarios
 from ttt_pp.checks.verdicts import ASPECTS
 from ttt_pp.mcmc import MAX_NUTS_SIZE
+from ttt_pp.model.internal import inside
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,7 @@ def long_nuts(history):
 
 
 def altered(fit, **changes):
-    return ttt.Posterior(fit._record, dataclasses.replace(fit._solution, **changes))
+    return ttt.Posterior(inside(fit).record, dataclasses.replace(inside(fit).solution, **changes))
 
 
 def test_factorized_sigmas_disagree_and_the_better_methods_agree(check):

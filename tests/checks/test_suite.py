@@ -6,6 +6,7 @@ import pytest
 import reference
 from ttt_pp.checks import scenarios
 from ttt_pp.model.drifts import BUILT_IN
+from ttt_pp.model.internal import inside
 from validation.scenarios.__main__ import exact_answer
 from validation.scenarios.cases import cases
 
@@ -57,7 +58,7 @@ def test_every_gaussian_drift_passes_the_cross_check_with_joint_ep(name):
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_joint_ep_errs_only_on_hard_scenarios_and_there_in_a_known_way(name):
     history = SCENARIOS[name].history()
-    exact, fit = SCENARIOS[name]._exact(history._record), history.converge(method="joint")
+    exact, fit = SCENARIOS[name]._exact(inside(history).record), history.converge(method="joint")
     frame = fit.to_frame()
     errors = (frame["mu"] - exact.skills.mu) / exact.skills.sigma
     ratios, nats = frame["sigma"] / exact.skills.sigma, fit.log_evidence() - exact.log_evidence

@@ -11,6 +11,7 @@ import ttt_pp as ttt
 from ttt_pp.checks.estimates import MAX_PAIRS, Pairs
 from ttt_pp.checks.verdicts import RISK, judge
 from ttt_pp.checks.wording import headline
+from ttt_pp.model.internal import inside
 
 TRIALS = 2_000
 
@@ -90,7 +91,7 @@ def test_pairs_are_distinct_players_and_spread_over_the_field(count):
     home = ttt.Member("home", effect=True)
     win = ttt.Outcome.ranking([0, 1])
     history.add_events([ttt.Event(0, [[k, home], [k + 1]], win) for k in range(count - 1)])
-    record = history._record
+    record = inside(history).record
     owner = record.table.layout.skills.competitor
     first, second = ([record.table.keys[i] for i in owner[side]] for side in Pairs.of(record))
     pairs = {frozenset(pair) for pair in zip(first, second, strict=True)}

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import ttt_pp as ttt
+from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem
 
 TIMES = np.array([0, 0.001, 1, 2.5, 7])
@@ -28,7 +29,7 @@ def prior_of(drift, times=TIMES, **settings):
 
 
 def _prior(history):
-    return Problem(history._record).prior
+    return Problem(inside(history).record).prior
 
 
 @pytest.mark.parametrize(

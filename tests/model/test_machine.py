@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from ttt_pp.ep.joint.schedule import memory_limit
+from ttt_pp.gaussian.schedule import memory_limit
 from ttt_pp.model import machine
 
 VERSION_2 = "0::/pod/job\n"

@@ -5,6 +5,7 @@ import pytest
 
 import ttt_pp as ttt
 from tests.support import history_of, random_case
+from ttt_pp.model.internal import inside
 from ttt_pp.model.solution import Convergence, Solution
 
 
@@ -27,7 +28,7 @@ def _from_draws(history, draws, **fields):
         loo=np.zeros(len(history)),
         draws=draws[None],
     )
-    return ttt.Posterior(history._record, dataclasses.replace(solution, **fields))
+    return ttt.Posterior(inside(history).record, dataclasses.replace(solution, **fields))
 
 
 @pytest.fixture(scope="session")

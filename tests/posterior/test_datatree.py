@@ -7,8 +7,8 @@ from scipy.stats import multivariate_normal
 
 import ttt_pp as ttt
 from tests.arviz_support import compare_unrounded, for_arviz
-from ttt_pp.mcmc.compat import quiet_imports
-from ttt_pp.posterior.likelihood import log_likelihood
+from ttt_pp.engines.compat import quiet_imports
+from ttt_pp.likelihoods.pointwise import log_likelihood
 
 with quiet_imports():
     import arviz as az

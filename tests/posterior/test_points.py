@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 import ttt_pp as ttt
+from ttt_pp.model.internal import inside
 
 # Both sides of each comparison are converged to 1e-10.
 CLOSE = {"abs": 1e-7}
@@ -63,13 +64,13 @@ def test_differences_across_eras_equal_those_of_appearances(fit_by, drift, other
     fit = fit_by(history_under(drift, scale=scale), "joint")
     visits = list(zip(("a", other), times, strict=True))
     visited = fit_by(history_under(drift, visits=visits, scale=scale), "joint")
-    solution, table = visited._solution, visited._record.table
+    solution, table = inside(visited).solution, inside(visited).record.table
     skills = table.layout.skills
     first, second = ((skills.competitor == table.index[k]) & (skills.time == t) for k, t in visits)
     contrast = 1.0 * first - second
     found = fit.skill_difference("a", other, time=times[0], other_time=times[1])
     assert found.mu == pytest.approx(contrast @ solution.mean, **CLOSE)
-    expected = visited._covariance(csr_array(contrast[None])).item()
+    expected = inside(visited).beliefs.covariance(csr_array(contrast[None])).item()
     assert found.variance == pytest.approx(expected, **CLOSE)
 
 
@@ -81,9 +82,12 @@ def test_a_drift_that_does_not_add_up_leaves_the_appearances_alone(fit_by, drift
     # Halfway, both steps are alike: the neighbours' average, and half of one step's variance.
     step = {0: 0.25 * math.sqrt(2.5), 1: 0.5 * -math.expm1(-1.25), 2: 0.25}
     average = csr_array(([0.5, 0.5], ([0, 0], [1, 2])), (1, len(fit.to_frame())))
-    variance = fit._covariance(average).item() + 1.5**2 * step[NON_ADDITIVE.index(drift)] / 2
+    variance = (
+        inside(fit).beliefs.covariance(average).item()
+        + 1.5**2 * step[NON_ADDITIVE.index(drift)] / 2
+    )
     halfway = fit.skill_at("a", 6.5)
-    assert halfway.mu == pytest.approx((average @ fit._solution.mean).item())
+    assert halfway.mu == pytest.approx((average @ inside(fit).solution.mean).item())
     assert halfway.variance == pytest.approx(variance)
 
 

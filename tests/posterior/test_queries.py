@@ -10,7 +10,9 @@ import pytest
 from scipy.sparse import eye_array
 
 import ttt_pp as ttt
-from ttt_pp.posterior import beliefs, standings
+from ttt_pp.engines.beliefs import gaussian as beliefs
+from ttt_pp.model.internal import inside
+from ttt_pp.posterior import standings
 
 
 def test_the_basic_queries_agree(fit):
@@ -82,7 +84,7 @@ def test_place_probabilities(fit):
 
 def test_a_joint_fit_keeps_its_own_marginals(fit_by, league):
     fit = fit_by(league, "joint")
-    covariance = fit._covariance(eye_array(len(fit.to_frame())))
+    covariance = inside(fit).beliefs.covariance(eye_array(len(fit.to_frame()), format="csr"))
     assert np.sqrt(covariance.diagonal()) == pytest.approx(fit.to_frame().sigma.to_numpy())
 
 

@@ -10,6 +10,7 @@ from scipy import stats
 
 import ttt_pp as ttt
 from tests.support import history_of, random_case
+from ttt_pp.model.internal import inside
 from ttt_pp.selection.elo import Elo
 from ttt_pp.selection.pairs import MAX_PAIRS, Pairs
 from validation.forecasts.recovery import league
@@ -138,7 +139,7 @@ def test_elo_is_the_textbook_one_and_waits_for_the_day_to_end():
     history.record_winner("a", "b", 1)
     history.record_draw("a", "c", 1)
     history.record_winner("b", "a", 2)
-    record = history._record
+    record = inside(history).record
     chances = np.exp(Elo(k=32).log_probabilities(record, Pairs.of(record.table)))
     a = 16 + 32 * (0.5 - 1 / (1 + 10 ** (-16 / 400)))
     np.testing.assert_allclose(chances[:, 0], [0.5, 0.5, 1 / (1 + 10 ** ((a + 16) / 400))])
@@ -147,7 +148,7 @@ def test_elo_is_the_textbook_one_and_waits_for_the_day_to_end():
 
 
 def test_a_huge_event_is_scored_on_a_sample_of_pairs():
-    pairs = Pairs.of(league(0, players=300, size=300, rounds=1)._record.table)
+    pairs = Pairs.of(inside(league(0, players=300, size=300, rounds=1)).record.table)
     assert len(pairs.first) == MAX_PAIRS
     assert (pairs.first < pairs.second).all()
     # Uniform pairs lie a third of the field apart, with an sd of a quarter.

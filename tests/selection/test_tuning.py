@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import ttt_pp as ttt
+from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import Range
 from ttt_pp.selection.intervals import profile_intervals
 from ttt_pp.selection.objectives import choose_engine
@@ -111,7 +112,7 @@ def test_values_that_a_drift_refuses_are_stepped_around():
 
 
 def test_large_histories_get_the_classic_ep():
-    assert choose_engine(league(0, players=1000, rounds=2)._record) == "factorized"
+    assert choose_engine(inside(league(0, players=1000, rounds=2)).record) == "factorized"
 
 
 @pytest.mark.parametrize(

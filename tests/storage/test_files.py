@@ -23,6 +23,7 @@ from hypothesis import strategies as st
 import ttt_pp as ttt
 from tests.support import history_of, random_case
 from ttt_pp.model.drifts import BUILT_IN
+from ttt_pp.model.internal import inside
 from ttt_pp.storage import drifts, values
 
 FIXTURE = Path(__file__).with_name("format_1.nc")
@@ -133,7 +134,7 @@ def test_datetimes_keep_their_zone(tmp_path, zone):
 def test_built_in_drifts_and_their_sums_survive():
     each = [kind((2, 2.5)) if kind is ttt.JumpDrift else kind() for kind in BUILT_IN.values()]
     for drift in [*each, ttt.SqrtDrift(np.float32(0.5)) + ttt.MaternDrift(2, 3) + each[0]]:
-        written = json.dumps(drifts.encode_drift(small(drift=drift)._record))
+        written = json.dumps(drifts.encode_drift(inside(small(drift=drift)).record))
         assert drifts.decode_drift(json.loads(written)) == drift
 
 
@@ -160,7 +161,7 @@ def test_bad_files_get_a_clear_error(tmp_path):
             ttt.load(path)
 
     refused("cannot be opened")
-    mean = ttt.load(FIXTURE)._solution.mean.tobytes()
+    mean = inside(ttt.load(FIXTURE)).solution.mean.tobytes()
     flipped = whole.replace(mean, mean[::-1])
     for content in (b"", b"winner,loser\n", whole[:100], whole[:-1], flipped):
         path.write_bytes(content)

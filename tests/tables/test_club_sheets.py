@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import ttt_pp as ttt
+from ttt_pp.model.internal import inside
 from ttt_pp.tables.advice import advice
 
 AWAY_FIRST = {"first_column": "away_team", "second_column": "home_team"}
@@ -114,7 +115,7 @@ def test_what_the_reading_goes_against_is_said(text, options, message):
     ],
 )
 def test_advice_on_names(rows, expected):
-    found = advice(read("t,winner,loser\n" + rows)._record)
+    found = advice(inside(read("t,winner,loser\n" + rows)).record)
     assert [expected in text for text in found] == ([True] if expected else [])
 
 

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ttt_pp as ttt
+from ttt_pp.model.internal import inside
 from ttt_pp.tables.advice import advice
 from ttt_pp.tables.frames import results_frame
 from ttt_pp.tables.reader import options_of
@@ -112,7 +113,7 @@ def test_scores_are_ranks_and_p_draw_comes_from_the_ties(caplog):
     assert [ranks for _, ranks in games(history)] == [[0, 1], [0, 0], [1, 0], [0, 1]]
     assert (history.model.p_draw, history.model.sigma, history.model.drift.gamma) == (0.25, 2, 0.01)
     assert "p_draw is 0.25" in caplog.text
-    assert slice_history(history, since=2021)._estimated == {"p_draw"}
+    assert inside(slice_history(history, since=2021)).estimated == {"p_draw"}
     assert read(FOOTBALL, p_draw=0.1).model.p_draw == 0.1
     with pytest.raises(ttt.TieWithoutDrawProbability):
         read(FOOTBALL, p_draw=0)
@@ -139,19 +140,21 @@ def test_a_file_is_the_same_model_as_events_by_hand():
         )
     history = read(FOOTBALL, home_advantage=True)
     assert list(history.events()) == list(by_hand.events())
-    assert np.array(history.competitors)[history._record.settings.effect].tolist() == [home.key]
+    assert np.array(history.competitors)[inside(history).record.settings.effect].tolist() == [
+        home.key
+    ]
 
 
 def test_participants_in_teams_with_weights():
     text = "game,time,player,team,score,weight\ng,1,c,y,3,\ng,1,b,x,5,0.5\ng,1,a,x,5,1\ng,1,d,,4,1"
     history = read(text)
     assert games(history) == [([["a", "b"], ["c"], ["d"]], [-5, -3, -4])]
-    assert history._record.table.weight.tolist() == [1, 0.5, 1, 1]
+    assert inside(history).record.table.weight.tolist() == [1, 0.5, 1, 1]
 
 
 def test_a_weight_without_teams_is_not_a_share():
     history = read("race,time,runner,place,weight\nr,1,a,1st,58\nr,1,b,T2,61")
-    assert history._record.table.weight.tolist() == [1, 1]
+    assert inside(history).record.table.weight.tolist() == [1, 1]
     assert games(history)[0][1] == [1, 2]
 
 
@@ -176,7 +179,7 @@ def test_effects_of_values_and_of_competitors():
         [["a", "deck=p", "a @ surface=Clay"], ["b", "deck=q", "b @ surface=Clay"]],
         [["b", "deck=p"], ["a"]],
     ]
-    assert options_of(history._record) == {
+    assert options_of(inside(history).record) == {
         "home_advantage": False,
         "effect": ["deck"],
         "competitor_effect": ["surface"],
@@ -295,7 +298,7 @@ def test_too_large_a_field_is_refused(monkeypatch):
 def test_an_effect_is_not_written_over_a_column_of_results():
     history = read(RACES.replace("car", "event"), effect="event", event_column="race")
     with pytest.raises(ttt.InvalidParameter, match="'event' has the name of a column"):
-        results_frame(history._record)
+        results_frame(inside(history).record)
 
 
 def test_an_effect_named_team_is_not_a_team():
@@ -316,15 +319,15 @@ def test_an_effect_named_team_is_not_a_team():
     ],
 )
 def test_advice_names_the_remedy(text, options, expected):
-    (warning,) = advice(read(text, **options)._record)
+    (warning,) = advice(inside(read(text, **options)).record)
     assert expected in warning
 
 
 def test_sound_histories_get_no_advice():
-    assert advice(read(FOOTBALL, home_advantage=True)._record) == []
-    assert advice(read(RACES, effect="car")._record) == []
+    assert advice(inside(read(FOOTBALL, home_advantage=True)).record) == []
+    assert advice(inside(read(RACES, effect="car")).record) == []
     unix = "t,winner,loser\n1700000000,a,b\n1700086400,a,b"
-    assert advice(read(unix, time_format="unix")._record) == []
+    assert advice(inside(read(unix, time_format="unix")).record) == []
 
 
 @st.composite
@@ -357,5 +360,7 @@ def test_rows_in_any_order_and_written_again_give_the_same_events(frame, seed):
     shuffled = ttt.read_history(frame.sample(frac=1, random_state=seed), **options)
     assert sorted(games(shuffled)) == sorted(games(history))
     assert sum(len(teams) for teams, _ in games(history)) == len(frame.groupby(["game", "team"]))
-    again = ttt.read_history(results_frame(history._record), **options_of(history._record))
+    again = ttt.read_history(
+        results_frame(inside(history).record), **options_of(inside(history).record)
+    )
     assert line_ups(again) == line_ups(history)

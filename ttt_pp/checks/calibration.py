@@ -8,16 +8,19 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ttt_pp.checks.crosscheck import _with_gaussian_steps
-from ttt_pp.checks.estimates import Pairs
-from ttt_pp.ep.covariance import gaussian_of
-from ttt_pp.ep.truncation import observe
+from ttt_pp.checks.crosscheck import with_gaussian_steps
+from ttt_pp.checks.estimates import SkillPairs
+from ttt_pp.engines.beliefs.gaussian import GaussianBeliefs
+from ttt_pp.engines.diagnostics import effective_size
+from ttt_pp.engines.registry import ENGINES
 from ttt_pp.history import History
-from ttt_pp.mcmc.diagnostics import effective_size
+from ttt_pp.likelihoods.observations import Observations
 from ttt_pp.model.arrays import Floats, Indices
+from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem
+from ttt_pp.posterior.fitted import Fitted
 
-METHODS = ("nuts", "factorized", "joint", "filter", "importance")
+METHODS = tuple(ENGINES)
 QUANTITIES = ("skill", "difference", "log likelihood")
 COVERAGES = {"covered_50": 0.5, "covered_90": 0.9}
 """The columns of interval coverage, and the mass of each central interval."""
@@ -27,7 +30,7 @@ DRAWS = 99
 
 _THINNING = (4, 12, 36)
 _TUNE = 100
-_IMPORTANCE_DRAWS = 8_000
+_WEIGHTED_DRAWS = 8_000
 
 Draws = dict[str, Floats]
 
@@ -48,14 +51,16 @@ def rank_truth(
     doubt : str
         Why a sampler's draws may not be trusted, or "".
     """
-    problem = Problem(history._record)
+    problem = Problem(inside(history).record)
     true = _quantities(problem, truth[None])
-    if method == "nuts":
-        draws, doubt = _from_nuts(history, problem, rng)
-    elif method == "importance":
-        draws, doubt = _from_importance(_with_gaussian_steps(history)[0], problem, rng)
+    engine = ENGINES[method]
+    if "chains" in engine.options:
+        draws, doubt = _from_chain(history, method, problem, rng)
     else:
-        draws, doubt = _from_ep(_with_gaussian_steps(history)[0], method, rng), ""
+        options = engine.accepted(draws=_WEIGHTED_DRAWS, random_seed=rng, threads=1)
+        fit = with_gaussian_steps(history)[0].fit(method, **options)
+        draws = (_from_weights if engine.samples else _from_gaussian)(inside(fit), rng)
+        doubt = str(fit.diagnostics.get("warning", ""))
     rows = []
     for quantity in QUANTITIES:
         below, equal = (draws[quantity] < true[quantity]), (draws[quantity] == true[quantity])
@@ -63,7 +68,7 @@ def rank_truth(
         if len(ranks):
             rank = int(ranks[replicate % len(ranks)])
             share = (rank + 2) / (DRAWS + 4)
-            noise = np.sqrt(DRAWS * share * (1 - share)) * (method in ("nuts", "importance"))
+            noise = np.sqrt(DRAWS * share * (1 - share)) * engine.samples
             off_centre = np.abs((ranks + 0.5) / (DRAWS + 1) - 0.5)
             covered = {name: (off_centre < mass / 2).mean() for name, mass in COVERAGES.items()}
             rows.append({"quantity": quantity, "rank": rank, "rank_se": noise, **covered})
@@ -76,33 +81,34 @@ def log_likelihood(problem: Problem, skills: Floats) -> Floats:
     For two teams that is the log likelihood. For more it treats the adjacent pairs as independent,
     and serves as well: calibration holds for any function of the skills and the results.
     """
-    _, better, worse, kind = problem.differences
-    variance = problem.team_noise[better] + problem.team_noise[worse] + problem.score_variance
-    kinds, variances, bounds = (np.tile(x, len(skills)) for x in (kind, variance, problem.bound))
-    leads = (problem.design @ skills.T).T
-    return observe(kinds, leads.ravel(), variances, bounds)[0].reshape(leads.shape).sum(axis=1)
+    rows = Observations(problem).rows
+    return rows.at(problem.design @ skills.T, problem.pair_noise[:, None]).log_z.sum(axis=0)
 
 
 def _quantities(problem: Problem, skills: Floats) -> Draws:
     """Return each quantity of draws ``(draws, skills)``, with shape ``(draws, values)``."""
-    differences = Pairs.of(problem.record).of_draws(skills)
+    differences = SkillPairs.of(problem.record).of_draws(skills)
     values = skills, differences, log_likelihood(problem, skills)[:, None]
     return dict(zip(QUANTITIES, values, strict=True))
 
 
-def _from_nuts(history: History, problem: Problem, rng: np.random.Generator) -> tuple[Draws, str]:
+def _from_chain(
+    history: History, method: str, problem: Problem, rng: np.random.Generator
+) -> tuple[Draws, str]:
     """Thin one chain. It is run longer until it holds `DRAWS` effective draws of each quantity."""
     for attempt, step in enumerate(_THINNING):
-        fit = history.sample(
-            DRAWS * step,
+        fit = history.fit(
+            method,
+            draws=DRAWS * step,
             chains=1,
             tune=_TUNE * (1 + attempt),
             target_accept=0.95 if attempt == len(_THINNING) - 1 else None,
             evidence=False,
             random_seed=rng,
         )
-        assert fit._solution.draws is not None
-        draws = _quantities(problem, fit._solution.draws[0])
+        chains = inside(fit).solution.draws
+        assert chains is not None
+        draws = _quantities(problem, chains[0])
         size = float(np.nanmin(effective_size(np.hstack(list(draws.values()))[None])))
         diverged = fit.diagnostics["divergences"]
         if trusted := size >= DRAWS and not diverged:
@@ -111,30 +117,22 @@ def _from_nuts(history: History, problem: Problem, rng: np.random.Generator) -> 
     return {name: values[::step] for name, values in draws.items()}, doubt
 
 
-def _from_importance(
-    history: History, problem: Problem, rng: np.random.Generator
-) -> tuple[Draws, str]:
-    solution = history.sample(_IMPORTANCE_DRAWS, method="importance", random_seed=rng)._solution
-    assert solution.draws is not None and solution.log_weights is not None
-    weights = np.exp(solution.log_weights[0])
-    skills = rng.choice(solution.draws[0], DRAWS, p=weights / weights.sum())
-    return _quantities(problem, skills), str(solution.diagnostics.get("warning", ""))
+def _from_weights(fitted: Fitted, rng: np.random.Generator) -> Draws:
+    assert fitted.solution.draws is not None
+    skills = rng.choice(fitted.solution.draws[0], DRAWS, p=fitted.beliefs.weight)
+    return _quantities(fitted.problem, skills)
 
 
-def _from_ep(history: History, method: str, rng: np.random.Generator) -> Draws:
+def _from_gaussian(fitted: Fitted, rng: np.random.Generator) -> Draws:
     """Draw from what a user is given: the marginals, and differences with their correlations."""
-    if method == "filter":
-        fit = history.filter()
-    else:
-        fit = history.converge(method="joint" if method == "joint" else "factorized", threads=1)
-    problem, solution = Problem(history._record), fit._solution
-    draws = _quantities(problem, gaussian_of(problem, solution).draws(DRAWS, rng))
+    solution, beliefs = fitted.solution, fitted.beliefs
+    assert isinstance(beliefs, GaussianBeliefs)
+    draws = _quantities(fitted.problem, beliefs.gaussian().draws(DRAWS, rng))
     draws["skill"] = rng.normal(solution.mean, np.sqrt(solution.variance), draws["skill"].shape)
-    contrasts = Pairs.of(problem.record).contrasts(len(solution.mean))
-    if contrasts.shape[0]:
-        gaussian = gaussian_of(problem, solution, correlated=True)
-        sigma = np.sqrt(gaussian.variance(contrasts))
-        draws["difference"] = rng.normal(contrasts @ solution.mean, sigma, (DRAWS, len(sigma)))
+    contrasts = SkillPairs.of(fitted.record).contrasts(len(solution.mean))
+    if count := contrasts.shape[0]:
+        sigma = np.sqrt(beliefs.gaussian(columns=count).variance(contrasts))
+        draws["difference"] = rng.normal(contrasts @ solution.mean, sigma, (DRAWS, count))
     return draws
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ttt_pp.checks.estimates import Estimate, Moments
+from ttt_pp.engines.registry import REFERENCE
 from ttt_pp.model.arrays import Floats
 
 COVERAGE = 0.95
@@ -20,7 +21,7 @@ def matchups(estimates: Mapping[str, Estimate]) -> list[tuple[str, str]]:
     """Return each ``(method, reference)``: all against NUTS, then all against an exact answer."""
     return [
         (method, reference)
-        for reference in ("nuts", "exact")
+        for reference in (REFERENCE, "exact")
         for method in estimates
         if reference in estimates and method not in (reference, "exact")
     ]
@@ -33,7 +34,7 @@ def moments_frame(
     frames = []
     for method, reference in matchups(estimates):
         ours, truth = getattr(estimates[method], part), getattr(estimates[reference], part)
-        share, error = _coverage(ours, draws) if reference == "nuts" else (np.nan, np.nan)
+        share, error = _coverage(ours, draws) if reference == REFERENCE else (np.nan, np.nan)
         frames.append(
             labels.assign(
                 method=method,
@@ -64,8 +65,8 @@ def _errors(ours: Moments, truth: Moments) -> dict[str, Floats]:
 
 def _coverage(ours: Moments, draws: Floats) -> tuple[Floats, Floats]:
     """Return the share of draws inside each Gaussian interval, and its error by batch means."""
-    reach = ndtri((1 + COVERAGE) / 2) * ours.sigma
-    inside = (draws >= ours.mu - reach) & (draws <= ours.mu + reach)
+    half_width = ndtri((1 + COVERAGE) / 2) * ours.sigma
+    inside = (draws >= ours.mu - half_width) & (draws <= ours.mu + half_width)
     batches = np.array_split(inside, math.isqrt(inside.shape[1]), axis=1)
     shares = np.concatenate([batch.mean(axis=1) for batch in batches])
     return inside.mean((0, 1)), shares.std(axis=0, ddof=1) / math.sqrt(len(shares))

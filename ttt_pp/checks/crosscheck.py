@@ -9,26 +9,27 @@ from typing import Any
 import numpy as np
 
 from ttt_pp.checks.comparison import evidence_frame, moments_frame
-from ttt_pp.checks.estimates import Estimate, Pairs, estimate_of
+from ttt_pp.checks.estimates import Estimate, SkillPairs, estimate_of
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.verdicts import NOISE, verdict_frame
-from ttt_pp.checks.wording import name_of
+from ttt_pp.engines.diagnostics import MIN_CHAINS
+from ttt_pp.engines.nuts.limits import check_size
+from ttt_pp.engines.registry import ENGINES, REFERENCE
 from ttt_pp.history import History
-from ttt_pp.mcmc.diagnostics import MIN_CHAINS
-from ttt_pp.mcmc.limits import check_size
 from ttt_pp.model.arguments import check_progress, check_type
 from ttt_pp.model.drift import Drift, Steps
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import as_list
+from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import check_count
 from ttt_pp.model.record import Record
 from ttt_pp.posterior import Posterior
 
-METHODS = ("factorized", "joint", "importance")
+METHODS = tuple(name for name, engine in ENGINES.items() if name != REFERENCE and not engine.causal)
 
 # Agreement within 0.1 sd over hundreds of skills needs errors near 0.01 sd: 10,000 draws in all.
 DRAWS = 2_500
-_IMPORTANCE_DRAWS = 20_000
+_FAST_DRAWS = 20_000
 # A second round has this many times the draws, but no more values than fit in 400 MB.
 _GROWTH = 4
 _MAX_VALUES = 50_000_000
@@ -77,44 +78,45 @@ def cross_check(
     check_type("history", history, History, "See read_history and History.from_posterior.")
     check_type("fits", {} if fits is None else fits, Mapping, "Name each fit: {'mine': fit}.")
     check_progress(progress)
-    methods, given = _checked_inputs(history._record, methods, fits or {}, nuts)
-    fast, notes = _with_gaussian_steps(history) if methods else (history, ())
+    methods, given = _checked_inputs(inside(history).record, methods, fits or {}, nuts)
+    fast, notes = with_gaussian_steps(history) if methods else (history, ())
     if random_seed is None or isinstance(random_seed, np.random.Generator):
         random_seed = int(np.random.default_rng(random_seed).integers(2**32))
     seed = check_count("random_seed", random_seed, least=0)
-    seeds = iter(np.random.SeedSequence(seed).generate_state(4).tolist())
+    seeds = iter(np.random.SeedSequence(seed).generate_state(2 * len(ENGINES)).tolist())
 
     def fit(method: str, count: int | None = None, **options: Any) -> Posterior:
+        engine = ENGINES[method]
+        if engine.samples:
+            options |= engine.accepted(draws=count, random_seed=next(seeds), cores=cores)
         if progress:
-            progress(name_of(method) + (f", {count:,} draws" if count else ""))
-        if method == "nuts":
-            return history.sample(count, random_seed=next(seeds), cores=cores, **options)
-        if method == "importance":
-            return fast.sample(count, method="importance", random_seed=next(seeds))
-        return fast.converge(method="joint" if method == "joint" else "factorized")
+            progress(engine.label + (f", {count:,} draws" if engine.samples else ""))
+        return (history if method == REFERENCE else fast).fit(method, **options)
 
-    first_draws = DRAWS if draws is None else draws
-    found = {
-        name: fit(name, _IMPORTANCE_DRAWS if name == "importance" else None) for name in methods
-    }
-    found |= given | {"nuts": nuts or fit("nuts", first_draws)}
+    found = {name: fit(name, _FAST_DRAWS) for name in methods}
+    found |= given | {REFERENCE: nuts or fit(REFERENCE, DRAWS if draws is None else draws)}
     check = _compared(found, {}, notes, seed)
     if check.conclusive or nuts is not None or draws is not None:
         return check
 
-    room = _MAX_VALUES // max(len(found["nuts"]._solution.mean), len(Pairs.of(history._record)[0]))
+    room = _MAX_VALUES // max(
+        len(inside(found[REFERENCE]).solution.mean), len(SkillPairs.of(inside(history).record)[0])
+    )
     undecided = set(check.verdicts.loc[check.verdicts["reason"] == NOISE, "method"])
-    if "importance" in undecided and "importance" in methods and room > _IMPORTANCE_DRAWS:
-        found["importance"] = fit("importance", min(_GROWTH * _IMPORTANCE_DRAWS, room))
-    diverged = found["nuts"].diagnostics["divergences"]
+    for name in filter(undecided.__contains__, methods):
+        if ENGINES[name].samples and room > _FAST_DRAWS:
+            found[name] = fit(name, min(_GROWTH * _FAST_DRAWS, room))
+    diverged = found[REFERENCE].diagnostics["divergences"]
     cautious = {"target_accept": _CAUTIOUS_ACCEPTANCE} if diverged else {}
-    found["nuts"] = fit("nuts", max(DRAWS, min(_GROWTH * DRAWS, room // MIN_CHAINS)), **cautious)
+    found[REFERENCE] = fit(
+        REFERENCE, max(DRAWS, min(_GROWTH * DRAWS, room // MIN_CHAINS)), **cautious
+    )
     return _compared(found, {}, notes, seed)
 
 
 def with_exact(check: CrossCheck, exact: Estimate) -> CrossCheck:
     """Return a check that also judges each fit, NUTS's too, against an exact answer."""
-    estimates = {**check._estimates, "exact": exact}
+    estimates = {**inside(check), "exact": exact}
     return _compared(check.fits, estimates, check.notes, check.random_seed)
 
 
@@ -122,11 +124,11 @@ def _compared(
     fits: Mapping[str, Posterior], known: Mapping[str, Estimate], notes: tuple[str, ...], seed: int
 ) -> CrossCheck:
     """Judge fits of one history against the one named "nuts". ``known`` estimates are reused."""
-    nuts = fits["nuts"]
-    pairs = Pairs.of(nuts._record)
+    nuts = fits[REFERENCE]
+    pairs = SkillPairs.of(inside(nuts).record)
     estimates = {name: known.get(name) or estimate_of(fit, pairs) for name, fit in fits.items()}
     estimates |= known
-    labels, draws = nuts.to_frame()[["competitor", "time"]], nuts._solution.draws
+    labels, draws = nuts.to_frame()[["competitor", "time"]], inside(nuts).solution.draws
     assert draws is not None
     frames = {
         "skills": moments_frame(estimates, "skills", labels, draws),
@@ -140,7 +142,7 @@ def _compared(
         fits=dict(fits),
         notes=notes,
         random_seed=seed,
-        _estimates=estimates,
+        _inside=estimates,
         **frames,
     )
 
@@ -158,14 +160,14 @@ def _checked_inputs(
     if not len(record.table):
         raise InvalidParameter("The history has no events to check. Record some first.")
     for name, fit in fits.items():
-        if not isinstance(name, str) or name in (*names, "nuts", "exact"):
+        if not isinstance(name, str) or name in (*names, REFERENCE, "exact"):
             raise InvalidParameter(f"fits has the name {name!r}. Use a string that is not taken.")
         _check_same_skills(f"fits[{name!r}]", fit, record)
     if nuts is None:
         check_size(record)
     else:
         _check_same_skills("nuts", nuts, record)
-        if nuts.method != "nuts":
+        if nuts.method != REFERENCE:
             raise InvalidParameter(f"nuts is a {nuts.method} fit. Make it with history.sample().")
     return names, dict(fits)
 
@@ -173,7 +175,7 @@ def _checked_inputs(
 def _check_same_skills(name: str, fit: Any, record: Record) -> None:
     if not isinstance(fit, Posterior):
         raise InvalidParameter(f"{name} is {fit!r}, but must be a Posterior.")
-    ours, theirs = record.table, fit._record.table
+    ours, theirs = record.table, inside(fit).record.table
     arrays = ("time", "event_start", "team_start", "competitor", "result")
     if ours.keys != theirs.keys or not all(
         np.array_equal(getattr(ours, array), getattr(theirs, array)) for array in arrays
@@ -197,7 +199,7 @@ class _GaussianSteps(Drift):
         return self.heavy.gain(steps, xp)
 
 
-def _with_gaussian_steps(history: History) -> tuple[History, tuple[str, ...]]:
+def with_gaussian_steps(history: History) -> tuple[History, tuple[str, ...]]:
     """Return the history that the fast methods can take, and a note if it is another."""
     drift = history.model.drift
     if drift.degrees_of_freedom() is None:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from ttt_pp.mcmc.diagnostics import monte_carlo_errors
+from ttt_pp.engines.diagnostics import monte_carlo_errors
 from ttt_pp.model.arrays import Floats, Indices
+from ttt_pp.model.internal import inside
 from ttt_pp.model.record import Record
 from ttt_pp.posterior import Posterior
 
@@ -43,14 +44,14 @@ class Estimate:
     warning: str = ""
 
 
-class Pairs(NamedTuple):
+class SkillPairs(NamedTuple):
     """The skills whose differences are compared: two competitors at their last appearances."""
 
     first: Indices
     second: Indices
 
     @classmethod
-    def of(cls, record: Record) -> Pairs:
+    def of(cls, record: Record) -> SkillPairs:
         """Return all pairs, or an even spread of them that depends on no fit. Effects stay out."""
         start = record.table.layout.skills.chain_start
         last = start[1:][(np.diff(start) > 0) & ~record.settings.effect] - 1
@@ -82,9 +83,9 @@ class Pairs(NamedTuple):
         return first.join(second.set_axis(["other", "other_time"], axis=1))
 
 
-def estimate_of(fit: Posterior, pairs: Pairs) -> Estimate:
+def estimate_of(fit: Posterior, pairs: SkillPairs) -> Estimate:
     """Return what a fit says of the skills, of their differences and of the evidence."""
-    solution = fit._solution
+    solution = inside(fit).solution
     skills = Moments.certain(solution.mean, solution.variance)
     warning = ""
     if solution.draws is not None:
@@ -98,12 +99,14 @@ def estimate_of(fit: Posterior, pairs: Pairs) -> Estimate:
     )
 
 
-def _differences(fit: Posterior, pairs: Pairs) -> Moments:
-    solution = fit._solution
+def _differences(fit: Posterior, pairs: SkillPairs) -> Moments:
+    solution = inside(fit).solution
     if not len(pairs.first):
         return Moments.certain(np.empty(0), np.empty(0))
     if solution.draws is None:
-        covariance = fit._covariance(pairs.contrasts(len(solution.mean)), correlated=True)
+        covariance = inside(fit).beliefs.covariance(
+            pairs.contrasts(len(solution.mean)), correlated=True
+        )
         return Moments.certain(pairs.of_draws(solution.mean), np.diag(covariance))
     draws = pairs.of_draws(solution.draws)
     if solution.log_weights is not None:

@@ -10,12 +10,14 @@ import pandas as pd
 from ttt_pp.checks import wording
 from ttt_pp.checks.estimates import Estimate
 from ttt_pp.checks.verdicts import NOISE, Verdict
+from ttt_pp.engines.registry import REFERENCE
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.internal import Facade
 from ttt_pp.posterior import Posterior
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class CrossCheck:
+class CrossCheck(Facade[Mapping[str, Estimate]]):
     """Fast methods beside NUTS. Print it for the verdict in words.
 
     Each frame is tidy, with the columns ``method`` and ``reference``. The reference is "nuts",
@@ -53,20 +55,20 @@ class CrossCheck:
     fits: Mapping[str, Posterior]
     notes: tuple[str, ...]
     random_seed: int
-    _estimates: Mapping[str, Estimate]
+    _inside: Mapping[str, Estimate]
 
     @property
     def gate_passed(self) -> bool:
         """Whether NUTS passed its diagnostics. If not, every verdict on it is inconclusive."""
-        return self.fits["nuts"].convergence.converged
+        return self.fits[REFERENCE].convergence.converged
 
     @property
     def conclusive(self) -> bool:
         """Whether NUTS passed its gate, and its noise left no verdict against it undecided."""
-        reasons = self.verdicts.loc[self.verdicts["reference"] == "nuts", "reason"]
+        reasons = self.verdicts.loc[self.verdicts["reference"] == REFERENCE, "reason"]
         return self.gate_passed and not (reasons == NOISE).any()
 
-    def verdict(self, method: str, aspect: str, *, reference: str = "nuts") -> Verdict:
+    def verdict(self, method: str, aspect: str, *, reference: str = REFERENCE) -> Verdict:
         """Return "agree", "disagree" or "inconclusive" for one row of ``verdicts``."""
         rows = self.verdicts
         for column, value in (("reference", reference), ("method", method), ("aspect", aspect)):
@@ -80,8 +82,8 @@ class CrossCheck:
     def headline(self) -> str:
         """Which method to trust on this history, and for what."""
         if self.gate_passed:
-            return wording.headline(self.verdicts[self.verdicts["reference"] == "nuts"])
-        warning = self.fits["nuts"].diagnostics.get("warning", "")
+            return wording.headline(self.verdicts[self.verdicts["reference"] == REFERENCE])
+        warning = self.fits[REFERENCE].diagnostics.get("warning", "")
         return f"Inconclusive: NUTS failed its gate, so it can judge no method. {warning}".strip()
 
     @property
@@ -93,7 +95,7 @@ class CrossCheck:
         return [
             wording.finding(rows, skills.get_group(matchup))
             for matchup, rows in self.verdicts.groupby(["method", "reference"], sort=False)
-            if "nuts" in matchup
+            if REFERENCE in matchup
         ]
 
     def __repr__(self) -> str:

@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from ttt_pp.checks.crosscheck import DRAWS, cross_check, with_exact
-from ttt_pp.checks.estimates import Estimate, Moments, Pairs
+from ttt_pp.checks.estimates import Estimate, Moments, SkillPairs
 from ttt_pp.checks.result import CrossCheck
-from ttt_pp.history import History
+from ttt_pp.history import History, history_of
 from ttt_pp.model.clock import Time
 from ttt_pp.model.drifts import BUILT_IN
 from ttt_pp.model.events import Event, Member, Outcome
 from ttt_pp.model.gaussian import Gaussian
+from ttt_pp.model.internal import inside
 from ttt_pp.model.record import Record
 
 
@@ -54,7 +55,7 @@ class Scenario:
                 effect=own.get("effect"),
             )
         history.add_events(map(_event, stored["events"]))
-        return History._from_record(history._record)  # which gives no advice on uneven teams
+        return history_of(inside(history).record)  # which gives no advice on uneven teams
 
     def check(self, *, draws: int | None = None, **options: Any) -> CrossCheck:
         """Run `cross_check` with these options, and judge every fit by the exact answer too."""
@@ -63,7 +64,7 @@ class Scenario:
         check = cross_check(history, draws=DRAWS if draws is None else draws, **options)
         if draws is None and not check.gate_passed:
             check = cross_check(history, **options)
-        return with_exact(check, self._exact(history._record))
+        return with_exact(check, self._exact(inside(history).record))
 
     def _exact(self, record: Record) -> Estimate:
         """Return the stored answer in the order of the record's skills and pairs."""
@@ -76,7 +77,7 @@ class Scenario:
             (second, first): [-mu, *rest] for (first, second), (mu, *rest) in by_pair.items()
         }
         own = [by_skill[label] for label in zip(keys, table.clock.decode(skills.time), strict=True)]
-        gaps = [by_pair[keys[i], keys[j]] for i, j in zip(*Pairs.of(record), strict=True)]
+        gaps = [by_pair[keys[i], keys[j]] for i, j in zip(*SkillPairs.of(record), strict=True)]
         return Estimate(
             Moments(*np.transpose(own)),
             Moments(*np.transpose(gaps)),

@@ -15,6 +15,8 @@ import pandas as pd
 from ttt_pp.checks import wording
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.verdicts import ASPECTS, NOISE, RISK
+from ttt_pp.engines.registry import REFERENCE
+from ttt_pp.model.internal import inside
 from ttt_pp.model.version import VERSION as PACKAGE_VERSION
 
 FORMAT, VERSION = "ttt-pp validation", 1
@@ -51,7 +53,7 @@ class Validation:
         """The scenarios on which NUTS contradicts the exact answer, which shows a fault."""
         rows = self.verdicts
         return list(
-            rows["name"][(rows["method"] == "nuts") & (rows["verdict"] == "disagree")].unique()
+            rows["name"][(rows["method"] == REFERENCE) & (rows["verdict"] == "disagree")].unique()
         )
 
     @property
@@ -111,7 +113,7 @@ def versions() -> dict[str, str]:
 
 def _document(item: Checked) -> dict[str, Any]:
     check = item.check
-    record = check.fits["nuts"]._record
+    record = inside(check.fits[REFERENCE]).record
     frames = ("verdicts", "evidence", "skills", "differences")
     return {
         "name": item.name,

@@ -7,16 +7,10 @@ from collections.abc import Iterable
 import pandas as pd
 
 from ttt_pp.checks.verdicts import ASPECTS, NOISE
+from ttt_pp.engines.registry import ENGINES, REFERENCE
 from ttt_pp.model.words import counted
 
-_NAMES = {
-    "factorized": "factorized EP",
-    "joint": "joint EP",
-    "filter": "the filter",
-    "importance": "importance sampling",
-    "nuts": "NUTS",
-    "exact": "the exact answer",
-}
+_NAMES = {name: engine.label for name, engine in ENGINES.items()} | {"exact": "the exact answer"}
 
 
 def name_of(method: str, *, capital: bool = False) -> str:
@@ -65,7 +59,7 @@ def headline(verdicts: pd.DataFrame, where: str = "here", *, brief: bool = False
 
     ``brief`` leaves out what each method is good for.
     """
-    rows = verdicts[verdicts["method"] != "nuts"]
+    rows = verdicts[verdicts["method"] != REFERENCE]
     agreed = (rows["verdict"] == "agree").groupby([rows["method"], rows["aspect"]], sort=False)
     good = {
         method: [aspect for (_, aspect), passed in results.items() if passed]
@@ -128,7 +122,7 @@ def _failure(aspect: str, worst: float, skills: pd.DataFrame) -> str:
 def finding_over_scenarios(verdicts: pd.DataFrame) -> str:
     """Describe one method over several named histories, given its deciding verdicts."""
     method = verdicts["method"].iloc[0]
-    truth = name_of("exact") if method == "nuts" else "the true posterior"
+    truth = name_of("exact") if method == REFERENCE else "the true posterior"
     passed = (verdicts["verdict"] == "agree").groupby(verdicts["name"]).all()
     sentences = [
         f"{name_of(method, capital=True)} agrees with {truth} in every respect on "

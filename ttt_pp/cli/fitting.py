@@ -7,28 +7,24 @@ import sys
 from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
 from ttt_pp.cli.options import Reading
 from ttt_pp.cli.output import progress
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.internal import inside
+from ttt_pp.model.solution import Method as MethodName
 from ttt_pp.model.words import counted
 
 if TYPE_CHECKING:
+    from ttt_pp.engines.interface import Engine
     from ttt_pp.history import History
     from ttt_pp.posterior import Posterior
 
 
-class Method(enum.StrEnum):
-    """The ways to fit."""
-
-    factorized = "factorized"
-    joint = "joint"
-    filter = "filter"
-    nuts = "nuts"
-    importance = "importance"
+Method = enum.StrEnum("Method", get_args(MethodName))  # type: ignore[misc]
 
 
 def _option(text: str, **more: Any) -> Any:
@@ -41,13 +37,6 @@ EpsilonFlag = Annotated[float | None, _option("EP stops at a step this small. De
 MaxIterFlag = Annotated[int | None, _option("EP fails after this many iterations.", min=1)]
 DrawsFlag = Annotated[int | None, _option("Draws in each chain of NUTS, or in all.", min=1)]
 SeedFlag = Annotated[int, _option("The samplers' random seed. Default: 0.", min=0)]
-
-
-_STEERED = {
-    "draws": ("nuts", "importance"),
-    "epsilon": ("factorized", "joint"),
-    "max_iter": ("factorized", "joint"),
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,42 +53,41 @@ class Fitting:
     def run(self, history: History, reading: Reading, saved: Posterior | None = None) -> Posterior:
         """Fit a history, or return ``saved`` if that already is the fit asked for."""
         method = str(self.method or (saved.method if saved else "factorized"))
-        self._refuse_unused(method)
-        same = saved and saved._record is history._record and saved.method == method
+        engine = self._engine(method)
+        same = saved and inside(saved).record is inside(history).record and saved.method == method
         if saved and same and self.epsilon is None and self.draws is None:
             fit, how = saved, "The saved fit"
         else:
-            fit, how = self._fit(history, method), "The fit"
+            fit, how = self._fit(history, engine), "The fit"
         state, warning = fit.convergence, fit.diagnostics.get("warning")
-        unit = "draw" if method in ("nuts", "importance") else "iteration"
-        effort = "" if method == "filter" else f", {counted(state.iterations, unit)}"
+        unit = "draw" if engine.samples else "iteration"
+        effort = "" if engine.causal else f", {counted(state.iterations, unit)}"
         reading.tell(
             [f"{how}: {method}{effort}, log evidence {fit.log_evidence():,.2f}."],
             [str(warning)] if warning else [] if state.converged else [f"{how} did not converge."],
         )
         return fit
 
-    def _refuse_unused(self, method: str) -> None:
-        for name, users in _STEERED.items():
+    def _engine(self, method: str) -> Engine:
+        """Return a method's engine, or refuse a flag that it has no use for."""
+        from ttt_pp.engines.registry import ENGINES
+
+        for name in ("draws", "epsilon", "max_iter"):
+            users = [engine.name for engine in ENGINES.values() if name in engine.options]
             if getattr(self, name) is not None and method not in users:
                 raise InvalidParameter(
                     f"--{name.replace('_', '-')} has no use with the method {method}. Leave it "
                     f"out, or set --method to {' or '.join(users)}."
                 )
+        return ENGINES[method]
 
-    def _fit(self, history: History, method: Any) -> Posterior:
-        if method == "nuts":
-            more: dict[str, Any] = {"cores": self.threads} if self.threads else {}
+    def _fit(self, history: History, engine: Engine) -> Posterior:
+        options = engine.accepted(**vars(self), cores=self.threads, random_seed=self.seed)
+        if "progressbar" in engine.options:
             shown = sys.stderr.isatty() and sys.stdout.isatty()
-            return history.sample(self.draws, random_seed=self.seed, progressbar=shown, **more)
-        with progress(f"Fitting ({method})") as update:
-            if method == "filter":
-                return history.filter()
-            if method == "importance":
-                return history.sample(self.draws, method=method, random_seed=self.seed)
-            limits: dict[str, Any] = {"epsilon": self.epsilon, "max_iter": self.max_iter}
-            limits = {name: value for name, value in limits.items() if value is not None}
-            return history.converge(method=method, threads=self.threads, progress=update, **limits)
+            return history.fit(engine.name, progressbar=shown, **options)
+        with progress(f"Fitting ({engine.name})") as update:
+            return history.fit(engine.name, **engine.accepted(progress=update), **options)
 
 
 def is_saved_fit(path: Path) -> bool:
@@ -122,14 +110,14 @@ def reopen(path: Path, reading: Reading) -> tuple[History, Posterior]:
     if not len(history):
         raise InvalidParameter(f"The fit in {path} has no events. Fit a file of results.")
     if changes:
-        starts, history = history._starts, history.with_model(**changes)
-        history._starts = starts
+        starts, history = inside(history).starts, history.with_model(**changes)
+        inside(history).starts = starts
     if isinstance(history.model.drift, MissingDrift):
         raise InvalidParameter(
             f"The fit in {path} has the custom drift {history.model.drift.description!r}, whose "
             "code is not in the file. Name it with --drift 'module:Class(...)'."
         )
-    reading.tell([f"{path}: {summary(history._record)}."], [])
+    reading.tell([f"{path}: {summary(inside(history).record)}."], [])
     return history, saved
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ttt_pp.cli.output import note, progress, warn
+from ttt_pp.model.internal import inside
 
 if TYPE_CHECKING:
     from ttt_pp.history import History
@@ -118,7 +119,7 @@ class Reading:
 
         with progress(f"Reading {path}"):
             results = read_results(path, self.options, self.model, onto=onto)
-        self.tell(results.log.notes, results.log.warnings + advice(results.history._record))
+        self.tell(results.log.notes, results.log.warnings + advice(inside(results.history).record))
         return results
 
     def tell(self, notes: list[str], warnings: list[str]) -> None:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ttt_pp.ladder.policy import Policy, draw_margin
 from ttt_pp.ladder.workload import Player
+from ttt_pp.likelihoods.pairs import Lead
 from ttt_pp.model.arrays import Floats
-from ttt_pp.posterior.prediction.information import pair_information
 
 
 def log_quality(gap: Floats, variance: Floats, policy: Policy) -> Floats:
@@ -19,7 +19,7 @@ def log_quality(gap: Floats, variance: Floats, policy: Policy) -> Floats:
 def information_gain(gap: Floats, variance: Floats, policy: Policy) -> Floats:
     """Return the expected information gain, in nats, of duels with gaps ``N(gap, variance)``."""
     noise = np.full(len(gap), 2 * policy.beta**2)
-    return pair_information(gap, variance + noise, noise, draw_margin(policy) + np.zeros(len(gap)))
+    return Lead(gap, variance + noise, noise, np.full(len(gap), draw_margin(policy))).information()
 
 
 def choose(

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
-from statistics import NormalDist
 from typing import Any
 
 from ttt_pp.ladder import values
@@ -151,7 +150,9 @@ def class_of(policy: Policy, size: int) -> str:
 
 def draw_margin(policy: Policy) -> float:
     """Return the gap in performance within which two seats tie."""
-    return NormalDist().inv_cdf((1 + policy.p_draw) / 2) * math.sqrt(2) * policy.beta
+    from ttt_pp.likelihoods.probit import Probit
+
+    return float(Probit().margin_factor(policy.p_draw)) * math.sqrt(2) * policy.beta
 
 
 def _ordered_classes(classes: object) -> dict[str, int | None]:

@@ -1,4 +1,4 @@
-"""Recursions along competitors' chains of skills."""
+"""Running totals along competitors' chains of skills."""
 
 import numpy as np
 
@@ -16,15 +16,3 @@ def running_totals(increments: Floats, chain_start: Indices) -> Floats:
             total += increments[skill]
             totals[skill] = total
     return totals
-
-
-@compiled
-def propagate(move: Floats, shocks: Floats, chain_start: Indices) -> Floats:
-    """Return the states of ``state = move @ previous + shock``, shape ``(skills, state)``."""
-    states = shocks.copy()
-    for chain in range(len(chain_start) - 1):
-        for skill in range(chain_start[chain] + 1, chain_start[chain + 1]):
-            for i in range(states.shape[1]):
-                for j in range(states.shape[1]):
-                    states[skill, i] += move[skill, i, j] * states[skill - 1, j]
-    return states

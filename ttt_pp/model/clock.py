@@ -24,6 +24,9 @@ _LARGEST_EXACT_INTEGER = 2**53
 # Within this many days of 1970 a float of days still tells microseconds apart.
 _MICROSECOND_DAYS = 2**16
 
+LATEST = np.inf
+"""The time that stands for each competitor's last appearance."""
+
 
 @dataclass(frozen=True)
 class Clock:

@@ -20,14 +20,14 @@ signed: Callable[[Any], int] = cast(Any, np.int64)
 # Fused multiply-adds are allowed. Reordering sums, and assuming that values are finite, are not.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
 # Without numba's runtime no array is reference-counted, and an allocation fails to compile.
-_LEAN = {"_nrt": False, "no_cfunc_wrapper": True}
+_NO_RUNTIME = {"_nrt": False, "no_cfunc_wrapper": True}
 
 
 def _cached(function: Kernel, **options: Any) -> Kernel:
     kernel = numba.njit(**_OPTIONS | options)(function)
     # numba raises this where it finds no folder to write to. Each process then compiles anew.
     with suppress(RuntimeError):
-        kernel._cache = KernelCache(function)
+        kernel._cache = KernelCache(function)  # noqa: SLF001
     return cast(Kernel, kernel)
 
 
@@ -36,24 +36,19 @@ def compiled(function: Kernel) -> Kernel:
     return _cached(function)
 
 
-def lean(function: Kernel) -> Kernel:
+def allocation_free(function: Kernel) -> Kernel:
     """Like `compiled`, for a kernel that allocates nothing and returns no array."""
-    return _cached(function, **_LEAN)
+    return _cached(function, **_NO_RUNTIME)
 
 
 def vectorised(function: Kernel) -> Kernel:
-    """Like `lean`, but the compiler may reorder sums, to use vector instructions."""
-    return _cached(function, **_LEAN, fastmath={"reassoc", "contract"})
+    """Like `allocation_free`, but the compiler may reorder sums, to use vector instructions."""
+    return _cached(function, **_NO_RUNTIME, fastmath={"reassoc", "contract"})
 
 
 def inlined(function: Kernel) -> Kernel:
-    """Compile a small function into the kernels that call it."""
-    return cast(Kernel, numba.njit(forceinline=True, **_OPTIONS)(function))
-
-
-def part(function: Kernel) -> Kernel:
-    """Like `inlined`, for a function that allocates nothing and that only kernels call."""
-    options = _OPTIONS | _LEAN | {"no_cpython_wrapper": True}
+    """Compile a function that allocates nothing into the kernels that call it."""
+    options = _OPTIONS | _NO_RUNTIME | {"no_cpython_wrapper": True}
     return cast(Kernel, numba.njit(forceinline=True, **options)(function))
 
 

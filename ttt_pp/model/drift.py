@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
-import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -14,7 +12,8 @@ from numpy.typing import NDArray
 
 from ttt_pp.model.clock import Clock
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.ranges import Range, is_symbolic
+from ttt_pp.model.parametrised import Parametrised, check_parametrised
+from ttt_pp.model.ranges import Range
 
 Matrix = list[list[Any]]
 """A small matrix as rows, each entry a number or an array with one value for each step."""
@@ -54,28 +53,8 @@ class Steps:
         return self.end - self.start
 
 
-def parameter(
-    default: Any = dataclasses.MISSING,
-    *,
-    lower: float = -math.inf,
-    upper: float = math.inf,
-    strict: bool = False,
-) -> Any:
-    """Declare a field of a drift as a parameter that can be tuned or sampled.
-
-    Parameters
-    ----------
-    default : float, optional
-    lower, upper : float
-        Its range, which includes ``lower`` and leaves out ``upper``.
-    strict : bool
-        Leave out ``lower`` too.
-    """
-    return dataclasses.field(default=default, metadata={"range": Range(lower, upper, strict)})
-
-
 @dataclass(frozen=True)
-class Drift:
+class Drift(Parametrised):
     """How skills move between appearances. Subclass it as a frozen dataclass.
 
     A random walk overrides `variance`. A drift with a trend overrides `gain`. A drift that reverts
@@ -83,12 +62,6 @@ class Drift:
     arrays with ``xp``, which is NumPy, or ``pytensor.tensor`` when a parameter is sampled.
     Drifts add with ``+``.
     """
-
-    def __post_init__(self) -> None:
-        for name, allowed in self.ranges().items():
-            value = self.parameters()[name]
-            if not is_symbolic(value):
-                allowed.check(f"{name} of {type(self).__name__}", value)
 
     def variance(self, steps: Steps, xp: Any) -> Any:
         """Return the variance that each step adds to the skill."""
@@ -113,26 +86,6 @@ class Drift:
         """Return those of Student-t steps with the stated variance, or None for Gaussian steps."""
         return None
 
-    def ranges(self) -> dict[str, Range]:
-        """Return the range of each parameter, by name."""
-        fields = dataclasses.fields(self)
-        return {f.name: f.metadata["range"] for f in fields if "range" in f.metadata}
-
-    def parameters(self) -> dict[str, Any]:
-        """Return the value of each parameter, by name."""
-        return {name: getattr(self, name) for name in self.ranges()}
-
-    def with_parameters(self, **values: Any) -> Self:
-        """Return this drift with other values for some parameters."""
-        self._check_names(values)
-        return dataclasses.replace(self, **values)
-
-    def _check_names(self, values: dict[str, Any]) -> None:
-        if unknown := values.keys() - self.ranges().keys():
-            raise InvalidParameter(
-                f"{self} has no parameter {min(unknown)!r}. It has {list(self.ranges())}."
-            )
-
     def __add__(self, other: Drift) -> DriftSum:
         return DriftSum((self, other)) if isinstance(other, Drift) else NotImplemented
 
@@ -150,14 +103,7 @@ def _has_noise(drift: Drift) -> bool:
 
 def check_drift(drift: Any) -> None:
     """Refuse anything that is not a usable drift."""
-    if not isinstance(drift, Drift):
-        raise InvalidParameter(
-            f"drift is {drift!r}, but must be a Drift, such as ConstantDrift(0.03)."
-        )
-    if any(isinstance(value, dataclasses.Field) for value in vars(type(drift)).values()):
-        raise InvalidParameter(
-            f"{type(drift).__name__} declares parameters, so it needs @dataclass(frozen=True)."
-        )
+    check_parametrised("drift", drift, Drift, "ConstantDrift(0.03)")
 
 
 @dataclass(frozen=True, repr=False)

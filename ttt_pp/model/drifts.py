@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ttt_pp.model.clock import Time
-from ttt_pp.model.drift import Drift, Matrix, Steps, parameter
+from ttt_pp.model.drift import Drift, Matrix, Steps
 from ttt_pp.model.events import as_list
+from ttt_pp.model.parametrised import parameter
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,13 @@
-"""The variables that a table of events implies: skills along chains, and team differences."""
+"""The variables that a table of events implies: skills along chains, and team gaps."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ttt_pp.model.arrays import Flags, Floats, Indices, freeze, owners_of, starts_of
 from ttt_pp.model.compiled import compiled
-
-WIN, TIE, SCORE = 0, 1, 2
-"""What is observed of a difference: above its margin, within it, or its value with noise."""
 
 
 class Skills(NamedTuple):
@@ -38,23 +34,23 @@ class Skills(NamedTuple):
     event_count: Indices
 
 
-class Differences(NamedTuple):
+class Gaps(NamedTuple):
     """The gaps between adjacent teams, with each event's teams sorted best first.
 
     Attributes
     ----------
     start : ndarray, shape (events + 1,)
-        Each event's run of differences, one fewer than its teams.
-    better, worse : ndarray, shape (differences,)
+        Each event's run of gaps, one fewer than its teams.
+    better, worse : ndarray, shape (gaps,)
         The two teams.
-    kind : ndarray, shape (differences,)
-        `WIN`, `TIE` or `SCORE`.
+    tied : ndarray of bool, shape (gaps,)
+        Whether their ranks are equal.
     """
 
     start: Indices
     better: Indices
     worse: Indices
-    kind: NDArray[np.int8]
+    tied: Flags
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +85,8 @@ class Layout:
         return skills
 
     @cached_property
-    def differences(self) -> Differences:
-        """The differences."""
+    def gaps(self) -> Gaps:
+        """The gaps."""
         start = starts_of(np.diff(self._event_start) - 1)
         if len(self._result) == 2 * len(self._time):
             left, right = self._result[::2], self._result[1::2]
@@ -104,9 +100,7 @@ class Layout:
             better = np.delete(order, self._event_start[1:] - 1)
             worse = np.delete(order, self._event_start[:-1])
             scored = self._scored[event[better]]
-        kind = (self._result[better] == self._result[worse]).astype(np.int8)
-        kind[scored] = SCORE
-        return Differences(start, better, worse, kind)
+        return Gaps(start, better, worse, (self._result[better] == self._result[worse]) & ~scored)
 
 
 @compiled

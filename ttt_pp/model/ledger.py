@@ -2,30 +2,78 @@
 
 import dataclasses
 import threading
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ttt_pp.model.advice import Check
 from ttt_pp.model.clock import read_time
+from ttt_pp.model.errors import warn
 from ttt_pp.model.events import Event, Member
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Changes, collect_changes
+from ttt_pp.model.solution import Solution
 from ttt_pp.model.table import EventTable
 
 
 class Ledger:
-    """A frozen record and the events since. Adding one costs the same however long it is.
+    """The state of a `History`: a frozen record, the events since, and what it remembers of fits.
+
+    Adding an event costs the same however long the record is.
 
     A refused batch changes nothing. Even reading `record` changes the state, so all holds `lock`.
+
+    Attributes
+    ----------
+    estimated : frozenset of str
+        Parameters that were read off all the results, which a backtest must not rely on.
+    unsaid : list
+        The advice that has not been given yet. Histories made by `with_model` share it.
+    starts : dict of Solution
+        For each method, a fit made before the record last grew.
     """
 
-    def __init__(self, record: Record) -> None:
+    def __init__(
+        self,
+        record: Record,
+        *,
+        estimated: frozenset[str] = frozenset(),
+        unsaid: list[Check] | None = None,
+        starts: Mapping[str, Solution] | None = None,
+    ) -> None:
         self.lock = threading.RLock()
+        self.estimated, self.starts = estimated, dict(starts or {})
+        self.unsaid = [] if unsaid is None else unsaid
+        self._fitted: Record | None = None
+        self._fits: dict[str, Solution] = {}
         self._reset(record)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.record,)
+    def __getstate__(self) -> dict[str, Any]:
+        with self.lock:
+            self._reset(self.record)
+            return vars(self) | {"lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, lock=threading.RLock())
+
+    def advised(self) -> Record:
+        """Return the record for a fit, after warning of anything new that is likely to spoil it."""
+        with self.lock:
+            record = self.record
+            if record is not self._fitted:
+                self.starts, self._fitted, self._fits = self.starts | self._fits, record, {}
+                for check in tuple(self.unsaid) if len(record.table) else ():
+                    if text := check(record):
+                        self.unsaid[:] = [other for other in self.unsaid if other is not check]
+                        warn(text)
+            return record
+
+    def remember(self, record: Record, solution: Solution) -> None:
+        """Keep a fit to start from once the record grows. Until then a call repeats to the bit."""
+        with self.lock:
+            if record is self._fitted:
+                self._fits[solution.method] = solution
 
     def _reset(self, record: Record) -> None:
         self._record = record

@@ -1,8 +1,7 @@
-"""A record in numbers: a Gaussian prior over the skills, and what is observed of differences."""
+"""A record in numbers: a Gaussian prior over the skills, and what is observed of gaps."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,7 +12,9 @@ from ttt_pp.model.arrays import Floats, Indices, owners_of, sum_runs
 from ttt_pp.model.chains import running_totals
 from ttt_pp.model.drift import Steps
 from ttt_pp.model.dynamics import evaluate, first_covariance, stack
-from ttt_pp.model.layout import SCORE, Differences, Skills
+from ttt_pp.model.layout import Gaps, Skills
+from ttt_pp.model.namespace import root, totals
+from ttt_pp.model.ranges import is_symbolic
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Resolved
 from ttt_pp.model.table import EventTable
@@ -42,15 +43,6 @@ class Prior(NamedTuple):
     noise: Floats
 
 
-def draw_margin_factor(p_draw: float) -> float:
-    """Return ``Φ⁻¹((1 + p_draw) / 2)``, accurate for a tiny ``p_draw`` too."""
-    if p_draw == 0:
-        return 0.0
-    from scipy.special import erfinv
-
-    return math.sqrt(2) * float(erfinv(p_draw))
-
-
 def later_steps(table: EventTable) -> tuple[Indices, Steps]:
     """Return every skill that is not its chain's first, and the steps that lead to them."""
     skills = table.layout.skills
@@ -71,9 +63,10 @@ def later_steps(table: EventTable) -> tuple[Indices, Steps]:
 class Problem:
     """What the engines solve. Each array is made on first use.
 
-    A team performs at ``team_design @ skills + N(0, team_noise)``. A difference ``d`` is the better
-    team's performance less the worse one's. A win observes ``d > bound``, a tie ``|d| ≤ bound``,
-    and a score ``bound ~ N(d, score_variance)``.
+    A team performs at ``team_design @ skills + N(0, team_noise)``. A gap ``d`` is the better
+    team's performance less the worse one's. The likelihoods say what is observed of it.
+
+    While a PyMC model is being built, the variances may be PyTensor variables.
     """
 
     record: Record
@@ -89,9 +82,9 @@ class Problem:
         return self.table.layout.skills
 
     @property
-    def differences(self) -> Differences:
-        """The differences' teams and kinds."""
-        return self.table.layout.differences
+    def gaps(self) -> Gaps:
+        """The gaps' teams."""
+        return self.table.layout.gaps
 
     @cached_property
     def competitors(self) -> Resolved:
@@ -125,47 +118,49 @@ class Problem:
         """Return running totals along each chain of ``increments``, shape ``(skills,)``."""
         return running_totals(increments, self.skills.chain_start)
 
-    def by_team(self, of_member: Any) -> Floats:
+    def by_team(self, of_member: Any) -> Any:
         """Return each team's total of a value that each member has."""
+        if is_symbolic(of_member):
+            return totals(of_member, owners_of(self.table.team_start), len(self.table.result))
         return sum_runs(of_member, self.table.team_start)
 
     @cached_property
     def team_noise(self) -> Floats:
         """The variance of each team's performance given the skills: ``Σ (weight · beta)²``."""
         table = self.table
-        return self.by_team((self.competitors.beta[table.competitor] * table.weight) ** 2)
-
-    def draw_margins(self, first: Indices, second: Indices) -> Floats:
-        """Return the draw margin between each pair of teams. Weights do not enter it."""
-        factor = draw_margin_factor(self.record.model.p_draw)
-        if factor == 0:
-            return np.zeros(len(first))
-        spread = self.by_team((self.competitors.beta**2)[self.table.competitor])
-        return factor * np.sqrt(spread[first] + spread[second])
-
-    @cached_property
-    def bound(self) -> Floats:
-        """Each difference's draw margin, or its observed score margin in skill units."""
-        _, better, worse, kind = self.differences
-        bound, scored = self.draw_margins(better, worse), kind == SCORE
-        margins = self.table.result[better[scored]] - self.table.result[worse[scored]]
-        bound[scored] = margins / self.record.model.score_scale
-        return bound
-
-    @cached_property
-    def score_variance(self) -> Floats:
-        """The noise of each observed score margin in skill units, and 0 for ranks."""
-        table = self.table
-        if not table.scored.any():
-            return np.zeros(len(self.differences.kind))
-        sigma = np.nan_to_num(table.score_sigma, nan=self.record.model.score_sigma)
-        return (table.scored * sigma**2)[owners_of(self.differences.start)]
+        return self.by_team((self.competitors.beta[table.competitor] * np.array(table.weight)) ** 2)
 
     @property
-    def log_jacobian(self) -> Floats:
-        """What turns each event's log density in skill units into one in the scores' own."""
-        margins = np.diff(self.differences.start) * self.table.scored
-        return -math.log(self.record.model.score_scale) * margins
+    def pair_noise(self) -> Floats:
+        """The variance of each gap given the skills."""
+        return self.team_noise[self.gaps.better] + self.team_noise[self.gaps.worse]
+
+    def draw_margins(self, first: Any, second: Any) -> Floats:
+        """Return the draw margin between each pair of teams. Weights do not enter it."""
+        factor = self.record.model.margin_factor
+        if not (is_symbolic(factor) or factor):
+            return np.zeros(len(first))
+        spread = self._margin_variance()
+        return factor * root(spread[first] + spread[second])
+
+    def _margin_variance(self) -> Floats:
+        return self.by_team((self.competitors.beta**2)[self.table.competitor])
+
+    @property
+    def score_variance(self) -> Floats:
+        """The square of each event's ``score_sigma``, and 0 for ranks."""
+        own, scored = self.table.score_sigma, self.table.scored
+        if not scored.any():
+            return np.zeros(len(scored))
+        sigma = self.record.model.score_sigma * (1.0 * np.isnan(own)) + np.nan_to_num(own)
+        return sigma**2 * (1.0 * scored)
+
+    @property
+    def team_variances(self) -> tuple[Floats, Floats, Floats]:
+        """Each team's noise, its part of a squared margin, and its event's `score_variance`."""
+        score_variance = self.score_variance[owners_of(self.table.event_start)]
+        share = self.record.model.margin_factor**2 * self._margin_variance()
+        return self.team_noise, share, score_variance
 
     @cached_property
     def team_design(self) -> csr_array:
@@ -178,5 +173,5 @@ class Problem:
 
     @cached_property
     def design(self) -> csr_array:
-        """The weight of each skill in each difference, shape ``(differences, skills)``."""
-        return self.team_design[self.differences.better] - self.team_design[self.differences.worse]
+        """The weight of each skill in each gap, shape ``(gaps, skills)``."""
+        return self.team_design[self.gaps.better] - self.team_design[self.gaps.worse]

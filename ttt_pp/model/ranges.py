@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
 
@@ -57,8 +56,3 @@ def check_count(name: str, value: Any, *, least: int = 1) -> int:
 def is_symbolic(value: Any) -> bool:
     """Whether ``value`` is a PyTensor variable, which has no number to check yet."""
     return hasattr(value, "owner") and hasattr(value, "eval")
-
-
-def namespace(*values: Any) -> Any:
-    """Return ``pytensor.tensor`` if any of the values is symbolic, and otherwise NumPy."""
-    return import_module("pytensor.tensor" if any(map(is_symbolic, values)) else "numpy")

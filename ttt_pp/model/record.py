@@ -11,7 +11,6 @@ import numpy as np
 from ttt_pp.model.arrays import owners_of, sum_runs
 from ttt_pp.model.errors import InvalidParameter, TieWithoutDrawProbability
 from ttt_pp.model.events import MAX_TEAMS
-from ttt_pp.model.layout import TIE
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.settings import Changes, Settings
 from ttt_pp.model.table import EventTable
@@ -116,8 +115,8 @@ class Record:
             )
 
     def _check_ties(self) -> None:
-        table, differences = self.table, self.table.layout.differences
-        impossible = differences.kind == TIE
+        table, gaps = self.table, self.table.layout.gaps
+        impossible = gaps.tied
         if not impossible.any():
             return
         remedy = "p_draw is 0. Set p_draw to about the share of games that are drawn"
@@ -127,9 +126,9 @@ class Record:
             if beta.all():
                 return
             noise = sum_runs(beta[table.competitor], table.team_start)
-            impossible &= noise[differences.better] + noise[differences.worse] == 0
+            impossible = impossible & (noise[gaps.better] + noise[gaps.worse] == 0)
         if impossible.any():
-            event = int(differences.start.searchsorted(impossible.argmax(), "right")) - 1
+            event = int(gaps.start.searchsorted(impossible.argmax(), "right")) - 1
             raise TieWithoutDrawProbability(
                 f"The {table.describe(event)} has a tie, but {remedy}, or record scores."
             )

@@ -48,6 +48,7 @@ class Solution:
     Attributes
     ----------
     method : str
+        The engine's name.
     mean, variance : ndarray, shape (skills,)
     convergence : Convergence
     log_evidence, log_evidence_error : float

@@ -10,16 +10,17 @@ import xarray as xr
 from scipy.sparse import eye_array
 from scipy.special import logsumexp
 
-from ttt_pp.mcmc.compat import elpd_data
-from ttt_pp.mcmc.skills import chains_of
+from ttt_pp.engines.beliefs.base import Beliefs
+from ttt_pp.engines.beliefs.gaussian import GaussianBeliefs
+from ttt_pp.engines.compat import elpd_data
+from ttt_pp.engines.nuts.skills import chains_of
+from ttt_pp.gaussian.mixture import resample
+from ttt_pp.likelihoods import pointwise as likelihood
 from ttt_pp.model.arrays import Floats, Indices, take_runs
 from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Solution
 from ttt_pp.model.version import VERSION
-from ttt_pp.posterior import likelihood
-from ttt_pp.posterior.beliefs import Beliefs, GaussianBeliefs
-from ttt_pp.posterior.mixture import resample
 
 MAX_TREE_VALUES = 25 * 10**7
 """The most draws times skills, or draws times events, that a tree may be asked to hold."""
@@ -52,7 +53,7 @@ def datatree_of(
         count = _CHAINS * draws
         if log_likelihood is None:
             # Leaving one event out means nothing for a filter's skills.
-            whole = competitors is None and solution.method != "filter"
+            whole = competitors is None and not beliefs.causal
             log_likelihood = whole and likelihood.is_quick(problem, count)
         _check_size(
             count, max(len(solution.mean), len(problem.table)) if log_likelihood else len(chosen)
@@ -109,7 +110,7 @@ def _draw(beliefs: Beliefs, count: int, chosen: Indices | None, rng: np.random.G
     if solution.draws is not None:
         rows = rng.permutation(resample(beliefs.weight, count, rng.random()))
         return solution.draws.reshape(len(beliefs.weight), len(solution.mean))[:, columns][rows]
-    if solution.method == "filter" or not len(mean):
+    if beliefs.causal or not len(mean):
         # A filter's skills are each given other results, so they have no joint distribution.
         return mean + np.sqrt(solution.variance[columns]) * rng.standard_normal((count, len(mean)))
     assert isinstance(beliefs, GaussianBeliefs)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ttt_pp.likelihoods.fields.outcomes import MAX_PREDICTED_TEAMS, OutcomeDistribution
 from ttt_pp.model.arguments import generator_of
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.drift import Drift
@@ -18,14 +19,14 @@ from ttt_pp.model.parameters import Model
 from ttt_pp.model.ranges import POSITIVE, check_count
 from ttt_pp.model.record import Record
 from ttt_pp.model.solution import Convergence, Method, Solution
-from ttt_pp.posterior.prediction.outcomes import MAX_PREDICTED_TEAMS, OutcomeDistribution
+from ttt_pp.posterior.fitted import Fitted
 from ttt_pp.posterior.queries import Seed, SkillQueries, When
 
 if TYPE_CHECKING:
     import pandas as pd
     from xarray import DataTree
 
-    from ttt_pp.posterior.prediction.lineup import Performances
+    from ttt_pp.likelihoods.fields.performances import Performances
 
 
 class Posterior(SkillQueries):
@@ -40,59 +41,62 @@ class Posterior(SkillQueries):
     """
 
     def __init__(self, record: Record, solution: Solution) -> None:
-        vars(self).update(_record=record, _solution=solution)
+        vars(self).update(_inside=Fitted(record, solution))
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"A fit never changes, so {name} cannot be set. Fit again instead.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Leave the caches behind when a fit goes to another process.
-        return type(self), (self._record, self._solution)
+        return type(self), (self._inside.record, self._inside.solution)
 
     def __repr__(self) -> str:
-        table, state = self._record.table, "" if self.convergence.converged else ", not converged"
+        table, state = (
+            self._inside.record.table,
+            "" if self.convergence.converged else ", not converged",
+        )
         return f"<Posterior of {table.size_in_words}, method {self.method!r}{state}>"
 
     @property
     def method(self) -> Method:
         """One of "factorized", "joint", "filter", "nuts" and "importance"."""
-        return self._solution.method
+        return self._inside.solution.method
 
     @property
     def model(self) -> Model:
         """The parameters that the history was fitted under."""
-        return self._record.model
+        return self._inside.record.model
 
     @property
     def convergence(self) -> Convergence:
         """How the fit ended: ``.converged``, ``.iterations`` and ``.step``."""
-        return self._solution.convergence
+        return self._inside.solution.convergence
 
     @property
     def diagnostics(self) -> dict[str, float | bool | str]:
         """A sampler's checks by name, with a ``"warning"`` if it is not to be trusted."""
-        return dict(self._solution.diagnostics)
+        return dict(self._inside.solution.diagnostics)
 
     @property
     def parameters(self) -> dict[str, Floats]:
         """The draws of each sampled parameter, shape ``(chains, draws)``."""
-        return dict(self._solution.parameters)
+        return dict(self._inside.solution.parameters)
 
     def log_evidence(self) -> float:
         """Return the log marginal likelihood of all outcomes, as this method estimates it."""
-        return float(self._solution.log_evidence)
+        return float(self._inside.solution.log_evidence)
 
     def log_evidence_error(self) -> float:
         """Return the Monte Carlo standard error of `log_evidence`, which is 0 for EP."""
-        return float(self._solution.log_evidence_error)
+        return float(self._inside.solution.log_evidence_error)
 
     def loo_log_score(self) -> float:
         """Return the total of `pointwise_loo`. It is not an evidence."""
-        return float(self._solution.loo.sum())
+        return float(self._inside.solution.loo.sum())
 
     def pointwise_loo(self) -> Floats:
         """Return each event's log probability given all the others, in the order recorded."""
-        return self._solution.loo.copy()
+        return self._inside.solution.loo.copy()
 
     def to_elpd(self) -> Any:
         """Return `pointwise_loo` as the ``ELPDData`` that ``arviz.compare`` takes.
@@ -102,7 +106,7 @@ class Posterior(SkillQueries):
         """
         from ttt_pp.posterior.datatree import elpd_of
 
-        return elpd_of(self._solution)
+        return elpd_of(self._inside.solution)
 
     def to_datatree(
         self,
@@ -133,11 +137,13 @@ class Posterior(SkillQueries):
 
         chosen = None if competitors is None else self._numbers(competitors, "competitors")
         rng = generator_of(random_seed)
-        return datatree_of(self._beliefs, check_count("draws", draws), chosen, log_likelihood, rng)
+        return datatree_of(
+            self._inside.beliefs, check_count("draws", draws), chosen, log_likelihood, rng
+        )
 
     def _lineup(self, teams: Iterable[Any]) -> list[Any]:
         """Return teams as a list. A tuple that is a known key, and no known team, plays alone."""
-        index = self._record.table.index
+        index = self._inside.record.table.index
 
         def is_key(team: Any) -> bool:
             try:
@@ -150,21 +156,21 @@ class Posterior(SkillQueries):
     def _performances(self, teams: Iterable[Any], time: When) -> Performances:
         from ttt_pp.posterior.prediction.lineup import performances_of
 
-        return performances_of(self._beliefs, self._lineup(teams), self._position(time))
+        return performances_of(self._inside.beliefs, self._lineup(teams), self._position(time))
 
     def predict_outcome(self, teams: Iterable[Any], *, time: When = None) -> OutcomeDistribution:
         """Return the probability of every finishing order, ties included.
 
         It takes `MAX_PREDICTED_TEAMS` teams at most.
         """
-        from ttt_pp.posterior.prediction.orders import outcome_distribution
+        from ttt_pp.likelihoods.fields.orders import outcome_distribution
 
         remedy = "Use predict_win_probabilities() or predict_ranking(), which take any number."
         return outcome_distribution(self._performances(_few(teams, remedy), time))
 
     def predict_win_probabilities(self, teams: Iterable[Any], *, time: When = None) -> list[float]:
         """Return each team's probability of being first alone. Ties for first take the rest."""
-        from ttt_pp.posterior.prediction.orders import win_probabilities
+        from ttt_pp.likelihoods.fields.orders import win_probabilities
 
         return list(win_probabilities(self._performances(teams, time)).tolist())
 
@@ -175,7 +181,7 @@ class Posterior(SkillQueries):
 
         One tie may be among `MAX_PREDICTED_TEAMS` teams at most.
         """
-        from ttt_pp.posterior.prediction.orders import ranking_probability
+        from ttt_pp.likelihoods.fields.orders import ranking_probability
 
         return ranking_probability(self._performances(teams, time), ranks)
 
@@ -192,7 +198,7 @@ class Posterior(SkillQueries):
                 f"A margin is between two teams, but there are {performances.teams}. "
                 "Ask for one pair at a time."
             )
-        beliefs, (lead, variance, _) = self._beliefs, performances.lead()
+        beliefs, (lead, variance, *_) = self._inside.beliefs, performances.lead()
         noise, scale = (beliefs.parameter(name)[:, 0] for name in ("score_sigma", "score_scale"))
         if score_sigma is not None:
             noise = np.full(len(lead), POSITIVE.check("score_sigma", score_sigma))
@@ -202,7 +208,7 @@ class Posterior(SkillQueries):
 
     def quality(self, teams: Iterable[Any], *, time: When = None) -> float:
         """Return TrueSkill's match quality: 1 for teams known to be equal, near 0 for a rout."""
-        from ttt_pp.posterior.prediction.information import quality
+        from ttt_pp.likelihoods.fields.information import quality
 
         return quality(self._performances(teams, time))
 
@@ -212,7 +218,7 @@ class Posterior(SkillQueries):
         It is the expected Kullback–Leibler divergence of their updated joint Gaussian from the
         present one. It takes `MAX_PREDICTED_TEAMS` teams at most.
         """
-        from ttt_pp.posterior.prediction.information import information_gain
+        from ttt_pp.likelihoods.fields.information import information_gain
 
         remedy = "Use quality(), which takes any number."
         return information_gain(self._performances(_few(teams, remedy), time))
@@ -252,7 +258,7 @@ class Posterior(SkillQueries):
         """
         from ttt_pp.posterior.prediction import pairings
 
-        beliefs, position = self._beliefs, self._position(time)
+        beliefs, position = self._inside.beliefs, self._position(time)
         count = max(check_count("top", top), check_count("shortlist", shortlist))
         if candidates is not None:
             if any(option is not None for option in (keys, against, active_since)):
@@ -263,7 +269,9 @@ class Posterior(SkillQueries):
             lineups = pairings.of_candidates(beliefs, pairs, position, count)
             return pairings.ranked(beliefs, lineups, position, top)
         if keys is None or active_since is not None:
-            keys = [self._record.table.keys[n] for n in self._chosen(keys, time, active_since)]
+            keys = [
+                self._inside.record.table.keys[n] for n in self._chosen(keys, time, active_since)
+            ]
         first = [] if against is None else [as_member(against)]
         members = {m.key: m for m in [*first, *map(as_member, as_list(keys, "keys")), *first]}
         lineups = pairings.among(beliefs, list(members.values()), position, count, bool(first))
@@ -276,7 +284,7 @@ class Posterior(SkillQueries):
         """
         from ttt_pp.storage import write
 
-        write(path, self._record, self._solution)
+        write(path, self._inside.record, self._inside.solution)
 
 
 def load(path: str | os.PathLike[str], *, drift: Drift | None = None) -> Posterior:

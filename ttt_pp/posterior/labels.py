@@ -18,9 +18,6 @@ from ttt_pp.model.table import EventTable
 if TYPE_CHECKING:
     import pandas as pd
 
-LATEST = np.inf
-"""The time that stands for each competitor's last appearance."""
-
 
 def unknown_key(table: EventTable, key: Hashable) -> UnknownKey:
     """Return the error for a stranger, with the known keys that are spelled most like it."""

@@ -3,28 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ttt_pp.model.arguments import generator_of
 from ttt_pp.model.arrays import Floats, Indices, take_runs
-from ttt_pp.model.clock import Time
-from ttt_pp.model.errors import InvalidParameter, NonFiniteResult
+from ttt_pp.model.clock import LATEST, Time
+from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import as_list, as_member
 from ttt_pp.model.gaussian import Gaussian
-from ttt_pp.model.problem import Problem
+from ttt_pp.model.internal import Facade
 from ttt_pp.model.ranges import check_count
-from ttt_pp.model.record import Record
-from ttt_pp.model.solution import Solution
-from ttt_pp.posterior.labels import LATEST, key_index, time_index, unknown_key
+from ttt_pp.posterior.fitted import Fitted
+from ttt_pp.posterior.labels import key_index, time_index, unknown_key
 
 if TYPE_CHECKING:
     import pandas as pd
-    from scipy.sparse import csr_array
 
-    from ttt_pp.posterior.beliefs import Beliefs
     from ttt_pp.posterior.standings import Board
 
 Curve = list[tuple[Time, Gaussian]]
@@ -32,74 +28,53 @@ When = Time | str | None
 Seed = int | np.random.Generator | None
 
 
-class SkillQueries:
+class SkillQueries(Facade[Fitted]):
     """The half of `Posterior` that is about skills.
 
     Its methods import their machinery when called, so that a plain fit does not wait for SciPy.
     """
 
-    _record: Record
-    _solution: Solution
-
-    @cached_property
-    def _problem(self) -> Problem:
-        return Problem(self._record)
-
-    @cached_property
-    def _beliefs(self) -> Beliefs:
-        from ttt_pp.posterior.beliefs import GaussianBeliefs
-        from ttt_pp.posterior.sampled import SampledBeliefs
-
-        if not self._solution.is_finite:
-            raise NonFiniteResult(
-                f"This {self._solution.method} fit has values that are not finite. Rescale any "
-                "extreme priors, scores, weights or times, and fit again."
-            )
-        kind = GaussianBeliefs if self._solution.draws is None else SampledBeliefs
-        return kind(self._problem, self._solution)
-
     def _position(self, time: When, default: float = LATEST) -> float:
-        return default if time is None else self._record.table.clock.position(time)
+        return default if time is None else self._inside.record.table.clock.position(time)
 
     def _numbers(self, keys: Iterable[Hashable], name: str) -> Indices:
         """Return the indices of known keys, each once."""
-        table, numbers = self._record.table, []
+        table, numbers = self._inside.record.table, []
         for key in as_list(keys, name):
             if (number := table.find(key)) is None:
                 raise unknown_key(table, key)
             numbers.append(number)
         return np.array(list(dict.fromkeys(numbers)), np.int32)
 
-    def _covariance(self, contrasts: csr_array, correlated: bool = False) -> Floats:
-        """Return the covariance of ``contrasts @ skills``, shape ``(rows, rows)``."""
-        return self._beliefs.covariance(contrasts.tocsr(), correlated=correlated)
-
     def _current(self, who: Indices) -> list[Gaussian]:
-        start = self._problem.skills.chain_start
+        start = self._inside.problem.skills.chain_start
         played = start[who + 1] > start[who]
         mean, variance = np.empty((2, len(who)))
         last = start[who[played] + 1] - 1
-        mean[played], variance[played] = self._solution.mean[last], self._solution.variance[last]
+        mean[played], variance[played] = (
+            self._inside.solution.mean[last],
+            self._inside.solution.variance[last],
+        )
         if not played.all():
-            from ttt_pp.posterior.points import Points
+            from ttt_pp.engines.beliefs.points import Points
 
             unplayed = Points.at(who[~played], LATEST)
-            mean[~played], variance[~played] = self._beliefs.marginals(unplayed)
+            mean[~played], variance[~played] = self._inside.beliefs.marginals(unplayed)
         return _gaussians(mean, variance)
 
     def current_skill(self, key: Hashable) -> Gaussian | None:
         """Return the skill at the last appearance, the prior if unplayed, or None if unknown."""
-        who = self._record.table.find(key)
+        who = self._inside.record.table.find(key)
         return None if who is None else self._current(np.array([who], np.int32))[0]
 
     def current_skills(self) -> dict[Hashable, Gaussian]:
         """Return `current_skill` for every key, effects included."""
-        keys = self._record.table.keys
+        keys = self._inside.record.table.keys
         return dict(zip(keys, self._current(np.arange(len(keys), dtype=np.int32)), strict=True))
 
     def _curves(self, who: Indices, mean: Floats, variance: Floats) -> dict[Hashable, Curve]:
         """Label one value for each appearance of the competitors ``who``."""
-        table, skills = self._record.table, self._problem.skills
+        table, skills = self._inside.record.table, self._inside.problem.skills
         chosen, starts = take_runs(skills.chain_start, who)
         times = table.clock.decode(skills.time[chosen])
         points = list(zip(times, _gaussians(mean, variance), strict=True))
@@ -108,29 +83,29 @@ class SkillQueries:
 
     def learning_curve(self, key: Hashable) -> Curve | None:
         """Return ``(time, skill)`` at each appearance, or None for an unknown key."""
-        who = self._record.table.find(key)
+        who = self._inside.record.table.find(key)
         if who is None:
             return None
-        span = slice(*self._problem.skills.chain_start[who : who + 2])
-        mean, variance = self._solution.mean[span], self._solution.variance[span]
+        span = slice(*self._inside.problem.skills.chain_start[who : who + 2])
+        mean, variance = self._inside.solution.mean[span], self._inside.solution.variance[span]
         return self._curves(np.array([who], np.int32), mean, variance)[key]
 
     def learning_curves(self) -> dict[Hashable, Curve]:
         """Return `learning_curve` for every key. For a large history, `to_frame` is far lighter."""
-        everybody = np.arange(len(self._record.table.keys), dtype=np.int32)
-        return self._curves(everybody, self._solution.mean, self._solution.variance)
+        everybody = np.arange(len(self._inside.record.table.keys), dtype=np.int32)
+        return self._curves(everybody, self._inside.solution.mean, self._inside.solution.variance)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each appearance, with columns competitor, time, mu and sigma."""
         import pandas as pd
 
-        table, skills = self._record.table, self._problem.skills
+        table, skills = self._inside.record.table, self._inside.problem.skills
         return pd.DataFrame(
             {
                 "competitor": key_index(table.keys).take(skills.competitor),
                 "time": time_index(table.clock, skills.time),
-                "mu": self._solution.mean,
-                "sigma": np.sqrt(self._solution.variance),
+                "mu": self._inside.solution.mean,
+                "sigma": np.sqrt(self._inside.solution.variance),
             }
         )
 
@@ -147,8 +122,8 @@ class SkillQueries:
         """
         from ttt_pp.posterior.prediction.lineup import points_of
 
-        points = points_of(self._problem, [as_member(key)], self._position(time))
-        return _gaussians(*self._beliefs.marginals(points))[0]
+        points = points_of(self._inside.problem, [as_member(key)], self._position(time))
+        return _gaussians(*self._inside.beliefs.marginals(points))[0]
 
     def skill_difference(
         self, key: Hashable, other: Hashable, *, time: When = None, other_time: When = None
@@ -171,10 +146,10 @@ class SkillQueries:
         position = self._position(time)
         times = [position, self._position(other_time, position)]
         first, second = as_member(key), as_member(other)
-        pair = points_of(self._problem, [first, second], times)
+        pair = points_of(self._inside.problem, [first, second], times)
         if first.key == second.key and pair.competitor[0] < 0:
             return Gaussian(0, 0)
-        mean, variance = self._beliefs.difference(pair)
+        mean, variance = self._inside.beliefs.difference(pair)
         return Gaussian(mean, variance**0.5)
 
     def _field(self, field: Iterable[Hashable] | None) -> Indices | None:
@@ -203,32 +178,32 @@ class SkillQueries:
         field : list, optional
             The keys to average. By default everybody but the effects who has played by then.
         """
-        from ttt_pp.posterior.points import Points
+        from ttt_pp.engines.beliefs.points import Points
         from ttt_pp.posterior.standings import relative_skills
 
         who = self._chosen(keys, time)
         points = Points.at(who, self._position(time))
-        skills = _gaussians(*relative_skills(self._beliefs, points, self._field(field)))
-        return dict(zip((self._record.table.keys[n] for n in who), skills, strict=True))
+        skills = _gaussians(*relative_skills(self._inside.beliefs, points, self._field(field)))
+        return dict(zip((self._inside.record.table.keys[n] for n in who), skills, strict=True))
 
     def relative_curves(
         self, keys: Iterable[Hashable] | None = None, *, field: Iterable[Hashable] | None = None
     ) -> dict[Hashable, Curve]:
         """Return learning curves of `relative_skills`, each point against the field of its time."""
-        from ttt_pp.posterior.points import Points
+        from ttt_pp.engines.beliefs.points import Points
         from ttt_pp.posterior.standings import relative_skills
 
-        skills = self._problem.skills
+        skills = self._inside.problem.skills
         who = self._chosen(keys)
         chosen = take_runs(skills.chain_start, who)[0]
         points = Points.at(skills.competitor[chosen], skills.time[chosen])
-        return self._curves(who, *relative_skills(self._beliefs, points, self._field(field)))
+        return self._curves(who, *relative_skills(self._inside.beliefs, points, self._field(field)))
 
     def _board(self, time: When = None, active_since: When = None, effects: bool = False) -> Board:
         from ttt_pp.posterior.standings import board_of
 
         since = self._position(active_since, -np.inf)
-        return board_of(self._beliefs, self._position(time), since, bool(effects))
+        return board_of(self._inside.beliefs, self._position(time), since, bool(effects))
 
     def _chosen(
         self, keys: Iterable[Hashable] | None, time: When = None, active_since: When = None
@@ -269,7 +244,7 @@ class SkillQueries:
         from ttt_pp.posterior.standings import leaderboard
 
         top = None if top is None else check_count("top", top, least=0)
-        return leaderboard(self._problem, self._board(time, active_since, effects), top)
+        return leaderboard(self._inside.problem, self._board(time, active_since, effects), top)
 
     def rank_probabilities(
         self,
@@ -303,14 +278,14 @@ class SkillQueries:
         DataFrame
             A row for each competitor, and a column for each place from 1.
         """
-        from ttt_pp.posterior.points import Points
+        from ttt_pp.engines.beliefs.points import Points
         from ttt_pp.posterior.standings import place_probabilities
 
         who = self._chosen(keys, time, active_since)
         places = len(who) if top is None else min(check_count("top", top), len(who))
         points, rng = Points.at(who, self._position(time)), generator_of(random_seed)
         count = check_count("draws", draws)
-        return place_probabilities(self._beliefs, points, places, count, rng, correlated)
+        return place_probabilities(self._inside.beliefs, points, places, count, rng, correlated)
 
 
 def _gaussians(mean: Any, variance: Any) -> list[Gaussian]:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from ttt_pp.engines.beliefs.base import Beliefs
+from ttt_pp.engines.beliefs.points import Points, events_before, skills_until
 from ttt_pp.model.arrays import Floats, Indices, owners_of, starts_of, take_runs
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.problem import Problem
-from ttt_pp.posterior.beliefs import Beliefs
 from ttt_pp.posterior.labels import key_index, sort_key, time_index
-from ttt_pp.posterior.points import Points, events_before, skills_until
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -122,7 +122,7 @@ def relative_skills(
         )
     times, moment = np.unique(points.time, return_inverse=True)
     # A filter answers for one time at once. The others take as many as fit in memory.
-    step = 1 if beliefs.solution.method == "filter" else max(1, 2**14 // max(len(field), 1))
+    step = 1 if beliefs.causal else max(1, 2**14 // max(len(field), 1))
     mean, variance = np.empty((2, len(moment)))
     for first in range(0, len(times), step):
         rows = np.flatnonzero((moment >= first) & (moment < first + step))

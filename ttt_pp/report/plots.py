@@ -12,6 +12,7 @@ from ttt_pp.model.arrays import Floats
 from ttt_pp.model.clock import Clock, Time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.gaussian import Gaussian
+from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import check_count
 from ttt_pp.posterior import Posterior
 from ttt_pp.posterior.labels import unknown_key
@@ -68,7 +69,7 @@ def plot_learning_curves(
             ax.vlines(times, low, high, color=colour, alpha=0.3, linewidth=5)
         elif curve:
             ax.fill_between(times, low, high, color=colour, alpha=0.14, linewidth=0)
-    _label_time(ax, fit._record.table.clock)
+    _label_time(ax, inside(fit).record.table.clock)
     what = "Skill above the field" if relative else "Skill"
     ax.set_ylabel(f"{what}, with {100 * probability:g}% band")
     ax.grid(axis="y", color=PALE)
@@ -88,8 +89,8 @@ def _chosen(fit: Posterior, keys: Iterable[Hashable] | None) -> list[Hashable]:
             "Choose fewer."
         )
     for key in chosen:
-        if fit._record.table.find(key) is None:
-            raise unknown_key(fit._record.table, key)
+        if inside(fit).record.table.find(key) is None:
+            raise unknown_key(inside(fit).record.table, key)
     return chosen
 
 

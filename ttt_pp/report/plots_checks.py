@@ -11,9 +11,11 @@ from scipy.sparse import csr_array
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.verdicts import ASPECTS
 from ttt_pp.checks.wording import name_of
+from ttt_pp.engines.registry import REFERENCE
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.clock import Time
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.internal import inside
 from ttt_pp.posterior import Posterior
 from ttt_pp.posterior.labels import unknown_key
 from ttt_pp.report.style import GREY, PALE, TOLERATED, legend, look_of, plain, prepared
@@ -79,20 +81,20 @@ def _distribution(
     fit: Posterior, key: Hashable, other: Hashable | None, time: Time | str | None
 ) -> tuple[float, float, Floats | None]:
     """Return a skill's or a difference's mean and sigma, and its draws if it has any."""
-    solution = fit._solution
+    solution = inside(fit).solution
     weights = np.zeros(len(solution.mean))
     own = _appearance(fit, key, time)
     weights[own] = 1
     variance = solution.variance[own]
     if other is not None:
         weights[_appearance(fit, other, time)] = -1
-        variance = fit._covariance(csr_array(weights[None]), correlated=True)[0, 0]
+        variance = inside(fit).beliefs.covariance(csr_array(weights[None]), correlated=True)[0, 0]
     draws = None if solution.draws is None else (solution.draws @ weights).ravel()
     return float(solution.mean @ weights), float(np.sqrt(variance)), draws
 
 
 def _appearance(fit: Posterior, key: Hashable, time: Time | str | None) -> int:
-    table = fit._record.table
+    table = inside(fit).record.table
     skills, who = table.layout.skills, table.find(key)
     if who is None:
         raise unknown_key(table, key)
@@ -118,7 +120,7 @@ def _draw_density(
         grid = np.union1d(np.linspace(edges[0], edges[-1], 99), mu + sigma * np.linspace(-4, 4, 81))
         density = np.exp(-(((grid - mu) / sigma) ** 2) / 2) / (sigma * np.sqrt(2 * np.pi))
         return ax.plot(grid, density, color=colour, linewidth=1.8)[0]
-    log_weights = fit._solution.log_weights
+    log_weights = inside(fit).solution.log_weights
     weights = np.full(len(draws), 1 / len(draws)) if log_weights is None else np.exp(log_weights)
     heights = np.histogram(draws, edges, weights=weights.ravel())[0] / np.diff(edges)
     if log_weights is None:
@@ -140,7 +142,7 @@ def plot_errors(check: CrossCheck, aspect: str = "sigmas", *, ax: Axes | None = 
         raise InvalidParameter(f"aspect is {aspect!r}, but must be one of {known}.")
     _, part, column, ideal, tolerance = ASPECTS[aspect]
     frame = getattr(check, part)
-    frame = frame[frame["reference"] == "nuts"]
+    frame = frame[frame["reference"] == REFERENCE]
     ax = prepared(ax, width=6, height=3.8)
     ax.axhspan(ideal - tolerance, ideal + tolerance, color=TOLERATED, linewidth=0, zorder=0)
     ax.axhline(ideal, color=GREY, linewidth=0.8)
@@ -174,7 +176,9 @@ def plot_worst(checks: Mapping[str, CrossCheck], aspect: str, *, ax: Axes | None
     points: dict[str, list[tuple[float, float, float]]] = {}
     for row, check in enumerate(checks.values()):
         found = check.verdicts
-        for one in found[(found["aspect"] == aspect) & (found["reference"] == "nuts")].itertuples():
+        for one in found[
+            (found["aspect"] == aspect) & (found["reference"] == REFERENCE)
+        ].itertuples():
             points.setdefault(one.method, []).append((row, one.worst, 2 * one.worst_se))
     handles = []
     for place, (method, values) in enumerate(points.items()):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ttt_pp.checks.wording import name_of
 from ttt_pp.model.clock import Time
+from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import check_count
 from ttt_pp.posterior import Posterior
 from ttt_pp.report.facts import history_facts
@@ -129,12 +130,14 @@ def _listing(board: pd.DataFrame, top: int) -> list[Block]:
 def _curves(fit: Posterior, keys: Iterable[Hashable]) -> Section:
     figure = new_figure(height=4.4)
     plot_learning_curves(fit, keys, ax=figure.subplots())
-    source = "earlier results only" if fit.method == "filter" else "all results, earlier and later"
+    source = (
+        "earlier results only" if inside(fit).engine.causal else "all results, earlier and later"
+    )
     return Section("Learning curves", [Picture(figure, f"Each skill is inferred from {source}.")])
 
 
 def _effects(fit: Posterior, time: Time | str | None) -> list[Section]:
-    record = fit._record
+    record = inside(fit).record
     effects = {record.table.keys[number] for number in np.flatnonzero(record.settings.effect)}
     if not effects:
         return []
@@ -152,4 +155,6 @@ def _about(fit: Posterior, notes: Sequence[str]) -> Section:
     ending = {"Converged": "yes" if fit.convergence.converged else "no"}
     facts = Facts({"Log evidence": f"{fit.log_evidence():,.1f}"} | ending)
     warnings = [str(fit.diagnostics["warning"])] if "warning" in fit.diagnostics else []
-    return Section("The model", [history_facts(fit._record), facts, Bullets([*warnings, *notes])])
+    return Section(
+        "The model", [history_facts(inside(fit).record), facts, Bullets([*warnings, *notes])]
+    )

@@ -12,7 +12,9 @@ from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.validation import Checked, Validation, versions
 from ttt_pp.checks.verdicts import ASPECTS, RISK
 from ttt_pp.checks.wording import capitalised, name_of, scenario_label, worst_text
-from ttt_pp.mcmc.diagnostics import MAX_R_HAT, MIN_CHAINS, MIN_ESS
+from ttt_pp.engines.diagnostics import MAX_R_HAT, MIN_CHAINS, MIN_ESS
+from ttt_pp.engines.registry import REFERENCE
+from ttt_pp.model.internal import inside
 from ttt_pp.model.words import counted
 from ttt_pp.report.facts import history_facts
 from ttt_pp.report.fonts import browser_fonts
@@ -113,7 +115,7 @@ def _method(name: str) -> str:
 def _verdict_table(check: CrossCheck) -> Table:
     by: dict[str, Callable[[Any], str]] = {"method": _method}
     if check.verdicts["reference"].nunique() > 1:
-        by["reference"] = lambda name: "NUTS" if name == "nuts" else "exact"
+        by["reference"] = lambda name: "NUTS" if name == REFERENCE else "exact"
     caption = "Under each verdict is the worst error, ± its Monte Carlo standard error."
     return Table(_grid(check.verdicts, by, _verdict_cell), caption)
 
@@ -144,7 +146,7 @@ def _summary(check: CrossCheck) -> list[Block]:
         _verdict_table(check),
         summary_picture(check),
         _fits_table(check),
-        history_facts(check.fits["nuts"]._record),
+        history_facts(inside(check.fits[REFERENCE]).record),
     ]
 
 
@@ -158,14 +160,14 @@ def _details(item: Checked) -> list[Section]:
     return [
         *sections,
         Section("Evidence and diagnostics", [_fits_table(check)]),
-        Section("The history", [history_facts(check.fits["nuts"]._record)]),
+        Section("The history", [history_facts(inside(check.fits[REFERENCE]).record)]),
     ]
 
 
 def _worst_table(check: CrossCheck, part: str) -> Table:
     """List the quantities on which any method is furthest out, with every method's answer."""
     frame = getattr(check, part)
-    frame = frame[frame["reference"] == "nuts"]
+    frame = frame[frame["reference"] == REFERENCE]
     badness = pd.concat([frame["mean_error"], frame["sigma_ratio"] - 1], axis=1).abs().max(axis=1)
     labels = ["competitor", "time" if part == "skills" else "other"]
     worst = frame.loc[badness.sort_values(ascending=False).index].drop_duplicates("competitor")
@@ -195,7 +197,7 @@ def _fits_table(check: CrossCheck) -> Table:
             estimate.log_evidence_se,
             _diagnostics(check, name) if name in check.fits else "",
         )
-        for name, estimate in check._estimates.items()
+        for name, estimate in inside(check).items()
     ]
     frame = pd.DataFrame(lines, columns=["Method", "Log evidence", "Standard error", "Diagnostics"])
     return Table(frame, formats={"Log evidence": ",.3f", "Standard error": ".3f"})
@@ -206,13 +208,13 @@ def _diagnostics(check: CrossCheck, name: str) -> Cell:
     found: Any = fit.diagnostics
     count = fit.convergence.iterations
     text = counted(count, "iteration")
-    if fit.method == "nuts":
+    if "r_hat" in found:
         text = (
             f"{counted(count, 'draw')} a chain, R-hat {found['r_hat']:.3f}, effective sample size "
             f"{found['ess_bulk']:,.0f} (bulk) and {found['ess_tail']:,.0f} (tail), "
             f"{counted(int(found['divergences']), 'divergence')}"
         )
-    elif fit.method == "importance":
+    elif "pareto_k" in found:
         text = (
             f"{counted(count, 'draw')}, effective sample size {found['ess']:,.0f}, "
             f"Pareto k {found['pareto_k']:.2f}"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.validation import Validation
 from ttt_pp.checks.wording import scenario_label
+from ttt_pp.engines.registry import REFERENCE
 from ttt_pp.report.pages import Picture, new_figure
 from ttt_pp.report.plots_checks import plot_densities, plot_errors, plot_worst
 
@@ -53,7 +54,7 @@ def detailed_pictures(check: CrossCheck) -> list[Picture]:
 
 def _panels(check: CrossCheck, part: str, *, spaced: bool = True) -> Picture:
     frame = getattr(check, part)
-    frame = frame[frame["reference"] == "nuts"]
+    frame = frame[frame["reference"] == REFERENCE]
     worst = frame.loc[(frame["mean_error"].abs() + (frame["sigma_ratio"] - 1).abs()).idxmax()]
     figure = new_figure(width=10.2, height=3.3)
     axes = figure.subplots(1, 3, gridspec_kw={"wspace": 0.06} if spaced else {})

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from ttt_pp.history import History
+from ttt_pp.history import History, history_of
 from ttt_pp.model.arrays import Flags, Floats, owners_of
 from ttt_pp.model.clock import Time
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.layout import SCORE, TIE
+from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import PROBABILITY, Range, check_count
 from ttt_pp.model.record import Record
 from ttt_pp.model.words import counted
@@ -109,7 +109,7 @@ class Backtest:
         import pandas as pd
 
         pairs = self._pairs
-        teams = _team_names(pairs, self.history._record.settings.effect)
+        teams = _team_names(pairs, inside(self.history).record.settings.effect)
         labels = self.events[["event", "time"]].iloc[pairs.event].reset_index(drop=True)
         outcome = pd.Categorical.from_codes(pairs.outcome, _OUTCOMES)
         return labels.assign(
@@ -230,16 +230,15 @@ def fit_training(
     progress: Tick | None = None,
 ) -> tuple[Record, dict[str, float]]:
     """Return the training events under a model that owes nothing to later ones, and its values."""
-    training = history._record.select(earlier)
+    training = inside(history).record.select(earlier)
     values = {}
-    if "p_draw" in history._estimated:
+    if "p_draw" in inside(history).estimated:
         # It was the share of ties in a whole file, later ones included.
-        kind = training.table.layout.differences.kind
-        values["p_draw"] = draw_share(kind[kind != SCORE] == TIE)
+        values["p_draw"] = draw_share(training.table.ties)
     training = training.with_model(training.model.updated(**values))
     if names := [axis.name for axis in Space.of(training, parameters).axes]:
         values |= tune(
-            History._from_record(training),
+            history_of(training),
             names,
             objective=objective,
             level=None,

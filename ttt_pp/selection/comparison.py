@@ -12,6 +12,7 @@ from ttt_pp.history import History
 from ttt_pp.model.arguments import generator_of
 from ttt_pp.model.arrays import Flags, Floats
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.internal import inside
 from ttt_pp.model.record import Record
 from ttt_pp.selection.backtesting import fit_training, split_time
 from ttt_pp.selection.forecasts import Forecast
@@ -78,7 +79,7 @@ class Comparison:
 
     def to_elpd(self, score: Literal["loo", "forecast"] = "loo") -> dict[str, Any]:
         """Return the pointwise scores as ``arviz.compare`` takes them."""
-        from ttt_pp.mcmc.compat import elpd_data
+        from ttt_pp.engines.compat import elpd_data
 
         return {name: elpd_data(terms) for name, terms in self.pointwise(score).items()}
 
@@ -205,10 +206,10 @@ def _assess(
     tuned = history.with_model(**space.values(peak))
     names = [axis.name for axis in space.axes]
     training = fit_training(history, earlier, names, "forecast", progress=scorer.progress)[0]
-    record, pairs = history._record, Pairs.of(history._record.table)
+    record, pairs = inside(history).record, Pairs.of(inside(history).record.table)
     # The evidence is the sum of each event's log probability given the past. The filter's
     # estimates of those terms give its standard error.
-    sequential = Forecast.filtered(tuned._record, pairs).log_scores()
+    sequential = Forecast.filtered(inside(tuned).record, pairs).log_scores()
     held_out = Forecast.filtered(record.with_model(training.model), pairs).log_scores()[~earlier]
     loo = scorer.solve(tuned.model).loo
     return _Entry(

@@ -16,7 +16,7 @@ from ttt_pp.selection.pairs import DRAW, Pairs, draw_share
 from ttt_pp.selection.search import Surface, maximise
 
 _POINTS = 400 / math.log(10)
-_REACH = 8.0
+_RADIUS = 8.0
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def tune_elo(record: Record, *, draws: bool, warm_up: float) -> Elo:
         return pairs.by_event(forecasts[np.arange(len(drawn)), pairs.outcome])[counted]
 
     start = np.log([fixed[name] for name in names])
-    return elo_at(maximise(Surface(terms, start - _REACH, start + _REACH), start)[0])
+    return elo_at(maximise(Surface(terms, start - _RADIUS, start + _RADIUS), start)[0])
 
 
 @compiled

@@ -7,19 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import ndtr
 
-from ttt_pp.ep.filtering import filter_forecasts, run_filter
-from ttt_pp.ep.rolling import rolling_forecasts
-from ttt_pp.ep.truncation import observe
+from ttt_pp.engines.filter.forward import filter_forecasts, run_filter
+from ttt_pp.engines.filter.rolling import rolling_forecasts
+from ttt_pp.likelihoods.observations import Observations
+from ttt_pp.likelihoods.pairs import Lead
 from ttt_pp.model.arrays import Flags, Floats, owners_of
 from ttt_pp.model.drifts import ConstantDrift
-from ttt_pp.model.layout import TIE, WIN
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Settings
-from ttt_pp.selection.pairs import DRAW, SECOND, Pairs, draw_share
+from ttt_pp.selection.pairs import DRAW, Pairs, draw_share
 
 # Tuning differentiates forecasts numerically, so they must be smooth far below its step.
 _TOLERANCE = 1e-7
@@ -51,14 +49,15 @@ class Forecast:
         )
 
     @cached_property
-    def lead(self) -> tuple[Floats, Floats]:
-        """The mean and variance of each pair's first team less its second, in skill units."""
+    def lead(self) -> Lead:
+        """Each pair's first team less its second, in skill units, with any noise of the scores."""
         problem, pairs = self.problem, self.pairs
         contrast, squared = pairs.contrasts
-        variance = squared @ self.variance
-        variance += problem.team_noise[pairs.first] + problem.team_noise[pairs.second]
-        variance += problem.score_variance[problem.differences.start[pairs.event]]
-        return contrast @ self.mean, np.maximum(variance, 1e-300)
+        noise = problem.team_noise[pairs.first] + problem.team_noise[pairs.second]
+        noise += problem.score_variance[pairs.event]
+        variance = np.maximum(squared @ self.variance + noise, 1e-300)
+        margin = problem.draw_margins(pairs.first, pairs.second)
+        return Lead(contrast @ self.mean, variance, noise, margin)
 
     def fit_draw_band(self, events: Flags) -> float:
         """Return the score margin, in skill units, below which a forecast counts as a draw.
@@ -69,45 +68,26 @@ class Forecast:
         chosen = self.pairs.scored & events[self.pairs.event]
         if not chosen.any():
             return 0.5 / self.problem.record.model.score_scale
-        mean, sigma = self.lead[0][chosen], np.sqrt(self.lead[1][chosen])
-        share = draw_share(self.pairs.outcome[chosen] == DRAW)
+        lead = Lead(*(values[chosen] for values in self.lead))
+        return lead.margin_for(draw_share(self.pairs.outcome[chosen] == DRAW))
 
-        def excess(band: float) -> float:
-            return (
-                float(np.mean(ndtr((band - mean) / sigma) - ndtr((-band - mean) / sigma))) - share
-            )
-
-        return float(brentq(excess, 0, np.max(np.abs(mean) + 8 * sigma), xtol=1e-300, rtol=1e-12))
-
-    def _margins(self, draw_band: float) -> Floats:
-        margins = self.problem.draw_margins(self.pairs.first, self.pairs.second)
-        return np.where(self.pairs.scored, draw_band, margins)
-
-    def log_probability(self, outcome: np.ndarray, draw_band: float) -> Floats:
+    def log_probability(self, outcome: np.ndarray | int, draw_band: float) -> Floats:
         """Return the log probability of one given outcome for each pair."""
-        mean, variance = self.lead
-        margin = self._margins(draw_band)
-        kind = np.where(outcome == DRAW, TIE, WIN).astype(np.int8)
-        impossible = (kind == TIE) & (margin == 0)
-        kind[impossible] = WIN
-        log_z = observe(kind, np.where(outcome == SECOND, -mean, mean), variance, margin)[0]
-        return np.where(impossible, -np.inf, log_z)
+        margin = np.where(self.pairs.scored, draw_band, self.lead.margin)
+        return self.lead._replace(margin=margin).observe(DRAW - outcome)[0]
 
     def log_probabilities(self, draw_band: float) -> Floats:
         """Return the log probabilities of a win, a draw and a loss, shape ``(pairs, 3)``."""
-        count = len(self.pairs.first)
-        columns = [self.log_probability(np.full(count, which), draw_band) for which in range(3)]
-        return np.column_stack(columns)
+        return np.column_stack([self.log_probability(which, draw_band) for which in range(3)])
 
     def log_scores(self) -> Floats:
         """Return the log probability of each event's whole outcome, or its scores' log density."""
-        problem, pairs = self.problem, self.pairs
-        pair, difference = pairs.start[:-1], problem.differences.start[:-1]
-        mean, variance = (values[pair] for values in self.lead)
-        swapped = problem.differences.better[difference] != pairs.first[pair]
-        kind, bound = problem.differences.kind[difference], problem.bound[difference]
-        scores = observe(kind, np.where(swapped, -mean, mean), variance, bound)[0]
-        scores += problem.log_jacobian
+        problem, pairs, observations = self.problem, self.pairs, Observations(self.problem)
+        pair, gap = pairs.start[:-1], problem.gaps.start[:-1]
+        mean = np.where(problem.gaps.better[gap] == pairs.first[pair], 1, -1) * self.lead.mean[pair]
+        variance = (pairs.contrasts[1] @ self.variance)[pair] + problem.pair_noise[gap]
+        scores = observations.rows.take(gap).at(mean, np.maximum(variance, 1e-300)).log_z
+        scores += observations.constant
         crowded = np.diff(problem.table.event_start) > 2
         if crowded.any():
             scores[crowded] = run_filter(Problem(self._apart(crowded))).loo

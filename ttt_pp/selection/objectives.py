@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ttt_pp.ep.filtering import run_filter
+from ttt_pp.engines.registry import ENGINES, FILTER
 from ttt_pp.history import History
 from ttt_pp.model.arguments import check_progress
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.errors import InferenceError, InvalidParameter, NonFiniteResult, NotConverged
+from ttt_pp.model.internal import inside
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import PROBABILITY
@@ -23,6 +24,7 @@ from ttt_pp.selection.search import Surface
 from ttt_pp.selection.space import Space
 
 Objective = Literal["evidence", "forecast", "log-loss"]
+EVIDENCE_METHODS = tuple(name for name, engine in ENGINES.items() if not engine.samples)
 Engine = Literal["auto", "joint", "factorized", "filter"]
 Tick = Callable[[], None]
 """Called after each fit of a search."""
@@ -48,7 +50,7 @@ def record_of(history: History) -> Record:
         )
     if not len(history):
         raise InvalidParameter("The history has no events to learn from. Record some first.")
-    return history._advised()
+    return inside(history).advised()
 
 
 def time_at(record: Record, share: float) -> float:
@@ -90,8 +92,8 @@ class Scorer:
         progress: Tick | None = None,
     ) -> None:
         check_choice("objective", objective, ("evidence", "forecast", "log-loss"))
-        check_choice("method", method, ("auto", "joint", "factorized", "filter"))
-        if objective != "evidence" and method not in ("auto", "filter"):
+        check_choice("method", method, ("auto", *EVIDENCE_METHODS))
+        if objective != "evidence" and method != "auto" and not ENGINES[method].causal:
             raise InvalidParameter(
                 f"method is {method!r}, but the objective {objective!r} scores the filter's "
                 "forecasts. Leave method out, or tune the evidence."
@@ -103,7 +105,7 @@ class Scorer:
             )
         check_progress(progress)
         self.record, self.objective, self.progress = record, objective, progress
-        self.method = "filter" if objective != "evidence" else method
+        self.method = FILTER.name if objective != "evidence" else method
         if self.method == "auto":
             self.method = choose_engine(record)
         self.fits = 0
@@ -114,23 +116,12 @@ class Scorer:
     def solve(self, model: Model) -> Solution:
         """Return the engine's fit, which starts from the best one so far."""
         problem = Problem(self.record.with_model(model))
-        if self.method == "filter":
-            return run_filter(problem)
-        if self.method == "joint":
-            from ttt_pp.ep.joint import solve
-        else:
-            from ttt_pp.ep.factorized import solve  # type: ignore[assignment]
-        solution = solve(
-            problem,
-            epsilon=_EPSILON,
-            max_iter=_MAX_ITER,
-            threads=None,
-            start=self._best,
-            progress=None,
-        )
+        engine = ENGINES[self.method]
+        limits = engine.accepted(epsilon=_EPSILON, max_iter=_MAX_ITER)
+        solution = engine.solve(problem, start=self._best, **limits)
         if not solution.convergence.converged:
             raise NotConverged(
-                f"{self.method} EP did not settle in {_MAX_ITER} iterations at {model}. Start "
+                f"{engine.label} did not settle in {_MAX_ITER} iterations at {model}. Start "
                 "from other values, or use another method."
             )
         if np.isfinite(solution.log_evidence) and (

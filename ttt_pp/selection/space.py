@@ -9,17 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
+from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.layout import TIE
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.ranges import Range
 from ttt_pp.model.record import Record
 
 # How far the search goes from the start, in log units. A drift's parameters depend on the unit of
 # time, which may be anything from milliseconds to years, and score_scale on that of the scores.
-_REACH = math.log(1e3)
-_LONG_REACH = math.log(1e6)
+_RADIUS = math.log(1e3)
+_LONG_RADIUS = math.log(1e6)
 _OFF_THE_EDGE = 0.01
 
 
@@ -29,7 +29,7 @@ class Axis:
 
     name: str
     allowed: Range
-    reach: float = _REACH
+    radius: float = _RADIUS
 
     @property
     def _limits(self) -> tuple[float, float, bool, bool]:
@@ -83,9 +83,9 @@ class Space:
                 raise InvalidParameter(
                     f"The model has no parameter {name!r} to tune. It has {', '.join(ranges)}."
                 )
-        general = Model().ranges().keys() - {"gamma", "score_scale"}
-        reach = {name: _REACH if name in general else _LONG_REACH for name in names}
-        return cls(model, tuple(Axis(name, ranges[name], reach[name]) for name in names))
+        general = DEFAULT_MODEL.ranges().keys() - {"gamma", "score_scale"}
+        radius = {name: _RADIUS if name in general else _LONG_RADIUS for name in names}
+        return cls(model, tuple(Axis(name, ranges[name], radius[name]) for name in names))
 
     @property
     def start(self) -> Floats:
@@ -96,8 +96,8 @@ class Space:
     @property
     def box(self) -> tuple[Floats, Floats]:
         """The lowest and highest coordinates that a search visits."""
-        reach = np.array([axis.reach for axis in self.axes])
-        return self.start - reach, self.start + reach
+        radius = np.array([axis.radius for axis in self.axes])
+        return self.start - radius, self.start + radius
 
     def values(self, point: Floats) -> dict[str, float]:
         """Return the parameters at a point, by name."""
@@ -132,7 +132,7 @@ def default_parameters(record: Record) -> list[str]:
     wanted = {
         "score_scale": any_scored,
         "sigma": (default_prior & ~settings.effect).any(),
-        "p_draw": (table.layout.differences.kind == TIE).any(),
+        "p_draw": table.ties.any(),
         "score_sigma": any_scored and not table.scored.all(),
         # A spread is not learned from a home advantage alone.
         "effect_sigma": (default_prior & settings.effect).sum() >= 3,

@@ -12,8 +12,8 @@ from typing import Any, get_args
 import numpy as np
 import xarray as xr
 
+from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.clock import Clock, TimeKind
-from ttt_pp.model.parameters import Model
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Settings
 from ttt_pp.model.solution import Convergence, Method, Solution
@@ -92,6 +92,7 @@ def _storable(group: xr.Dataset) -> xr.Dataset:
 def _header(record: Record, solution: Solution) -> dict[str, Any]:
     table, model = record.table, record.model
     fields = {f.name: getattr(model, f.name) for f in dataclasses.fields(model)}
+    del fields["rank_likelihood"], fields["score_likelihood"]
     moment = next(iter(table.clock.decode(table.time[-1:])), None)
     return {
         "model": fields | {"drift": encode_drift(record)},
@@ -142,7 +143,9 @@ def _record(tree: xr.DataTree, header: dict[str, Any]) -> Record:
     table = EventTable(keys=keys, clock=clock, **{name: events[name] for name in _EVENTS})
     _require(kind in (None, *get_args(TimeKind)), "the kind of time is unknown")
     _check_table(table)
-    model = Model(**header["model"] | {"drift": decode_drift(header["model"]["drift"])})
+    model = DEFAULT_MODEL.updated(
+        **header["model"] | {"drift": decode_drift(header["model"]["drift"])}
+    )
     return Record(table, Settings(**own), model).checked()
 
 

@@ -10,8 +10,8 @@ from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 from ttt_pp.checks.suite import scenarios
+from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.parameters import Model
 from ttt_pp.model.words import flag
 from ttt_pp.studies.design import Design
 from ttt_pp.studies.fields import Fields, choose
@@ -115,7 +115,7 @@ def _base_value(base: Case, factor: str) -> Any:
         return base.settings[factor]
     if base.design is None:
         raise InvalidParameter(f"vary has {factor!r}, so model must give its base value.")
-    known = Model().updated(**arguments_of(base.settings)).values() | {"drift": "constant"}
+    known = DEFAULT_MODEL.updated(**arguments_of(base.settings)).values() | {"drift": "constant"}
     return known[choose("factor", factor, [*_DESIGN, *known])]
 
 

@@ -13,9 +13,9 @@ from ttt_pp.model.parameters import Model
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import POSITIVE, Range, check_count
 from ttt_pp.model.record import Record
-from ttt_pp.model.simulate import draw_results, draw_skills
 from ttt_pp.model.table import EventTable
 from ttt_pp.model.words import counted
+from ttt_pp.simulation import draw_results, draw_skills
 from ttt_pp.studies.fields import choose
 
 MAX_APPEARANCES = 10_000_000

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ttt_pp.checks.suite import scenarios
-from ttt_pp.history import History
+from ttt_pp.history import History, history_of
+from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.parameters import Model
+from ttt_pp.model.internal import inside
 from ttt_pp.studies.design import played
 from ttt_pp.studies.study import Task
 from ttt_pp.tables.drift_text import parse_drift
@@ -41,19 +42,18 @@ def subject_of(task: Task) -> Subject:
     case, rng = task.case, np.random.default_rng(task.history_seed)
     own = arguments_of(case.settings)
     if case.design is not None:
-        history = History._from_record(case.design.fixtures(Model().updated(**own), rng))
+        history = history_of(case.design.fixtures(DEFAULT_MODEL.updated(**own), rng))
     elif task.events is not None:
         record, estimated = task.events
         # Arrays that travelled are writable again, and numba would compile anew for those.
         table, settings = dataclasses.replace(record.table), dataclasses.replace(record.settings)
-        history = History._from_record(dataclasses.replace(record, table=table, settings=settings))
-        history._estimated = estimated
-        history = history.with_model(**own)
+        record = dataclasses.replace(record, table=table, settings=settings)
+        history = history_of(record, estimated=estimated).with_model(**own)
     else:
         history = scenarios()[case.scenario].history().with_model(**own)
     truth = None
     if case.replay:
         stretch = case.design.lopsidedness if case.design else 1.0
-        record, truth = played(history._record, rng, stretch)
-        history = History._from_record(record)
+        record, truth = played(inside(history).record, rng, stretch)
+        history = history_of(record)
     return Subject(history.with_model(**arguments_of(task.candidate.settings)), truth)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
 from ttt_pp.model.words import flag
@@ -157,7 +158,7 @@ def _events(
                 if "drift" in case.read:
                     raise InvalidParameter("read has a drift. Give it under model.")
                 history = read_history(paths[case.file], **case.read)
-            read[case.group] = history._record, history._estimated
+            read[case.group] = inside(history).record, inside(history).estimated
     return {case.name: read[case.group] for case in cases if case.file}
 
 
@@ -166,7 +167,7 @@ def _rehearse(study: Study) -> None:
     for task in study.tasks_of(0):
         with located(f"history {task.case.name!r}, model {task.candidate.name!r}"):
             history = subject_of(task).history
-            Problem(history._record).prior  # noqa: B018 (evaluating the drift checks it)
+            Problem(inside(history).record).prior  # noqa: B018 (evaluating the drift checks it)
             for name in task.candidate.tune:
                 choose("parameter to tune", name, history.model.ranges())
             KINDS[study.kind].check(task, history)

@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import numpy as np
 
+from ttt_pp.gaussian.pools import pools_of
 from ttt_pp.model.advice import MODEL_CHECKS
-from ttt_pp.model.arrays import owners_of
 from ttt_pp.model.record import Record
 from ttt_pp.model.words import counted, quoted
 
@@ -20,17 +20,11 @@ def advice(record: Record) -> list[str]:
 
 
 def _pools(record: Record) -> str | None:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    table, count = record.table, len(record.table.keys)
-    player = ~record.settings.effect[table.competitor]
-    event = owners_of(table.team_start[table.event_start])[player]
-    who = table.competitor[player]
-    met = event[1:] == event[:-1]
-    links = coo_array((np.ones(met.sum(), bool), (who[:-1][met], who[1:][met])), (count, count))
-    pool = connected_components(links, directed=False)[1]
-    played = np.flatnonzero(np.bincount(who, minlength=count))
+    table, effect = record.table, record.settings.effect
+    pool, played = (
+        pools_of(table, effect),
+        np.flatnonzero(table.layout.skills.event_count * ~effect),
+    )
     sizes = np.bincount(pool[played])
     if np.count_nonzero(sizes) < 2:
         return None

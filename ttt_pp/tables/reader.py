@@ -9,12 +9,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ttt_pp.history import History
+from ttt_pp.history import History, history_of
+from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.arrays import Flags, Floats, Indices
 from ttt_pp.model.clock import Clock
 from ttt_pp.model.errors import InvalidParameter, warn
-from ttt_pp.model.layout import SCORE, TIE
-from ttt_pp.model.parameters import Model
+from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import NON_NEGATIVE
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Changes
@@ -104,7 +104,12 @@ def read_history(source: Any, **options: Any) -> History:
     """
     names = Options.names()
     model = {name: value for name, value in options.items() if name not in names}
-    known = [*names, "drift", "unknown_keys", *Model(**_only(model, "drift")).ranges()]
+    known = [
+        *names,
+        "drift",
+        "unknown_keys",
+        *DEFAULT_MODEL.updated(**_only(model, "drift")).ranges(),
+    ]
     if unknown := model.keys() - set(known):
         name = min(unknown)
         raise InvalidParameter(f"read_history has no option {name!r}.{suggestion(name, known)}")
@@ -113,7 +118,7 @@ def read_history(source: Any, **options: Any) -> History:
         logging.getLogger("ttt_pp").info("%s", text)
     for text in results.log.warnings:
         warn(text)
-    results.history._unsaid = list(CHECKS)
+    inside(results.history).unsaid = list(CHECKS)
     return results.history
 
 
@@ -132,9 +137,9 @@ def read_results(
 
     The results are added to a copy of ``onto``, whose model and kinds of effect carry over.
     """
-    log, past = Log(), None if onto is None else onto._record
+    log, past = Log(), None if onto is None else inside(onto).record
     changes = {name: value for name, value in changes.items() if value is not None}
-    model = (past.model if past else Model()).updated(**changes)
+    model = (past.model if past else DEFAULT_MODEL).updated(**changes)
     options = Options.of({**(options_of(past) if past else {}), **given})
     batch = read_batch(source, options, log, like=past)
     record = Record.of(batch.table, model, batch.changes)
@@ -154,11 +159,12 @@ def read_results(
     if past:
         record = joined(past.with_model(model), record.table, batch.changes, log)
     estimated = "p_draw" not in changes and model.p_draw == 0 and batch.could_tie
-    history = History._from_record((_with_draws(record, log) if estimated else record).checked())
-    history._estimated = frozenset({"p_draw"} if estimated else ())
     log.warnings += _idle(changes, record)
-    if onto is not None:
-        history._starts = dict(onto._starts)
+    history = history_of(
+        (_with_draws(record, log) if estimated else record).checked(),
+        estimated=frozenset({"p_draw"} if estimated else ()),
+        starts=None if onto is None else inside(onto).starts,
+    )
     return Results(history, log)
 
 
@@ -198,8 +204,7 @@ def summary(record: Record) -> str:
 
 
 def _with_draws(record: Record, log: Log) -> Record:
-    kind = record.table.layout.differences.kind
-    ties, ranked = int((kind == TIE).sum()), int((kind != SCORE).sum())
+    ties, ranked = int(record.table.ties.sum()), len(record.table.ties)
     if not ties:
         return record
     share = ties / max(ranked, ties + 1)

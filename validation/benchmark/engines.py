@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 import ttt_pp as ttt
-from ttt_pp.ep.factorized.levels import Levels
-from ttt_pp.ep.factorized.marginals import measure, skill_moments
-from ttt_pp.ep.factorized.passes import Passes
-from ttt_pp.ep.factorized.plan import Plan
+from ttt_pp.engines.factorized.coarse_correction import CoarseCorrection
+from ttt_pp.engines.factorized.marginals import measure, skill_moments
+from ttt_pp.engines.factorized.passes import Passes
+from ttt_pp.engines.factorized.plan import SweepPlan
+from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem
 from validation.benchmark.measuring import peak_megabytes, timed
 from validation.benchmark.workloads import SIGMA, TOUR, Workload, simulated
@@ -55,7 +56,7 @@ def run_ours(workload: Workload, data: Path) -> Row:
             del history
         times["iteration"].append(median(gaps))
     peak, history = peak_megabytes(), workload.history(frame)
-    distance = np.abs(history.converge(epsilon=1e-9)._solution.mean - mean).max()
+    distance = np.abs(inside(history.converge(epsilon=1e-9)).solution.mean - mean).max()
     build, iteration, one, two = map(median, times.values())
     row = Row(workload.name, "ttt-pp", len(history), build, iteration, len(gaps) + 1, two, peak)
     row.distance, row.fit_on_one_thread = float(distance), one
@@ -67,16 +68,16 @@ def _fit_once(history: ttt.History, threads: int) -> tuple[float, list[float], A
     seconds, fit = timed(
         history.converge, threads=threads, progress=lambda _: marks.append(perf_counter())
     )
-    return seconds, np.diff(marks).tolist(), fit._solution.mean
+    return seconds, np.diff(marks).tolist(), inside(fit).solution.mean
 
 
 def plain_sweeps_needed(workload: Workload, data: Path) -> int | None:
     """Count the unaccelerated iterations that bring every mean within `PEER_DISTANCE`."""
     history = workload.history(workload.frame(data))
-    target = history.converge()._solution.mean
-    passes = Passes(Plan.of(Problem(history._record)))
+    target = inside(history.converge()).solution.mean
+    passes = Passes(SweepPlan.of(Problem(inside(history).record)))
     passes.cut(len(history), in_two=False)
-    levels, marginals = Levels(passes.plan), np.zeros_like(passes.chains.sites)
+    levels, marginals = CoarseCorrection(passes.plan), np.zeros_like(passes.chains.sites)
     passes.carry(inward=True)
     for count in range(1, _MOST_PLAIN_SWEEPS + 1):
         passes.sweep(inward=False, tolerance=1e-6)
@@ -98,7 +99,7 @@ def _games(workload: Workload, data: Path) -> tuple[Games, float]:
     for event in history.events():
         order = np.argsort(event.outcome.values, kind="stable")
         teams = [[str(member.key) for member in event.teams[team]] for team in order]
-        day = int(history._record.table.clock.position(event.time))
+        day = int(inside(history).record.table.clock.position(event.time))
         games.append((day, teams, sorted(event.outcome.values)))
     first = min(day for day, _, _ in games) - 1
     games = [(day - first, teams, ranks) for day, teams, ranks in games]

@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 import ttt_pp as ttt
-from ttt_pp.ep.truncation import win_moments
+from ttt_pp.likelihoods.probit import tilt_win
 from ttt_pp.model.arrays import Floats
+from ttt_pp.model.internal import inside
 from validation.benchmark.measuring import timed
 from validation.benchmark.workloads import ATP, DOUBLES, F1, FOOTBALL, TOUR
 
@@ -33,7 +34,7 @@ def _by_library(leads: Floats) -> float:
 def _by_table(leads: Floats) -> float:
     total = 0.0
     for lead in leads:
-        total += win_moments(lead, 1.0, 0.0)[0]
+        total += tilt_win(lead, 1.0, 0.0)[0]
     return total
 
 
@@ -73,7 +74,7 @@ def refit(data: Path) -> dict[str, float]:
         "events": int(is_new.sum()),
         "warm": warm.convergence.iterations,
         "cold": cold.convergence.iterations,
-        "apart": float(np.abs(warm._solution.mean - cold._solution.mean).max()),
+        "apart": float(np.abs(inside(warm).solution.mean - inside(cold).solution.mean).max()),
     }
 
 

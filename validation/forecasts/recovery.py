@@ -51,7 +51,7 @@ def gamma_by_curve_and_nuts(history: ttt.History, *, scale: float = 0.5) -> dict
     """Return gamma's posterior under a half-normal prior, from each evidence curve and by NUTS."""
     import pymc as pm
 
-    from ttt_pp.mcmc.diagnostics import monte_carlo_errors
+    from ttt_pp.engines.diagnostics import monte_carlo_errors
 
     fit = history.sample(priors={"gamma": pm.HalfNormal.dist(scale)}, random_seed=1)
     draws = np.asarray(fit.parameters["gamma"])

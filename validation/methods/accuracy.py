@@ -8,6 +8,7 @@ import numpy as np
 import ttt_pp as ttt
 from ttt_pp.checks import scenarios
 from ttt_pp.checks.estimates import Estimate
+from ttt_pp.model.internal import inside
 
 Row = dict[str, Any]
 
@@ -32,7 +33,7 @@ def accuracy(_data: Path | None) -> list[Row]:
             "joint": history.converge(method="joint"),
             "importance": history.sample(method="importance", random_seed=0),
         }
-        exact = scenario._exact(history._record)
+        exact = scenario._exact(inside(history).record)
         errors = {method: _errors(fit, exact) for method, fit in fits.items()}
         trusted = fits["importance"].convergence.converged
         rows.append({"scenario": name, "hard": scenario.hard, "trusted": trusted, **errors})

@@ -7,7 +7,8 @@ import numpy as np
 
 import ttt_pp as ttt
 from ttt_pp.checks import scenarios
-from ttt_pp.ep.joint.schedule import Schedule
+from ttt_pp.gaussian.schedule import Schedule
+from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem
 from validation.benchmark.measuring import peak_megabytes, timed
 from validation.benchmark.workloads import ATP, F1, FOOTBALL, TOUR, Workload
@@ -21,7 +22,7 @@ def _row(task: str, history: ttt.History, seconds: float, note: str = "") -> Row
 def _joint(name: str, history: ttt.History) -> Row:
     league(2_000, 30).converge(method="joint")
     seconds, fit = timed(history.converge, method="joint")
-    schedule = Schedule.of(Problem(history._record))
+    schedule = Schedule.of(Problem(inside(history).record))
     note = (
         f"{fit.convergence.iterations} iterations; front of {schedule.front.max():,}; estimated "
         f"{schedule.memory / 1e6:,.0f} MB; process peak {peak_megabytes():,.0f} MB"
@@ -59,7 +60,7 @@ def football(data: Path) -> list[Row]:
 
     history = _read(FOOTBALL, data)
     ours, model, events = _joint(FOOTBALL.name, history), history.model, list(history.events())
-    days = history._record.table.time
+    days = inside(history).record.table.time
     theirs = peer.History(
         [[[member.key for member in team] for team in event.teams] for event in events],
         [[-rank for rank in event.outcome.values] for event in events],

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from scipy.sparse import eye_array
 
 import ttt_pp as ttt
-from ttt_pp.posterior.prediction import orders
+from ttt_pp.likelihoods.fields import orders
+from ttt_pp.model.internal import inside
 
 TEAMS = [
     ["a1", "home"],
@@ -35,7 +36,7 @@ def from_priors(priors, **model):
 
 def current_draws(fit, rng):
     """Draw each played competitor's last skill, as the method believes it."""
-    frame, solution = fit.to_frame(), fit._solution
+    frame, solution = fit.to_frame(), inside(fit).solution
     if solution.draws is not None:
         weight = np.exp(solution.log_weights[0])
         draws = solution.draws[0][rng.choice(len(weight), GAMES, p=weight)]
@@ -43,7 +44,7 @@ def current_draws(fit, rng):
     last = frame.drop_duplicates("competitor", keep="last")
     covariance = np.diag(last.sigma**2)
     if fit.method == "joint":
-        covariance = fit._covariance(eye_array(len(frame), format="csr")[last.index])
+        covariance = inside(fit).beliefs.covariance(eye_array(len(frame), format="csr")[last.index])
     return dict(
         zip(last.competitor, rng.multivariate_normal(last.mu, covariance, GAMES).T, strict=True)
     )
@@ -253,9 +254,9 @@ def test_bad_questions_are_refused_by_name(league, ask, message):
 
 
 def test_every_prediction_refuses_a_non_finite_fit(league):
-    solution = league.filter()._solution
+    solution = inside(league.filter()).solution
     broken = dataclasses.replace(solution, mean=np.append(solution.mean[1:], np.nan))
-    fit, teams = ttt.Posterior(league._record, broken), TEAMS[:2]
+    fit, teams = ttt.Posterior(inside(league).record, broken), TEAMS[:2]
     for ask in (
         fit.predict_outcome,
         fit.predict_win_probabilities,

@@ -21,6 +21,7 @@ from ttt_pp.cli.commands.tune import (
 from ttt_pp.cli.options import Reading, with_history_options
 from ttt_pp.cli.output import note, print_json, print_table
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.internal import inside
 from ttt_pp.model.words import counted
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def backtest(
     history = reading.history(file)
     options: dict[str, Any] = {"method": method, "objective": objective, "iterations": iterations}
     if test_from is not None:
-        options["test_from"] = time_of(test_from, history._record.table.clock)
+        options["test_from"] = time_of(test_from, inside(history).record.table.clock)
     with counting_fits("Backtesting") as tick:
         result = selection.backtest(
             history,

@@ -14,6 +14,7 @@ from ttt_pp.cli import fitting
 from ttt_pp.cli.options import Reading, with_history_options
 from ttt_pp.cli.output import note, print_json, print_table, progress
 from ttt_pp.model.errors import InvalidParameter, UnknownKey
+from ttt_pp.model.internal import inside
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,7 +79,7 @@ def predict(
         fitting.check_outputs([file, fixtures], [out])
         check_destination(out)
     history, saved = fitting.reopen(file, reading) if is_saved else (reading.history(file), None)
-    record = history._record
+    record = inside(history).record
     time = None if at is None else time_of(at, record.table.clock)
     if teams:
         if is_saved:
@@ -138,7 +139,7 @@ def _read(
     ignored = () if is_saved or unplayed else _RESULTS_ONLY
     options = {name: value for name, value in reading.options.items() if name not in ignored}
     log = Log()
-    games = read_fixtures(path, options, history._record, log, unplayed=unplayed)
+    games = read_fixtures(path, options, inside(history).record, log, unplayed=unplayed)
     if not games and not unplayed:
         raise InvalidParameter(f"{path} has no fixtures. It needs a row for each line-up.")
     if not games:
@@ -158,8 +159,8 @@ def _knowing(fit: Posterior, unseen: dict[Hashable, Member]) -> Posterior:
     if not unseen:
         return fit
     history = History.from_posterior(fit)
-    history._ledger.add([], list(unseen.values()))
-    return Posterior(history._record, fit._solution)
+    inside(history).add([], list(unseen.values()))
+    return Posterior(inside(history).record, inside(fit).solution)
 
 
 def _tell(
@@ -168,7 +169,7 @@ def _tell(
     from ttt_pp.model.words import quoted
     from ttt_pp.tables.seats import HOME
 
-    notes, warnings, table = [], [], history._record.table
+    notes, warnings, table = [], [], inside(history).record.table
     if unseen:
         notes.append(f"With no results, these are taken from the prior: {quoted(unseen, 5)}.")
     if games[0].row is None and any(member.key == HOME for member in games[0].teams[0]):
@@ -202,7 +203,7 @@ def _pair(fit: Posterior, teams: list[list[Member]], game: Fixture) -> list[dict
     row: dict[str, Any] = dict(zip(("first", "second"), game.names, strict=True))
     for name, ranks in (("first_wins", [0, 1]), ("draw", [0, 0]), ("second_wins", [1, 0])):
         row[name] = outcome.probability_of(ranks)
-    if fit._record.table.scored.any():
+    if inside(fit).record.table.scored.any():
         row["margin"], row["margin_sigma"] = fit.predict_margin(teams, time=game.time)
     return [row]
 

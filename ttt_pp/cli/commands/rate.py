@@ -12,6 +12,7 @@ from ttt_pp.cli import fitting
 from ttt_pp.cli.options import Reading, with_history_options
 from ttt_pp.cli.output import note, print_json, print_table, progress
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.internal import inside
 
 if TYPE_CHECKING:
     from ttt_pp.history import History
@@ -131,7 +132,7 @@ def _keys(history: History, names: str) -> list[Hashable]:
 def _moment(history: History, at: str | None, active_since: str | None) -> dict[str, Any]:
     from ttt_pp.tables.slices import time_of
 
-    clock = history._record.table.clock
+    clock = inside(history).record.table.clock
     return {
         "time": None if at is None else time_of(at, clock, end=True),
         "active_since": None if active_since is None else time_of(active_since, clock),
@@ -157,7 +158,7 @@ def _plot(fit: Posterior, keys: list[Hashable] | None, path: Path) -> None:
 def _document(fit: Posterior, reading: Reading) -> dict[str, Any]:
     from ttt_pp.tables.drift_text import format_drift
 
-    record = fit._record
+    record = inside(fit).record
     return {
         "version": 1,
         "method": fit.method,

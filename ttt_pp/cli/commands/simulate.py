@@ -11,7 +11,9 @@ import typer
 from ttt_pp.cli import fitting
 from ttt_pp.cli.options import Reading, with_history_options
 from ttt_pp.cli.output import note, print_json
+from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.errors import InvalidParameter, NonFiniteResult
+from ttt_pp.model.internal import inside
 
 if TYPE_CHECKING:
     import numpy as np
@@ -50,7 +52,7 @@ def simulate(
     """Draw new skills and results from the model, in a form that rate reads."""
     import numpy as np
 
-    from ttt_pp.model.simulate import replay
+    from ttt_pp.simulation import replay
     from ttt_pp.tables.export import check_destination, write_table
     from ttt_pp.tables.frames import results_frame
     from ttt_pp.tables.reader import summary
@@ -80,7 +82,6 @@ def simulate(
 def _fixtures(
     file: Path | None, reading: Reading, rng: np.random.Generator, sizes: dict[str, Any]
 ) -> Record:
-    from ttt_pp.model.parameters import Model
     from ttt_pp.tables.league import make_league
     from ttt_pp.tables.options import Options
 
@@ -88,11 +89,11 @@ def _fixtures(
         name = min(sizes).replace("_", "-")
         raise InvalidParameter(f"--{name} shapes a made-up league. Leave out either it or {file}.")
     if file:
-        return reading.history(file)._record
+        return inside(reading.history(file)).record
     fitting.refuse_unused(reading, "in a made-up league", allowed=("outcome", "home_advantage"))
     options = Options.of(reading.options)
     return make_league(
-        Model().updated(**reading.model),
+        DEFAULT_MODEL.updated(**reading.model),
         rng,
         scored=options.outcome == "scores",
         home_advantage=options.home_advantage,

@@ -57,6 +57,7 @@ def tune(
 ) -> None:
     """Find the parameters that suit a history best. The search starts at the model's flags."""
     from ttt_pp import selection
+    from ttt_pp.engines.registry import ENGINES, FACTORIZED
 
     check_output(save, file, ())
     history = reading.history(file)
@@ -74,8 +75,8 @@ def tune(
     _show(tuning, flags_of(reading, tuning.history, tuning.values), as_json)
     if save is not None:
         with progress("Fitting the tuned model") as update:
-            engine: Any = "joint" if tuning.method == "joint" else "factorized"
-            tuning.history.converge(method=engine, progress=update).save(save)
+            engine = tuning.method if ENGINES[tuning.method].iterates else FACTORIZED.name
+            tuning.history.fit(engine, progress=update).save(save)
         note(f"Saved the {engine} fit of the tuned model to {save}.")
 
 

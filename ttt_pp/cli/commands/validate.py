@@ -12,6 +12,7 @@ from ttt_pp.cli.options import Reading, with_history_options
 from ttt_pp.cli.output import note, print_json, print_table, printable, progress
 from ttt_pp.model.errors import InferenceError, InvalidParameter
 from ttt_pp.model.files import write_whole
+from ttt_pp.model.internal import inside
 from ttt_pp.model.words import counted
 
 if TYPE_CHECKING:
@@ -80,10 +81,10 @@ def validate(
 def _check_file(file: Path, reading: Reading, out: Path, options: dict[str, Any]) -> Checked:
     from ttt_pp.checks import cross_check
     from ttt_pp.checks.validation import Checked
-    from ttt_pp.mcmc.limits import check_size
+    from ttt_pp.engines.nuts.limits import check_size
 
     history = reading.history(file)
-    check_size(history._record)
+    check_size(inside(history).record)
     out.mkdir(parents=True, exist_ok=True)
     note("Checking against NUTS. The first run also compiles.")
     with progress("Fitting") as update:

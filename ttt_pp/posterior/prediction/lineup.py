@@ -3,93 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.special import erfinv
 
+from ttt_pp.engines.beliefs.base import Beliefs
+from ttt_pp.engines.beliefs.points import Points
+from ttt_pp.gaussian.mixture import Mixture
+from ttt_pp.likelihoods.fields.performances import Performances
 from ttt_pp.model.arrays import Floats, Indices, owners_of, starts_of
 from ttt_pp.model.errors import ConflictingCompetitorConfig, InvalidParameter, NonFiniteResult
 from ttt_pp.model.events import SETTINGS, Member, as_teams
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.settings import Settings, collect_changes
-from ttt_pp.posterior.beliefs import Beliefs
 from ttt_pp.posterior.labels import unknown_key
-from ttt_pp.posterior.mixture import Mixture
-from ttt_pp.posterior.points import Points
 
 MAX_CORRELATED_TEAMS = 1_000
 """The most teams in a prediction whose teams are correlated, or known through draws."""
 
 # A performance that is certain gets this share of the widest one's variance, to stay a density.
 _LEAST_VARIANCE = 1e-14
-
-
-class Performances(NamedTuple):
-    """What decides an event, for each component of a fit's mixture.
-
-    Attributes
-    ----------
-    total : Mixture
-        The teams' performances, noise included.
-    noise : ndarray, shape (components, teams)
-        Their variances given the skills: ``Σ (weight · beta)²``.
-    reach : ndarray, shape (components, teams)
-        The draw margin between two teams is the square root of their total reach.
-    """
-
-    total: Mixture
-    noise: Floats
-    reach: Floats
-
-    @property
-    def teams(self) -> int:
-        """The number of teams."""
-        return self.noise.shape[1]
-
-    @property
-    def allows_ties(self) -> bool:
-        """Whether any pair of teams has a draw margin."""
-        return bool(self.reach.any())
-
-    def lead(self) -> tuple[Floats, Floats, Floats]:
-        """Return the mean and variance of the first team's lead on the second, and their margin."""
-        _, mean, variance, covariance = self.total
-        spread = variance[:, 0] + variance[:, 1]
-        if covariance is not None:
-            spread = spread + max(covariance[0, 0] + covariance[1, 1] - 2 * covariance[0, 1], 0.0)
-        return mean[:, 0] - mean[:, 1], spread, np.sqrt(self.reach[:, 0] + self.reach[:, 1])
-
-    def as_gaussian(self) -> Performances:
-        """Return one component with this mixture's moments, and its average noise and reach."""
-        weight = self.total.weight
-        if len(weight) == 1:
-            return self
-        mean, covariance = self.total.summary()
-        own = weight @ self.total.variance
-        total = Mixture(np.ones(1), mean[None], own[None], covariance - np.diag(own))
-        return Performances(total, (weight @ self.noise)[None], (weight @ self.reach)[None])
-
-    def independent_variance(self) -> Floats | None:
-        """Return variances of independent teams that have the same gaps, if there are any.
-
-        Only gaps matter, so a level that all teams share drops out. Three teams nearly always
-        have such variances, since their three gaps determine them.
-        """
-        weight, _, variance, covariance = self.total
-        if len(weight) > 1:
-            return None
-        if covariance is None:
-            return variance[0]
-        own = covariance.diagonal()
-        gaps, count = own[:, None] + own - 2 * covariance, self.teams
-        totals = gaps.sum(axis=1)
-        fitted = (totals - totals.sum() / (2 * count - 2)) / max(count - 2, 1)
-        misfit = gaps - (fitted[:, None] + fitted) * (1 - np.eye(count))
-        found = fitted + variance[0]
-        usable = found.min() > 0 and np.abs(misfit).max() <= 1e-10 * found.min()
-        return found if usable else None
 
 
 def points_of(problem: Problem, members: Sequence[Member], time: Any) -> Points:
@@ -142,7 +76,7 @@ def performances_of(beliefs: Beliefs, teams: Any, time: float) -> Performances:
     shared = np.bincount(place) > 1
     if shared.any():
         _check_seats(members, place, owners_of(starts), effect)
-    if len(lineup) > MAX_CORRELATED_TEAMS and (shared.any() or not beliefs.is_independent):
+    if len(lineup) > MAX_CORRELATED_TEAMS and (shared.any() or beliefs.correlated):
         raise InvalidParameter(
             f"The number of teams is {len(lineup):,}, but may be {MAX_CORRELATED_TEAMS:,} at most "
             "where they are correlated. Predict from a factorized fit, with no shared effect."
@@ -168,8 +102,13 @@ def performances_of(beliefs: Beliefs, teams: Any, time: float) -> Performances:
     widest = variance.max() + (0.0 if covariance is None else covariance.max())
     added = (_LEAST_VARIANCE * (widest or 1.0) - variance).clip(0)
     variance, noise = variance + added, noise + added
-    reach = 2 * erfinv(beliefs.parameter("p_draw")) ** 2 * by_team(beta[:, place] ** 2)
-    return Performances(Mixture(skills.weight, mean, variance, covariance), noise, reach)
+    margin_share = margin_factors(beliefs) ** 2 * by_team(beta[:, place] ** 2)
+    return Performances(Mixture(skills.weight, mean, variance, covariance), noise, margin_share)
+
+
+def margin_factors(beliefs: Beliefs) -> Floats:
+    """Return the draw margin in standard deviations of the noise, shape ``(components, 1)``."""
+    return beliefs.problem.record.model.rank_likelihood.margin_factor(beliefs.parameter("p_draw"))
 
 
 def _couple(

@@ -7,21 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ttt_pp.engines.beliefs.base import Beliefs
+from ttt_pp.engines.beliefs.points import Points
+from ttt_pp.likelihoods.fields.information import information_gain, quality
+from ttt_pp.likelihoods.fields.orders import win_probabilities
+from ttt_pp.likelihoods.pairs import Lead
 from ttt_pp.model.arrays import Indices, owners_of, starts_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import Member, as_teams
-from ttt_pp.model.problem import draw_margin_factor
-from ttt_pp.posterior.beliefs import Beliefs
 from ttt_pp.posterior.labels import key_index
-from ttt_pp.posterior.points import Points
-from ttt_pp.posterior.prediction.information import information_gain, pair_information, quality
 from ttt_pp.posterior.prediction.lineup import (
     distinct,
     effects_and_betas,
+    margin_factors,
     performances_of,
     points_of,
 )
-from ttt_pp.posterior.prediction.orders import win_probabilities
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,7 +94,7 @@ def _shortlist(
     if size <= count:
         return np.arange(size)
     lead = csr_array((weight, (row, place)), (size, len(points.time)))
-    if beliefs.is_independent or len(points.time) > _CORRELATED:
+    if not beliefs.correlated or len(points.time) > _CORRELATED:
         mean, variance = beliefs.marginals(points)
         spread = lead.power(2) @ variance
     else:
@@ -102,9 +103,8 @@ def _shortlist(
         spread = np.concatenate([(block * (block @ covariance)).sum(axis=1) for block in blocks])
     beta = (beliefs.weight @ effects_and_betas(beliefs, points)[1])[place]
     noise = np.bincount(row, (beta * weight) ** 2).astype(float)
-    factor = draw_margin_factor((beliefs.weight @ beliefs.parameter("p_draw")).item())
-    margin = factor * np.sqrt(np.bincount(row, beta**2))
-    gain = pair_information(lead @ mean, np.maximum(spread + noise, 1e-100), noise, margin)
+    margin = (beliefs.weight @ margin_factors(beliefs)) * np.sqrt(np.bincount(row, beta**2))
+    gain = Lead(lead @ mean, np.maximum(spread + noise, 1e-100), noise, margin).information()
     return np.argsort(-gain, kind="stable")[:count]
 
 

@@ -10,8 +10,10 @@ import pandas as pd
 from ttt_pp.checks.crosscheck import METHODS, cross_check
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.verdicts import ASPECTS
+from ttt_pp.engines.nuts.limits import check_noise, check_size
+from ttt_pp.engines.registry import REFERENCE
 from ttt_pp.history import History
-from ttt_pp.mcmc.limits import check_noise, check_size
+from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem
 from ttt_pp.studies.fields import Fields, advising, choose
 from ttt_pp.studies.histories import Subject
@@ -31,7 +33,7 @@ def _options(fields: Fields) -> dict[str, Any]:
 
 def check_samplable(task: Task, history: History) -> None:
     """Refuse a history that NUTS would refuse."""
-    record = history._record
+    record = inside(history).record
     noise = Problem(record).team_noise
     with advising("Simulate less, or take a slice of a file with since or until under read."):
         check_size(record)
@@ -46,11 +48,11 @@ def _measure(task: Task, subject: Subject) -> Measured:
     if draws != "verdicts":
         nuts = history.sample(None if draws == "gate" else draws, random_seed=rng, cores=1)
     check = cross_check(history, methods=task.methods, nuts=nuts, cores=1, random_seed=rng)
-    nuts = check.fits["nuts"]
+    nuts = check.fits[REFERENCE]
     diagnostics = {name: nuts.diagnostics[name] for name in _DIAGNOSTICS}
     sampling = {
         "events": len(history),
-        "skills": len(nuts._solution.mean),
+        "skills": len(inside(nuts).solution.mean),
         "draws": nuts.convergence.iterations,
         **diagnostics,
         "decided": bool(check.conclusive),
@@ -66,8 +68,8 @@ def _measure(task: Task, subject: Subject) -> Measured:
 def _skills(check: CrossCheck, method: str) -> pd.DataFrame:
     """Return a method's skills, and unless it is NUTS their errors."""
     labels = check.fits[method].to_frame()[["competitor", "time"]].astype(str)
-    frame = labels.assign(method=method, **check._estimates[method].skills._asdict())
-    if method != "nuts":
+    frame = labels.assign(method=method, **inside(check)[method].skills._asdict())
+    if method != REFERENCE:
         frame[_ERRORS] = check.skills.loc[check.skills["method"] == method, _ERRORS].to_numpy()
     return frame
 
@@ -90,7 +92,7 @@ def _errors(check: CrossCheck, method: str) -> dict[str, Any]:
     verdicts = check.verdicts[check.verdicts["method"] == method].set_index("aspect")["verdict"]
     return row | {
         "log_evidence": evidence["log_evidence"],
-        "log_evidence_se": check._estimates[method].log_evidence_se,
+        "log_evidence_se": inside(check)[method].log_evidence_se,
         "evidence_error": evidence["error"],
         "evidence_error_se": evidence["error_se"],
         **{f"verdict_{aspect}": verdicts.get(aspect) for aspect in ASPECTS},

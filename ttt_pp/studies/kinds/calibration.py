@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ttt_pp.checks.calibration import COVERAGES, METHODS, rank_truth
+from ttt_pp.engines.registry import REFERENCE
 from ttt_pp.history import History
-from ttt_pp.model.layout import WIN
+from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import Range
 from ttt_pp.studies.fields import Fields
 from ttt_pp.studies.histories import Subject
@@ -24,7 +25,7 @@ def _options(fields: Fields) -> dict[str, Any]:
 
 
 def _check(task: Task, history: History) -> None:
-    if "nuts" in task.methods:
+    if REFERENCE in task.methods:
         check_samplable(task, history)
 
 
@@ -37,9 +38,10 @@ def _measure(task: Task, subject: Subject) -> Measured:
         frames.append(ranks.assign(method=method))
         doubts.append(doubt)
     # The likelihood is the simulator's rule except for ties and scores among 3 or more teams.
-    differences = subject.history._record.table.layout.differences
-    loose = np.logical_or.reduceat(differences.kind != WIN, differences.start[:-1])
-    approximated = int((loose & (np.diff(differences.start) > 1)).sum())
+    table = inside(subject.history).record.table
+    start = table.layout.gaps.start
+    loose = table.scored | np.logical_or.reduceat(table.layout.gaps.tied, start[:-1])
+    approximated = int((loose & (np.diff(start) > 1)).sum())
     events = pd.DataFrame({"events": [len(loose)], "approximated": [approximated]})
     return Measured({"ranks": pd.concat(frames), "events": events}, " ".join(filter(None, doubts)))
 

@@ -9,6 +9,7 @@ import pandas as pd
 from ttt_pp.history import History
 from ttt_pp.model.dynamics import require_gaussian
 from ttt_pp.model.ranges import POSITIVE
+from ttt_pp.selection.objectives import EVIDENCE_METHODS
 from ttt_pp.selection.tuning import tune
 from ttt_pp.studies.fields import Fields, advising
 from ttt_pp.studies.histories import Subject
@@ -37,8 +38,7 @@ def _measure(task: Task, subject: Subject) -> Measured:
             values += [(method, name, value) for name, value in tuning.values.items()]
             doubts += tuning.warnings
         else:
-            fit = history.filter() if method == "filter" else history.converge(method=method)
-            evidence = fit.log_evidence()
+            evidence = history.fit(method).log_evidence()
         scores.append((method, len(history), evidence))
     tables = {
         "evidence": pd.DataFrame(scores, columns=["method", "events", "log_evidence"]),
@@ -48,7 +48,7 @@ def _measure(task: Task, subject: Subject) -> Measured:
 
 
 KIND = Kind(
-    methods=("joint", "factorized", "filter"),
+    methods=EVIDENCE_METHODS,
     default_methods=("joint",),
     options=_options,
     check=check_gaussian,

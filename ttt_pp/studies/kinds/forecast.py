@@ -11,6 +11,7 @@ import pandas as pd
 from ttt_pp.history import History
 from ttt_pp.model.arrays import Flags
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import PROBABILITY, Range
 from ttt_pp.selection.backtesting import backtest, split_time
 from ttt_pp.studies.fields import Fields
@@ -38,7 +39,7 @@ def _options(fields: Fields) -> dict[str, Any]:
 
 def _scored(task: Task, history: History) -> Flags:
     """Return which events count: those from the split on, and only among the named players."""
-    record, options = history._record, task.options
+    record, options = inside(history).record, task.options
     table = record.table
     later = table.time >= split_time(record, options["train_share"], options["test_from"])
     if not options["among"]:

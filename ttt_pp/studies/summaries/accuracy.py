@@ -7,6 +7,7 @@ import pandas as pd
 
 from ttt_pp.checks.verdicts import ASPECTS
 from ttt_pp.checks.wording import name_of
+from ttt_pp.engines.registry import REFERENCE
 from ttt_pp.model.words import counted
 from ttt_pp.studies.study import Study
 from ttt_pp.studies.summaries.accuracy_figures import figures_of
@@ -100,7 +101,7 @@ def _rule(method: str, shares: pd.DataFrame) -> str:
 
 
 def _worst_skills(skills: pd.DataFrame) -> PaperTable:
-    rows = skills[skills["method"] != "nuts"].reset_index(drop=True)
+    rows = skills[skills["method"] != REFERENCE].reset_index(drop=True)
     badness = np.maximum(rows["mean_error"].abs(), (rows["sigma_ratio"] - 1).abs()).fillna(0)
     worst = rows.loc[badness.groupby([rows[key] for key in _KEYS], sort=False).idxmax()]
     worst = worst.drop(columns=["status", "mu_se", "sigma_se"])

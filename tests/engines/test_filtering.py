@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tests.ep import hard_histories
+
+import reference
+import ttt_pp as ttt
+from tests.support import history_of, moments, random_case
+from ttt_pp.engines import filtering
+from ttt_pp.engines.filter.rolling import rolling_forecasts
+from ttt_pp.model.internal import inside
+from ttt_pp.model.problem import Problem
+
+# Each time settles to 1e-9, and plain sweeps leave up to 100 times their last step.
+CONVERGED = 1e-7
+
+
+def assert_filters_like_the_textbook(case):
+    fit, answer = history_of(case).filter(), reference.forward_filter(case)
+    mean, sigma = moments(fit, answer.skills)
+    assert mean == pytest.approx(answer.mean, abs=CONVERGED)
+    assert sigma == pytest.approx(answer.sigma, abs=CONVERGED)
+    assert fit.log_evidence() == pytest.approx(answer.log_evidence, abs=CONVERGED)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10_000))
+def test_equals_the_textbook(seed):
+    assert_filters_like_the_textbook(random_case(seed))
+
+
+def test_a_slow_time_among_others_goes_to_the_accelerated_solver(monkeypatch):
+    case, adopted = random_case(0), []
+    monkeypatch.setattr(filtering, "_MAX_SWEEPS", 2)
+    case["events"] += [{"time": 3, "teams": [["x"], ["a0"]], "ranks": [0, 1]}]
+    case["events"] += [{"time": 4, "teams": [["x"], ["y"]], "ranks": [0, 0]}] * 3
+    case["events"] += [{"time": 5, "teams": [["y"], ["a1"]], "ranks": [0, 1]}]
+    adopt = filtering.Filter.adopt
+    monkeypatch.setattr(filtering.Filter, "adopt", lambda *args: adopted.append(adopt(*args)))
+    assert_filters_like_the_textbook(case)
+    assert adopted
+
+
+def test_with_one_time_the_filter_is_the_smoother():
+    history = hard_histories.one_time(np.random.default_rng(0))
+    smoothed = history.converge(epsilon=1e-9)
+    assert inside(history.filter()).solution.mean == pytest.approx(
+        inside(smoothed).solution.mean, abs=CONVERGED
+    )
+
+
+def test_equals_sequential_trueskill_where_nobody_plays_twice_at_one_time():
+    trueskill = pytest.importorskip("trueskill")
+    peer = trueskill.TrueSkill(0, 6, 1, tau=0, draw_probability=0.2, backend="scipy")
+    history, rng = ttt.History(p_draw=0.2, drift=ttt.ConstantDrift(0)), np.random.default_rng(0)
+    ratings = {key: peer.create_rating() for key in range(6)}
+    for time in range(40):
+        keys, ranks = (
+            rng.permutation(6)[:4].reshape(2, 2).tolist(),
+            rng.integers(3, size=2).tolist(),
+        )
+        history.add_events([ttt.Event(time, keys, ttt.Outcome.ranking(ranks))])
+        for team in peer.rate([{key: ratings[key] for key in team} for team in keys], ranks):
+            ratings.update(team)
+    for key, skill in history.filter().current_skills().items():
+        assert tuple(skill) == pytest.approx(tuple(ratings[key]), abs=1e-8)
+
+
+def test_rolling_forecasts_are_those_of_a_fit_on_earlier_times():
+    history = history_of(random_case(4, events=30))
+    problem = Problem(inside(history).record)
+    mean, variance = rolling_forecasts(problem, first_time=4, iterations=300)
+    skills = problem.skills
+    assert np.isnan(mean[skills.time < 4]).all()
+    for time in range(4, 8):
+        past = history_of(inside(history).record.select(problem.table.time < time))
+        fit = past.converge(epsilon=1e-9)
+        for skill in np.flatnonzero(skills.time == time):
+            expected = fit.skill_at(problem.table.keys[skills.competitor[skill]], time)
+            # The rolling smoother settles to 1e-6.
+            assert ttt.Gaussian(mean[skill], variance[skill] ** 0.5).isclose(expected, abs_tol=1e-5)

@@ -1,0 +1,1 @@
+"""What a solution says of skills at any times, whichever engine found it."""

@@ -1,0 +1,130 @@
+"""Messages along competitors' chains, passed one member at a time.
+
+A pass carries one message for each competitor, in ``front``. At each member it finds the message
+that the last pass left there, which came from the other side, and leaves its own. So memory is read
+in order, and only ``front``, which is small, is read at random.
+
+A walk's message is a precision and a precision-mean. ``states`` is then None, and numba compiles
+the other branches away.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ttt_pp.engines.factorized.vector_messages import States, condition, meet, predict, retrodict
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.compiled import allocation_free, inlined, signed, unsigned
+
+Pair = tuple[float, float]
+
+
+class Messages(NamedTuple):
+    """What every member holds.
+
+    Attributes
+    ----------
+    owner : ndarray, shape (members,)
+        Its row of ``front``.
+    step : ndarray, shape (members,)
+        The variance that a walk gains between the owner's member before and this one.
+    left : ndarray, shape (members, width)
+        The message that the last pass left.
+    sites : ndarray, shape (members, 2)
+        Precision and precision-mean.
+    """
+
+    owner: NDArray[np.uint32]
+    step: Floats
+    left: Floats
+    sites: Floats
+
+
+@inlined
+def nth(first: int, stop: int, count: int, forward: bool) -> int:
+    """Return the index that a pass over ``first:stop`` visits after ``count`` others."""
+    return unsigned(first + count if forward else stop - 1 - count)
+
+
+@inlined
+def leave(chains: Messages, front: Floats, member: int) -> None:
+    """Leave the owner's message at a member as it is."""
+    for column in range(front.shape[1]):
+        chains.left[member, column] = front[chains.owner[member], column]
+
+
+@inlined
+def arrive(
+    chains: Messages, states: States | None, front: Floats, member: int, forward: bool
+) -> Pair:
+    """Bring the owner's message to a member, and return the cavity's mean and variance."""
+    owner, left = chains.owner[member], chains.left
+    if states is None:
+        precision, precision_mean = front[owner, 0], front[owner, 1]
+        if forward:
+            keep = 1 / (1 + precision * chains.step[member])
+            precision, precision_mean = precision * keep, precision_mean * keep
+        variance = 1 / (precision + left[member, 0])
+        mean = (precision_mean + left[member, 1]) * variance
+        left[member, 0], left[member, 1] = precision, precision_mean
+    else:
+        if forward:
+            if states.link[member] >= 0:
+                predict(states, signed(states.link[member]), front, signed(owner))
+            mean, variance = meet(states, front, signed(owner), left, signed(member))
+        else:
+            mean, variance = meet(states, left, signed(member), front, signed(owner))
+        leave(chains, front, member)
+    return mean, variance
+
+
+@inlined
+def depart(
+    chains: Messages, states: States | None, front: Floats, member: int, forward: bool
+) -> None:
+    """Take up the message left at a member, times its site, and carry it on."""
+    owner, left = chains.owner[member], chains.left
+    precision, precision_mean = chains.sites[member, 0], chains.sites[member, 1]
+    if states is None:
+        precision, precision_mean = precision + left[member, 0], precision_mean + left[member, 1]
+        if not forward:
+            keep = 1 / (1 + precision * chains.step[member])
+            precision, precision_mean = precision * keep, precision_mean * keep
+        front[owner, 0], front[owner, 1] = precision, precision_mean
+    else:
+        size = states.move.shape[1]
+        for column in range(front.shape[1]):
+            front[owner, column] = left[member, column]
+        if forward:
+            condition(size, front, signed(owner), precision, precision_mean)
+        else:
+            front[owner, 0] += precision_mean
+            front[owner, size] += precision
+            if states.link[member] >= 0:
+                retrodict(states, signed(states.link[member]), front, signed(owner))
+
+
+@inlined
+def prediction(states: States | None, messages: Floats, row: int) -> Pair:
+    """Return the skill's mean and variance under a forward message."""
+    if states is None:
+        variance = 1 / messages[row, 0]
+        return messages[row, 1] * variance, variance
+    return messages[row, 0], messages[row, states.move.shape[1]]
+
+
+@allocation_free
+def carry(
+    chains: Messages, states: States | None, front: Floats, first: int, stop: int, forward: bool
+) -> None:
+    """Pass messages over members without changing a site."""
+    for count in range(stop - first):
+        member = nth(first, stop, count, forward)
+        if states is None:
+            arrive(chains, states, front, member, forward)
+        else:
+            if forward and states.link[member] >= 0:
+                predict(states, signed(states.link[member]), front, signed(chains.owner[member]))
+            leave(chains, front, member)
+        depart(chains, states, front, member, forward)

@@ -1,0 +1,273 @@
+"""EP's update of each event: form the cavities, match the moments, replace the sites.
+
+A pass with a `Report` changes no site. It records what each event looks like from its cavities.
+"""
+
+import math
+from typing import NamedTuple
+
+from ttt_pp.engines.factorized.messages import (
+    Messages,
+    Pair,
+    arrive,
+    depart,
+    leave,
+    nth,
+    prediction,
+)
+from ttt_pp.engines.factorized.plan import HAS_EARLIER, HAS_LATER, Teams
+from ttt_pp.engines.factorized.vector_messages import States
+from ttt_pp.gaussian.tails import Moments
+from ttt_pp.likelihoods.tilting import NOISE, Observed, assess, site, tilt
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.compiled import allocation_free, inlined, signed, unsigned
+
+# Columns of Teams.work: the performance's mean and variance given the cavities; the messages from
+# the gaps above and below it (precision, precision-mean); and its mean one round ago.
+_MEAN, _VARIANCE, _ABOVE, _BELOW, _BEFORE = 0, 1, 2, 4, 6
+_MAX_ROUNDS = 1000
+
+
+class Report(NamedTuple):
+    """Arrays that a pass fills, in sweep order.
+
+    Attributes
+    ----------
+    loo : ndarray, shape (events,)
+        The log probability of the outcome under the cavities.
+    evidence : ndarray, shape (events,)
+        The event's term of the log evidence.
+    gap_sites : ndarray, shape (gaps, 2)
+        The location and variance of the site on each gap.
+    """
+
+    loo: Floats
+    evidence: Floats
+    gap_sites: Floats
+
+
+@inlined
+def _message(matched: Moments, weight: float, mean: float, other_variance: float) -> Pair:
+    """Return the site on ``x``, of this cavity mean, from moments of ``weight · x + others``."""
+    gradient, curvature, remaining = matched
+    scale = weight / (remaining + other_variance * curvature)
+    precision = weight * curvature * scale
+    return precision, gradient * scale + precision * mean
+
+
+@inlined
+def _log_ratio(message: Pair, upper: Pair, lower: Pair) -> float:
+    """Return the log ratio of a site's integrals against two Gaussians (mean, variance)."""
+    precision, precision_mean = message
+    upper_gain, lower_gain = 1 + precision * upper[1], 1 + precision * lower[1]
+    upper_pull = precision_mean - precision * upper[0]
+    lower_pull = precision_mean - precision * lower[0]
+    return 0.5 * (
+        math.log(lower_gain / upper_gain)
+        + (upper[0] - lower[0]) * (upper_pull + lower_pull)
+        + upper_pull * upper_pull * upper[1] / upper_gain
+        - lower_pull * lower_pull * lower[1] / lower_gain
+    )
+
+
+@inlined
+def _arrive_and_account(
+    chains: Messages, states: States | None, front: Floats, member: int, forward: bool
+) -> tuple[float, float, float]:
+    """Like `arrive`, and also return the member's term of the log evidence.
+
+    The evidence is the integral of the prior times all sites, each site scaled to give its event's
+    probability under its cavity. That integral is a product over the forward messages.
+    """
+    predicted = (0.0, 0.0) if forward else prediction(states, chains.left, member)
+    cavity = arrive(chains, states, front, member, forward)
+    if forward:
+        predicted = prediction(states, chains.left, member)
+    own = chains.sites[member, 0], chains.sites[member, 1]
+    return cavity[0], cavity[1], _log_ratio(own, predicted, cavity)
+
+
+@inlined
+def _report_gap(
+    observed: Observed, gap: int, mean: float, variance: float, report: Report
+) -> float:
+    """Record the site on a gap, and return the log probability of what was observed."""
+    log_z, moments = assess(observed, gap, mean, variance)
+    report.gap_sites[gap, 0], report.gap_sites[gap, 1] = site(observed, gap, mean, moments)
+    return log_z
+
+
+@inlined
+def _duel(
+    observed: Observed,
+    chains: Messages,
+    states: States | None,
+    front: Floats,
+    event: int,
+    forward: bool,
+    report: Report | None,
+) -> None:
+    one, two = unsigned(2 * event), unsigned(2 * event + 1)
+    if report is None:
+        mean_one, variance_one = arrive(chains, states, front, one, forward)
+        mean_two, variance_two = arrive(chains, states, front, two, forward)
+        matched = tilt(observed, event, mean_one - mean_two, variance_one + variance_two)
+        noise, sites = observed.values[event, NOISE], chains.sites
+        sites[one, 0], sites[one, 1] = _message(matched, 1.0, mean_one, variance_two + noise)
+        sites[two, 0], sites[two, 1] = _message(matched, -1.0, mean_two, variance_one + noise)
+    else:
+        first = _arrive_and_account(chains, states, front, one, forward)
+        second = _arrive_and_account(chains, states, front, two, forward)
+        loo = _report_gap(observed, event, first[0] - second[0], first[1] + second[1], report)
+        report.loo[event], report.evidence[event] = loo, loo + first[2] + second[2]
+    depart(chains, states, front, one, forward)
+    depart(chains, states, front, two, forward)
+
+
+@inlined
+def _belief(work: Floats, team: int, side: int) -> Pair:
+    """Return a performance's mean and variance given the gaps on one side of it."""
+    shrink = 1 / (1 + work[team, _VARIANCE] * work[team, side])
+    mean = work[team, _MEAN] + work[team, _VARIANCE] * work[team, side + 1]
+    return mean * shrink, work[team, _VARIANCE] * shrink
+
+
+@inlined
+def _team_moments(work: Floats, team: int) -> Moments:
+    """Return the moments of the whole event as one observation of a team's performance."""
+    precision = work[team, _ABOVE] + work[team, _BELOW]
+    precision_mean = work[team, _ABOVE + 1] + work[team, _BELOW + 1]
+    remaining = 1 / (1 + precision * work[team, _VARIANCE])
+    pull = precision_mean - precision * work[team, _MEAN]
+    return pull * remaining, precision * remaining, remaining
+
+
+@allocation_free
+def _settle(
+    observed: Observed, work: Floats, event: int, first: int, stop: int, tolerance: float
+) -> None:
+    """Run EP down and up the gaps of three or more teams, from where it last stopped."""
+    count = stop - first - 1
+    for _ in range(_MAX_ROUNDS):
+        for turn in range(2 * count - 1):
+            team = first + min(turn, 2 * count - 2 - turn)
+            upper, lower = _belief(work, team, _ABOVE), _belief(work, team + 1, _BELOW)
+            matched = tilt(observed, team - event, upper[0] - lower[0], upper[1] + lower[1])
+            noise = observed.values[team - event, NOISE]
+            up = _message(matched, 1.0, upper[0], lower[1] + noise)
+            down = _message(matched, -1.0, lower[0], upper[1] + noise)
+            work[team, _BELOW], work[team, _BELOW + 1] = up
+            work[team + 1, _ABOVE], work[team + 1, _ABOVE + 1] = down
+        moved = 0.0
+        for team in range(first, stop):
+            mean = work[team, _MEAN] + work[team, _VARIANCE] * _team_moments(work, team)[0]
+            moved = max(moved, abs(mean - work[team, _BEFORE]) - 1e-14 * abs(mean))
+            work[team, _BEFORE] = mean
+        if not moved > tolerance:
+            break
+
+
+@allocation_free
+def _report_teams(
+    observed: Observed, work: Floats, event: int, first: int, stop: int, report: Report
+) -> float:
+    """Return EP's estimate of an event's log probability, which is exact for two teams."""
+    total = 0.0
+    for team in range(first + 1, stop):
+        upper, lower = _belief(work, team - 1, _ABOVE), _belief(work, team, _BELOW)
+        gap = team - 1 - event
+        total += _report_gap(observed, gap, upper[0] - lower[0], upper[1] + lower[1], report)
+        above = work[team, _ABOVE], work[team, _ABOVE + 1]
+        total += _log_ratio(above, (work[team, _MEAN], work[team, _VARIANCE]), lower)
+    return total
+
+
+@inlined
+def _update_teams(
+    observed: Observed, teams: Teams, sites: Floats, event: int, first: int, stop: int
+) -> None:
+    work, two_teams = teams.work, stop - first == 2
+    matched, variance = (0.0, 0.0, 1.0), 0.0
+    if two_teams:
+        mean = work[first, _MEAN] - work[first + 1, _MEAN]
+        variance = work[first, _VARIANCE] + work[first + 1, _VARIANCE]
+        matched = tilt(observed, first - event, mean, variance)
+        variance += observed.values[first - event, NOISE]
+    for team in range(first, stop):
+        if not two_teams:
+            matched, variance = _team_moments(work, team), work[team, _VARIANCE]
+        sign = -1.0 if two_teams and team > first else 1.0
+        for member in range(unsigned(teams.team_start[team]), unsigned(teams.team_start[team + 1])):
+            weight = sign * teams.weight[member]
+            others = max(variance - weight * weight * teams.cavity[member, 1], 0.0)
+            own = _message(matched, weight, teams.cavity[member, 0], others)
+            sites[member, 0], sites[member, 1] = own if weight else (0.0, 0.0)
+
+
+@inlined
+def _contest(
+    observed: Observed,
+    teams: Teams,
+    chains: Messages,
+    states: States | None,
+    front: Floats,
+    event: int,
+    forward: bool,
+    tolerance: float,
+    report: Report | None,
+) -> None:
+    first, stop = signed(teams.event_start[event]), signed(teams.event_start[event + 1])
+    ahead, behind = (HAS_LATER, HAS_EARLIER) if forward else (HAS_EARLIER, HAS_LATER)
+    evidence = 0.0
+    for turn in range(stop - first):
+        team = nth(first, stop, turn, forward)
+        start, end = teams.team_start[team], teams.team_start[team + 1]
+        team_mean, team_variance = 0.0, teams.noise[team]
+        for count in range(end - start):
+            member = nth(start, end, count, forward)
+            if report is None:
+                mean, variance = arrive(chains, states, front, member, forward)
+            else:
+                mean, variance, term = _arrive_and_account(chains, states, front, member, forward)
+                evidence += term
+            if teams.siblings[member] & ahead:
+                depart(chains, states, front, member, forward)
+            teams.cavity[member, 0], teams.cavity[member, 1] = mean, variance
+            team_mean += teams.weight[member] * mean
+            team_variance += teams.weight[member] ** 2 * variance
+        teams.work[team, _MEAN], teams.work[team, _VARIANCE] = team_mean, team_variance
+    if stop - first > 2:
+        _settle(observed, teams.work, signed(event), first, stop, tolerance)
+    if report is None:
+        _update_teams(observed, teams, chains.sites, signed(event), first, stop)
+    else:
+        loo = _report_teams(observed, teams.work, signed(event), first, stop, report)
+        report.loo[event], report.evidence[event] = loo, loo + evidence
+    start, end = teams.team_start[first], teams.team_start[stop]
+    for count in range(end - start):
+        member = nth(start, end, count, forward)
+        if teams.siblings[member] & behind:
+            leave(chains, front, member)
+        depart(chains, states, front, member, forward)
+
+
+@allocation_free
+def sweep(
+    observed: Observed,
+    teams: Teams | None,
+    chains: Messages,
+    states: States | None,
+    front: Floats,
+    first: int,
+    stop: int,
+    forward: bool,
+    tolerance: float,
+    report: Report | None,
+) -> None:
+    """Visit events ``first:stop``. Within one of many teams, means settle to ``tolerance``."""
+    for count in range(stop - first):
+        event = nth(first, stop, count, forward)
+        if teams is None:
+            _duel(observed, chains, states, front, event, forward, report)
+        else:
+            _contest(observed, teams, chains, states, front, event, forward, tolerance, report)

@@ -1,0 +1,1 @@
+"""EP forward in time, and the forecasts that it gives."""

@@ -1,0 +1,259 @@
+"""EP forward in time: each time's events reach their fixed point, and the past is never revised."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from ttt_pp.engines.factorized import solve
+from ttt_pp.engines.factorized.marginals import (
+    assess,
+    blank_report,
+    export_sites,
+    import_sites,
+    summarise,
+)
+from ttt_pp.engines.factorized.messages import Messages, arrive, carry, depart, leave
+from ttt_pp.engines.factorized.passes import Passes
+from ttt_pp.engines.factorized.plan import SweepPlan, Teams
+from ttt_pp.engines.factorized.updates import Report, sweep
+from ttt_pp.engines.factorized.vector_messages import States
+from ttt_pp.likelihoods.tilting import Observed
+from ttt_pp.model.arrays import Floats, Indices
+from ttt_pp.model.compiled import allocation_free, inlined, signed, unsigned
+from ttt_pp.model.drifts import ConstantDrift
+from ttt_pp.model.dynamics import require_gaussian
+from ttt_pp.model.errors import NotConverged
+from ttt_pp.model.problem import Problem
+from ttt_pp.model.record import Record
+from ttt_pp.model.solution import Convergence, Solution
+
+# A time that plain sweeps have not settled after this many goes to the accelerated solver.
+_MAX_SWEEPS = 200
+_MAX_ITER = 10_000
+
+
+class _Times(NamedTuple):
+    """The distinct times, and what is known of each skill, less its prior mean, at its own.
+
+    Within one time nothing drifts, so its events form a small problem of their own: ``chains`` and
+    ``front`` are those of a walk without steps, whose priors are the forecasts.
+    """
+
+    event_start: Indices
+    member_start: Indices
+    skill: Indices
+    first_member: Indices
+    forecast: Floats
+    filtered: Floats
+    chains: Messages
+    front: Floats
+    max_sweeps: int
+
+
+@inlined
+def _start_front(times: _Times, first: int, stop: int, forward: bool) -> None:
+    for member in range(first, stop):
+        skill, owner = times.skill[member], times.chains.owner[member]
+        precision = 1 / times.forecast[skill, 1] if forward else 0.0
+        times.front[owner, 0] = precision
+        times.front[owner, 1] = precision * times.forecast[skill, 0]
+
+
+@inlined
+def _read_front(times: _Times, first: int, stop: int) -> float:
+    """Record the marginals that a forward pass ends with, and return the largest move."""
+    moved = 0.0
+    for member in range(first, stop):
+        skill, owner = times.skill[member], times.chains.owner[member]
+        variance = 1 / times.front[owner, 0]
+        mean = times.front[owner, 1] * variance
+        moved = max(moved, abs(mean - times.filtered[skill, 0]) - 1e-14 * abs(mean))
+        moved = max(moved, abs(variance - times.filtered[skill, 1]) * times.front[owner, 0])
+        times.filtered[skill, 0], times.filtered[skill, 1] = mean, variance
+    return moved
+
+
+@allocation_free
+def _advance(
+    observed: Observed,
+    teams: Teams | None,
+    chains: Messages,
+    states: States | None,
+    front: Floats,
+    times: _Times,
+    first_time: int,
+    stop_time: int,
+    is_solved: bool,
+    tolerance: float,
+    report: Report | None,
+) -> int:
+    """Filter a run of times, and return the first that did not settle, or ``stop_time``.
+
+    ``is_solved`` resumes at such a time once its sites have been found.
+    """
+    for time in range(first_time, stop_time):
+        begin, end = signed(times.event_start[time]), signed(times.event_start[time + 1])
+        first, stop = signed(times.member_start[time]), signed(times.member_start[time + 1])
+        forward = time >= 0  # a variable, where a literal would compile the callees again
+        if is_solved and time == first_time:
+            _start_front(times, first, stop, forward)
+            carry(times.chains, None, times.front, first, stop, forward)
+            _read_front(times, first, stop)
+        else:
+            repeats = False
+            for member in range(first, stop):
+                skill = times.skill[member]
+                if times.first_member[skill] < 0:
+                    times.first_member[skill] = member
+                    forecast = arrive(chains, states, front, unsigned(member), forward)
+                    times.forecast[skill, 0], times.forecast[skill, 1] = forecast
+                else:
+                    repeats = True
+            for turn in range(2 * times.max_sweeps + 1):
+                if turn == 2 * times.max_sweeps:
+                    return time
+                up = turn % 2 == 0
+                _start_front(times, first, stop, up)
+                sweep(
+                    observed,
+                    teams,
+                    times.chains,
+                    None,
+                    times.front,
+                    begin,
+                    end,
+                    up,
+                    tolerance,
+                    None,
+                )
+                if up and not (_read_front(times, first, stop) > tolerance and repeats):
+                    break
+        if report is not None:
+            down = not forward
+            _start_front(times, first, stop, down)
+            sweep(
+                observed,
+                teams,
+                times.chains,
+                None,
+                times.front,
+                begin,
+                end,
+                down,
+                tolerance,
+                report,
+            )
+        for member in range(first, stop):
+            if times.first_member[times.skill[member]] != member:
+                leave(chains, front, unsigned(member))
+            depart(chains, states, front, unsigned(member), forward)
+    return stop_time
+
+
+class Filter:
+    """A forward pass that can stop after any time and carry on.
+
+    Attributes
+    ----------
+    passes : Passes
+        Its first half holds the forward messages so far.
+    time, event_start : ndarray
+        Each distinct time, and its run of events in the plan.
+    """
+
+    def __init__(self, problem: Problem, tolerance: float) -> None:
+        require_gaussian(problem.record.model.drift)
+        plan = SweepPlan.of(problem)
+        self.passes, self._tolerance = Passes(plan), tolerance
+        self.passes.cut(len(plan.event), in_two=False)
+        self.time, starts = np.unique(problem.table.time[plan.event], return_index=True)
+        self.event_start = np.append(starts, len(plan.event)).astype(np.int32)
+        members, skills = len(plan.skill), len(problem.prior.mean)
+        self._times = _Times(
+            self.event_start,
+            plan.member_start[self.event_start],
+            plan.skill,
+            np.full(skills, -1, np.int32),
+            np.full((skills, 2), np.nan),
+            np.zeros((skills, 2)),
+            self.passes.chains._replace(step=np.zeros(members), left=np.zeros((members, 2))),
+            np.zeros((len(problem.table.keys), 2)),
+            _MAX_SWEEPS,
+        )
+
+    def advance(self, first: int, stop: int, report: Report | None = None) -> None:
+        """Forecast and then absorb the times numbered ``first:stop``."""
+        plan, half, is_solved = self.passes.plan, self.passes.halves[0], False
+        arrays = plan.observed, plan.teams, self.passes.chains, half.states, half.front, self._times
+        while (first := _advance(*arrays, first, stop, is_solved, self._tolerance, report)) < stop:
+            self._solve_alone(first)
+            is_solved = True
+
+    def _solve_alone(self, time: int) -> None:
+        """Find one time's sites with the accelerated solver, the forecasts as its priors."""
+        plan, problem = self.passes.plan, self.passes.plan.problem
+        events = plan.event[slice(*self.event_start[time : time + 2])]
+        members = problem.table.members_of(events)
+        skill, who = problem.skills.of_member[members], problem.table.competitor[members]
+        mu, sigma = np.zeros(len(problem.table.keys)), np.ones(len(problem.table.keys))
+        mu[who] = self._times.forecast[skill, 0] + problem.prior.mean[skill]
+        sigma[who] = np.sqrt(self._times.forecast[skill, 1])
+        record = Record(
+            problem.table.select(events),
+            dataclasses.replace(problem.record.settings, mu=mu, sigma=sigma),
+            problem.record.model.updated(drift=ConstantDrift(0)),
+        )
+        self.adopt(record, members)
+
+    def adopt(self, record: Record, members: Indices) -> None:
+        """Converge a part of the history, whose members these are, and take over its sites."""
+        found = solve(Problem(record), epsilon=self._tolerance, max_iter=_MAX_ITER, threads=1)
+        if found.is_finite and not found.convergence.converged:
+            raise NotConverged(
+                f"The events up to the {record.table.describe(int(record.table.time.argmax()))} "
+                f"still move by {found.convergence.step:.3g}. Try a narrower prior."
+            )
+        import_sites(self.passes.plan, found.state, members, self.passes.chains.sites)
+
+    def forecasts(self) -> tuple[Floats, Floats]:
+        """Return each skill's mean and variance given strictly earlier times."""
+        return self._with_prior_mean(self._times.forecast)
+
+    def filtered(self) -> tuple[Floats, Floats]:
+        """Return each skill's mean and variance given its own time and earlier ones."""
+        return self._with_prior_mean(self._times.filtered)
+
+    def _with_prior_mean(self, moments: Floats) -> tuple[Floats, Floats]:
+        return moments[:, 0] + self.passes.plan.problem.prior.mean, moments[:, 1].copy()
+
+
+def filter_forecasts(problem: Problem, *, tolerance: float = 1e-6) -> tuple[Floats, Floats]:
+    """Return only each skill's mean and variance given strictly earlier times, which is quicker."""
+    forward = Filter(problem, tolerance)
+    forward.advance(0, len(forward.time))
+    return forward.forecasts()
+
+
+@np.errstate(all="ignore")
+def run_filter(problem: Problem, *, tolerance: float = 1e-9) -> Solution:
+    """Filter a history. The evidence is the sum of each time's, given earlier times."""
+    forward = Filter(problem, tolerance)
+    passes, plan = forward.passes, forward.passes.plan
+    report = blank_report(plan)
+    forward.advance(0, len(forward.time), report)
+    log_evidence, _, state = summarise(plan, report)
+    state["forecast_mean"], state["forecast_variance"] = forward.forecasts()
+    passes.carry(inward=False)
+    mean, variance = forward.filtered()
+    return Solution(
+        method="filter",
+        mean=mean,
+        variance=variance,
+        convergence=Convergence(converged=True, iterations=1, step=0.0),
+        log_evidence=log_evidence,
+        loo=summarise(plan, assess(passes, tolerance))[1],
+        state=state | export_sites(plan, passes.chains.sites),
+    )

@@ -1,0 +1,166 @@
+"""A record as a PyMC model."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.logprob.transforms import Transform
+
+from ttt_pp.engines.compat import without_c_compiler
+from ttt_pp.engines.nuts.events import FORMS
+from ttt_pp.engines.nuts.limits import check_noise
+from ttt_pp.engines.nuts.observed import observe
+from ttt_pp.engines.nuts.priors import add_priors, check_priors, home_of
+from ttt_pp.engines.nuts.skills import FreePlaces, PriorMap, chains_of, drift_of, running_totals
+from ttt_pp.gaussian.recursion import recur
+from ttt_pp.likelihoods.observations import Observations
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.drift import is_walk
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.namespace import totals
+from ttt_pp.model.problem import Problem
+from ttt_pp.model.ranges import is_symbolic
+from ttt_pp.model.record import Record
+
+# About what a ranked game says of the difference in skill, relative to seeing the performances.
+_RANK_INFORMATION = 0.4
+_NAMES = {"skill", "level", "step", "gap", "appearance_competitor", "appearance_time", *FORMS}
+
+
+class _LightenTails(Transform):
+    """``step = 2 sinh(value / 2)``, under which a Student-t is close to a Gaussian."""
+
+    name = "asinh"
+    ndim_supp = 0
+
+    def forward(self, value: Any, *_: Any) -> Any:
+        return 2 * pt.arcsinh(value / 2)
+
+    def backward(self, value: Any, *_: Any) -> Any:
+        return 2 * pt.sinh(value / 2)
+
+    def log_jac_det(self, value: Any, *_: Any) -> Any:
+        return pt.log(pt.cosh(value / 2))
+
+
+def build(record: Record, priors: Any = None) -> pm.Model:
+    """Return the model, with a variable in place of each parameter that ``priors`` names."""
+    priors = check_priors(record, priors)
+    if symbolic := [name for name, v in record.model.values().items() if is_symbolic(v)]:
+        raise InvalidParameter(
+            f"The history's {symbolic[0]} is a variable of PyMC, but must be a number. Give the "
+            f"variable as priors={{{symbolic[0]!r}: ...}}."
+        )
+    # The history's own numbers stand in for sampled ones in checks and in choosing coordinates.
+    numeric = Problem(record)
+    if "beta" in priors:
+        numeric = Problem(record.with_model(record.model.updated(beta=record.model.beta or 1.0)))
+    _ = numeric.prior
+    check_noise(record.table, numeric.team_noise)
+    with without_c_compiler(), home_of(priors) as model:
+        if taken := _NAMES & {*priors, *model.named_vars}:
+            raise InvalidParameter(
+                f"The name {min(taken)!r} is that of one of to_pymc()'s own variables. Rename the "
+                "parameter or variable that has it, and call to_pymc() once for each model."
+            )
+        _label(model, record)
+        variables = add_priors(model, record, priors)
+        sampled = dataclasses.replace(record, model=record.model.updated(**variables))
+        skill = _skills(model, sampled, numeric) if len(record.table) else pt.zeros(0)
+        observe(model, sampled, pm.Deterministic("skill", skill, dims="appearance"))
+    return model
+
+
+def _label(model: pm.Model, record: Record) -> None:
+    table, skills = record.table, record.table.layout.skills
+    names, given = [str(key) for key in table.keys], model.coords.get("competitor")
+    if given is None:
+        model.add_coord("competitor", names)
+    elif [str(key) for key in given] != names:
+        raise InvalidParameter(
+            "The model's coordinate 'competitor' must be history.competitors, in that order."
+        )
+    model.add_coord("appearance", np.arange(len(skills.time)))
+    pm.Data("appearance_competitor", np.array(skills.competitor), dims="appearance")
+    pm.Data("appearance_time", np.array(skills.time), dims="appearance")
+
+
+def _skills(model: pm.Model, record: Record, numeric: Problem) -> Any:
+    chains, slots = chains_of(record)
+    size = numeric.prior.noise.shape[1]
+    entrants = numeric.skills.competitor[slots.level // size]
+    model.add_coord("entrant", [model.coords["competitor"][number] for number in entrants])
+    standard = pt.zeros((len(numeric.skills.time), size))
+    if len(slots.step):
+        model.add_coord("shock", np.arange(len(slots.step)))
+        standard = scatter(_steps(record, slots.step, size), slots.step, chains)
+    gaussian = record.model.drift.degrees_of_freedom() is None
+    if gaussian and not any(map(is_symbolic, chains)):
+        standard += scatter(pm.Normal("level", dims="entrant"), slots.level, chains)
+        return chains.mean + deviations(chains, standard, record)
+    return _around_levels(record, numeric, chains, slots, deviations(chains, standard, record))
+
+
+def deviations(chains: PriorMap, standard: Any, record: Record) -> Any:
+    """Return the skills less their prior means, given ``standard`` of shape ``(skills, state)``.
+
+    A walk is written as a cumulative sum, which every backend of PyTensor has.
+    """
+    if is_walk(record.model.drift):
+        return running_totals(chains.root[:, 0, 0] * standard[:, 0], record)
+    return recur(chains.move, (standard[:, None, :] * chains.root).sum(axis=2))[:, 0]
+
+
+def scatter(values: Any, slots: Any, chains: PriorMap) -> Any:
+    """Return an array of shape ``(skills, state)`` that is zero outside ``slots``."""
+    count, size = chains.root.shape[0], chains.root.shape[1]
+    return pt.zeros(count * size)[slots].inc(values).reshape((count, size))
+
+
+def _steps(record: Record, slots: Any, size: int) -> Any:
+    """Return the steps of the skills, each of variance 1."""
+    competitors = record.table.layout.skills.competitor[slots // size]
+    nu = drift_of(record.model.drift, competitors).degrees_of_freedom()
+    if nu is None:
+        return pm.Normal("step", dims="shock")
+    if size > 1:
+        raise InvalidParameter(
+            f"{type(record.model.drift).__name__} has Student-t steps and a state of {size} "
+            "entries. NUTS takes Student-t steps only for a state of one: make them Gaussian."
+        )
+    step = pm.StudentT("step", nu=nu, dims="shock", default_transform=_LightenTails())
+    return step * ((nu - 2) / nu) ** 0.5
+
+
+def _around_levels(
+    record: Record, numeric: Problem, chains: PriorMap, slots: FreePlaces, path: Any
+) -> Any:
+    """Return the skills, with each competitor's first one in coordinates that suit any parameters.
+
+    Results fix a competitor's average skill. Were its first skill the variable, every change of
+    gamma would have to be undone by that variable, along a curved ridge. So ``level`` is the first
+    skill standardised by a rough guess at its posterior given the steps. It is non-centred where
+    results say little and centred where they say much, and the prior is the same either way.
+    """
+    size, owner = numeric.prior.noise.shape[1], numeric.skills.competitor
+    first = slots.level // size
+    entrant = np.searchsorted(owner[first], owner)
+    unit = np.zeros((len(owner), size))
+    unit[first, 0] = 1.0
+    response = deviations(chains, unit, record)
+    shifted = path + chains.mean - numeric.competitors.mu[owner]
+    weight = _information(numeric) * response
+    precision = 1 + totals(weight * response, entrant, len(first))
+    scale = precision**-0.5
+    pull = totals(weight * shifted, entrant, len(first)) * scale
+    level = pm.Normal("level", pull, 1 / scale, dims="entrant")
+    return chains.mean + path + response * ((level - pull) * scale)[entrant]
+
+
+def _information(problem: Problem) -> Floats:
+    """Guess the precision that each skill gains from its events, whatever their results."""
+    observations = Observations(problem)
+    share = np.where(observations.is_gaussian, 1.0, _RANK_INFORMATION)
+    return problem.design.power(2).T @ (share / (problem.pair_noise + observations.noise))

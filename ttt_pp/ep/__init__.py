@@ -1,1 +1,0 @@
-"""Expectation propagation: the factorized and the joint engine."""

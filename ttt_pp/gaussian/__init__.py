@@ -1,0 +1,1 @@
+"""Gaussians over skills, and their linear algebra. Nothing here knows a likelihood or EP."""

@@ -1,0 +1,180 @@
+"""A Kalman filter and smoother over the front, which factor the covariance of the sites' locations.
+
+With ``T`` the prior covariance of the gaps and ``Σ`` the sites' variances, the posterior
+comes from ``J = (T + Σ)⁻¹``. The filter is a block Cholesky factorization of ``T + Σ``. The
+smoother is Bryson and Frazier's, and gives the blocks on the diagonal of ``J``. Neither inverts a
+covariance of skills, so pinned competitors and singular drifts need no special case.
+
+References
+----------
+Bierman (1973), Fixed interval smoothing with discrete measurements.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ttt_pp.gaussian.blocks import Block, BlockPlan, Readings
+from ttt_pp.gaussian.dense import inverse_root, subtract_gram
+from ttt_pp.model.arrays import Floats, Indices
+
+# Past this share of a site's variance in its innovation's, 1 − share has lost digits.
+_WEAK_SITE = 0.99
+
+
+class _Stage(NamedTuple):
+    """One block, filtered. ``L Lᵀ`` is its innovations' covariance, ``C`` that with the front."""
+
+    whiten: Floats  # L⁻¹
+    gain: Floats  # (L Lᵀ)⁻¹ C
+    unexplained: Floats  # 1 − Σ diag (L Lᵀ)⁻¹
+
+
+def _predict(block: Block, readings: Readings, front: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return readings' covariances with the old front, the new front and the gaps."""
+    with_old = readings.load.multiply(front)
+    with_new = readings.with_front.added_to(block.move.T.premultiply(with_old))
+    own = block.gaps.load.T.premultiply(with_old, onto=readings.with_gaps.copy())
+    return with_old, with_new, own
+
+
+def _advance(block: Block, front: Floats, white: Floats) -> Floats:
+    """Return the front's covariance after a block, given ``white = L⁻¹ C``."""
+    front = block.noise.added_to(block.move.T.premultiply(block.move.multiply(front)))
+    subtract_gram(front, white)
+    return front
+
+
+class Factor:
+    """The factorization for one set of sites' variances, of shape ``(gaps,)``."""
+
+    def __init__(self, plan: BlockPlan, site_variance: Floats) -> None:
+        self.plan = plan
+        self._site_variance = site_variance[plan.order]
+        self._stages: list[_Stage] = []
+        self._checkpoints: list[Floats] = []
+        self.log_determinant = 0.0
+        """``log det (T + Σ)``."""
+        front: Floats = np.zeros((0, 0))
+        segment = plan.schedule.segment
+        for number, block in enumerate(plan.blocks):
+            if number % segment == 0:
+                self._checkpoints.append(front)
+            front = self._filter(block, front)
+
+    def _filter(self, block: Block, front: Floats) -> Floats:
+        _, with_front, predicted = _predict(block, block.gaps, front)
+        noise = self._site_variance[block.rows]
+        total = predicted.copy()
+        total.reshape(-1)[:: len(noise) + 1] += noise
+        whiten = inverse_root(total)
+        self.log_determinant -= 2 * float(np.log(whiten.diagonal()).sum())
+        unexplained = 1 - noise * np.einsum("ij,ij->j", whiten, whiten)
+        weak = np.flatnonzero(unexplained < 1 - _WEAK_SITE)
+        if len(weak):
+            # I − (D + Σ)⁻¹ Σ = (D + Σ)⁻¹ D, which subtracts nothing.
+            unexplained[weak] = np.einsum("ij,ij->j", whiten[:, weak], whiten @ predicted[:, weak])
+        white = whiten @ with_front
+        self._stages.append(_Stage(whiten, whiten.T @ white, unexplained))
+        return _advance(block, front, white)
+
+    def whitened(self, values: Floats) -> Floats:
+        """Return ``w`` with ``wᵀ w = valuesᵀ J values``, both of shape ``(gaps, q)``."""
+        white = values[self.plan.order]
+        front: Floats = np.zeros((0, values.shape[1]))
+        for block, stage in zip(self.plan.blocks, self._stages, strict=True):
+            innovation = white[block.rows] - block.gaps.load.multiply(front)
+            white[block.rows] = stage.whiten @ innovation
+            front = block.move.multiply(front, onto=stage.gain.T @ innovation)
+        return white
+
+    def unwhitened(self, white: Floats) -> Floats:
+        """Return ``J @ values``, given ``whitened(values)``."""
+        out = np.empty_like(white)
+        adjoint: Floats = np.zeros((0, white.shape[1]))
+        for block, stage in zip(self.plan.blocks[::-1], self._stages[::-1], strict=True):
+            own = stage.whiten.T @ white[block.rows] - stage.gain @ adjoint
+            out[self.plan.order[block.rows]] = own
+            adjoint = block.gaps.load.T.multiply(own, onto=block.move.T.multiply(adjoint))
+        return out
+
+    def solve(self, values: Floats) -> Floats:
+        """Return ``J @ values``, of shape ``(gaps, q)``."""
+        return self.unwhitened(self.whitened(values))
+
+    def _smooth(self) -> Iterator[tuple[int, Floats, Floats, Floats]]:
+        """Go back through the blocks.
+
+        Yield each one's number, the curvature ``Λ`` that later blocks put on the front after it,
+        its block of ``J``, and the part of that block's diagonal that is owed to ``Λ``.
+        """
+        later: Floats = np.zeros((0, 0))
+        for number in reversed(range(len(self._stages))):
+            block, (whiten, gain, _) = self.plan.blocks[number], self._stages[number]
+            pulled = gain @ later
+            inverse = pulled @ gain.T
+            owed = inverse.diagonal().copy()
+            inverse += whiten.T @ whiten
+            yield number, later, inverse, owed
+            if number:
+                # Λ before = [move; load]ᵀ [[Λ, −Λ Gᵀ], [−G Λ, J]] [move; load]
+                move, load = block.move, block.gaps.load
+                np.negative(pulled, out=pulled)
+                upper = move.T.multiply(later)
+                lower = load.premultiply(inverse, onto=move.premultiply(pulled))
+                onto = load.premultiply(
+                    move.T.multiply(np.ascontiguousarray(pulled.T)), onto=move.premultiply(upper)
+                )
+                later = load.T.multiply(lower, onto=onto)
+
+    def diagonal(self) -> tuple[Floats, Floats]:
+        """Return the diagonals of ``J`` and of ``I − Σ J``, each accurate where it is small."""
+        order = self.plan.order
+        diagonal, leverage = np.empty(len(order)), np.empty(len(order))
+        for number, _, inverse, owed in self._smooth():
+            rows = self.plan.blocks[number].rows
+            diagonal[order[rows]] = inverse.diagonal()
+            lost = self._site_variance[rows] * owed
+            leverage[order[rows]] = self._stages[number].unexplained - lost
+        return diagonal, leverage
+
+    def marginals(self) -> tuple[Floats, list[tuple[int, Floats]]]:
+        """Return each skill's variance, and the block of ``J`` of each event of 3 or more teams."""
+        plan, segment = self.plan, self.plan.schedule.segment
+        start = plan.problem.gaps.start
+        event_of = np.repeat(np.arange(len(start) - 1), np.diff(start))[plan.order]
+        size = np.diff(start)[event_of]
+        opens_large = (size > 1) & (plan.order == start[event_of])
+        variance, events = np.empty(len(plan.chains.move)), []
+        fronts: list[Floats] = []
+        for number, later, inverse, _ in self._smooth():
+            fronts = fronts or self._replay(number - number % segment, number)
+            skills, values = self._skill_variances(number, fronts.pop(), later)
+            variance[skills] = values
+            rows = plan.blocks[number].rows
+            for first in np.flatnonzero(opens_large[rows]):
+                own = slice(first, first + size[rows][first])
+                events.append((int(event_of[rows][first]), inverse[own, own].copy()))
+        return np.maximum(variance, 0), events
+
+    def _replay(self, first: int, last: int) -> list[Floats]:
+        """Return the front's covariance before each of these blocks, from a checkpoint."""
+        fronts = [self._checkpoints[first // self.plan.schedule.segment]]
+        for block, stage in zip(self.plan.blocks[first:last], self._stages[first:], strict=False):
+            with_front = _predict(block, block.gaps, fronts[-1])[1]
+            fronts.append(_advance(block, fronts[-1], stage.whiten @ with_front))
+        return fronts
+
+    def _skill_variances(self, number: int, front: Floats, later: Floats) -> tuple[Indices, Floats]:
+        skills, readings, variance = self.plan.skills_of(number)
+        whiten, gain, _ = self._stages[number]
+        with_old, with_new, with_gaps = _predict(self.plan.blocks[number], readings, front)
+        row, column, value, _ = readings.load
+        variance = variance + np.bincount(row, value * with_old[row, column], len(skills))
+        white = with_gaps @ whiten.T
+        with_new -= with_gaps @ gain
+        variance -= np.einsum("ij,ij->i", white, white)
+        return skills, variance - np.einsum("ij,ij->i", with_new @ later, with_new)

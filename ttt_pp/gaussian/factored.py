@@ -1,0 +1,63 @@
+"""The joint posterior of all skills, held as the factorization that joint EP ends with."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from ttt_pp.gaussian.blocks import BlockPlan
+from ttt_pp.gaussian.factor import Factor
+from ttt_pp.gaussian.queries import MeasuredGaussian
+from ttt_pp.gaussian.schedule import Schedule
+from ttt_pp.gaussian.smoothed import Smoothed
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.threads import one_thread
+
+
+class FactoredGaussian(MeasuredGaussian):
+    """With ``K`` the prior's covariance and ``A`` the design, the covariance is ``K − K Aᵀ J A K``.
+
+    The first query that needs it costs about a third of an iteration of joint EP.
+    """
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        """The blocks that the factorization would take, and their cost."""
+        return Schedule.of(self._problem)
+
+    @cached_property
+    def _plan(self) -> BlockPlan:
+        return BlockPlan(self._problem, self.schedule)
+
+    @cached_property
+    def _factor(self) -> Factor:
+        return Factor(self._plan, self.sites.variance)
+
+    def explained(self, misfit: Floats) -> Floats:
+        return self._prior.multiply(self._problem.design.T @ self._factor.solve(misfit))
+
+    def multiply(self, vectors: Floats) -> Floats:
+        prior = self._prior.multiply(vectors)
+        return prior - self.explained(self._problem.design @ prior)
+
+    def _variances(self, vectors: Floats) -> Floats:
+        prior = self._prior.multiply(vectors)
+        white = self._factor.whitened(self._problem.design @ prior)
+        return np.einsum("sq,sq->q", vectors, prior) - np.einsum("dq,dq->q", white, white)
+
+    @one_thread()
+    def site_evidence(self) -> tuple[float, Floats, Floats]:
+        """Return what the sites' locations would score if they were the data.
+
+        Returns
+        -------
+        log_density : float
+        left_out : ndarray, shape (events,)
+            The log density of each event's locations given the other events'.
+        cavity_variance : ndarray, shape (gaps,)
+        """
+        fitted = Smoothed.of(self._plan, self.sites)
+        self.__dict__["_factor"] = fitted.factor
+        left_out = fitted.event_log_densities(fitted.factor.marginals()[1])
+        return fitted.log_density, left_out, fitted.cavities.variance

@@ -1,0 +1,67 @@
+"""The prior times some sites: the means, the cavities, and the density of the sites' locations."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ttt_pp.gaussian.blocks import BlockPlan
+from ttt_pp.gaussian.dense import inverse_root
+from ttt_pp.gaussian.factor import Factor
+from ttt_pp.gaussian.sites import Cavities, Sites
+from ttt_pp.model.arrays import Floats
+
+_LOG_TWO_PI = math.log(2 * math.pi)
+
+
+class Smoothed(NamedTuple):
+    """The prior times some sites.
+
+    Attributes
+    ----------
+    sites, factor, cavities
+    mean : ndarray, shape (skills,)
+    gradient, curvature : ndarray, shape (gaps,)
+        ``J (locations − their prior means)``, and the diagonal of ``J``.
+    log_density : float
+        That of all the sites' locations.
+    """
+
+    sites: Sites
+    factor: Factor
+    cavities: Cavities
+    mean: Floats
+    gradient: Floats
+    curvature: Floats
+    log_density: float
+
+    @classmethod
+    def of(cls, plan: BlockPlan, sites: Sites) -> "Smoothed":
+        """Filter and smooth."""
+        factor, prior_mean = Factor(plan, sites.variance), plan.problem.prior.mean
+        white = factor.whitened((sites.location - plan.read(prior_mean))[:, None])
+        gradient = factor.unwhitened(white)[:, 0]
+        mean = prior_mean + plan.chains.multiply(plan.pull(gradient)[:, None])[:, 0]
+        curvature, leverage = factor.diagonal()
+        # Given the other sites, a location has the precision `curvature`. A gap that is
+        # known exactly keeps a variance too small to matter.
+        variance = np.maximum(leverage / curvature, 1e-40)
+        cavities = Cavities(sites.location - gradient / curvature, variance)
+        misfit = factor.log_determinant + float(np.sum(white**2)) + len(white) * _LOG_TWO_PI
+        return cls(sites, factor, cavities, mean, gradient, curvature, -misfit / 2)
+
+    @property
+    def site_log_densities(self) -> Floats:
+        """The log density of each site's location given all others, shape ``(gaps,)``."""
+        return (np.log(self.curvature) - self.gradient**2 / self.curvature - _LOG_TWO_PI) / 2
+
+    def event_log_densities(self, blocks: list[tuple[int, Floats]]) -> Floats:
+        """Return that of each event's locations given other events', from `Factor.marginals`."""
+        start = self.factor.plan.problem.gaps.start
+        densities = self.site_log_densities[start[:-1]]
+        for event, precision in blocks:
+            whiten = inverse_root(precision)
+            white = whiten @ self.gradient[start[event] : start[event + 1]]
+            misfit = white @ white + len(white) * _LOG_TWO_PI
+            densities[event] = -np.log(whiten.diagonal()).sum() - misfit / 2
+        return densities

@@ -1,0 +1,1 @@
+"""What an outcome says of the gap between teams."""

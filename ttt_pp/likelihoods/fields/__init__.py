@@ -1,0 +1,1 @@
+"""Events of any number of teams, whose performances are Gaussian."""

@@ -1,0 +1,97 @@
+"""Wins and ties under Gaussian performances: ``d > margin``, or ``|d| ≤ margin``.
+
+EP's moments come first. NUTS's densities, which follow, share no code with them.
+
+References
+----------
+Herbrich, Minka and Graepel (2006), TrueSkill: a Bayesian skill rating system.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from ttt_pp.gaussian import tails
+from ttt_pp.gaussian.densities import log_cdf, log_pdf, scalar_log_cdf, scalar_log_pdf
+from ttt_pp.gaussian.tails import LOG_ROOT_TWO_PI, Moments
+from ttt_pp.model.compiled import inlined, sqrt
+from ttt_pp.model.likelihood import RankLikelihood
+from ttt_pp.model.namespace import namespace
+from ttt_pp.model.ranges import is_symbolic
+
+# Below this width, a difference of two CDFs cancels, and the density across it is nearly flat.
+_NARROW = 1e-3
+
+
+@dataclass(frozen=True)
+class Probit(RankLikelihood):
+    """The gap in performances, which is Gaussian, decides against the draw margin."""
+
+    def margin_factor(self, p_draw: Any) -> Any:
+        from scipy.special import erfinv
+
+        return math.sqrt(2) * (namespace(p_draw).erfinv if is_symbolic(p_draw) else erfinv)(p_draw)
+
+
+@inlined
+def tilt_win(mean: float, variance: float, margin: float) -> Moments:
+    """The moments of ``d > margin``."""
+    precision = 1 / variance
+    scale = sqrt(variance) * precision
+    hazard, excess, remaining = tails.tail((mean - margin) * scale)
+    return hazard * scale, hazard * excess * precision, remaining
+
+
+@inlined
+def tilt_tie(mean: float, variance: float, margin: float) -> Moments:
+    """The moments of ``|d| ≤ margin``."""
+    scale = 1 / sqrt(variance)
+    shift, lost, remaining, _ = tails.window(abs(mean) * scale, margin * scale)
+    return -math.copysign(shift * scale, mean), lost * scale * scale, remaining
+
+
+@inlined
+def log_z(tied: bool, mean: float, variance: float, margin: float) -> float:
+    """The log probability of a win or a tie."""
+    scale = 1 / sqrt(variance)
+    if not tied:
+        return tails.log_cdf((mean - margin) * scale)
+    centre, half = abs(mean) * scale, margin * scale
+    share = tails.window(centre, half)[3]
+    if tails.is_narrow(centre, half):
+        return math.log(2 * half * share) - 0.5 * centre * centre - LOG_ROOT_TWO_PI
+    return tails.log_cdf(half - centre) + math.log(share)
+
+
+def pair_log_density(outcome: Any, lead: Any, margin: Any) -> Any:
+    """Return the log probability that the first of two teams wins (1), ties (0) or loses (−1).
+
+    ``lead`` is its expected lead and ``margin`` the draw margin, both in sds of the difference.
+    """
+    xp = namespace(lead)
+    tie, distance = xp.eq(outcome, 0), xp.abs(lead)
+    narrow = margin * (1 + distance) < _NARROW
+    wide = xp.where(narrow, 1.0, margin)
+    upper = log_cdf(xp.where(tie, wide - distance, outcome * lead - margin))
+    lower = log_cdf(-wide - distance)
+    between = upper + xp.log1mexp(xp.where(tie, lower - upper, -1.0))
+    series = xp.log(2 * xp.where(tie, margin, 1.0)) + log_pdf(lead) + (lead**2 - 1) * margin**2 / 6
+    return xp.where(tie, xp.where(narrow, series, between), upper)
+
+
+@inlined
+def compiled_log_density(tie: bool, lead: float, margin: float) -> tuple[float, float]:
+    """Return the log probability of a win or a tie, and its derivative by the lead."""
+    if not tie:
+        value = scalar_log_cdf(lead - margin)
+        return value, math.exp(scalar_log_pdf(lead - margin) - value)
+    distance = abs(lead)
+    if margin * (1 + distance) < _NARROW:
+        value = (
+            math.log(2 * margin) + scalar_log_pdf(lead) + (lead * lead - 1) * margin * margin / 6
+        )
+        return value, lead * (margin * margin / 3 - 1)
+    upper = scalar_log_cdf(margin - distance)
+    value = upper + math.log(-math.expm1(scalar_log_cdf(-margin - distance) - upper))
+    slope = math.exp(scalar_log_pdf(margin - distance) - value) * math.expm1(-2 * margin * distance)
+    return value, slope if lead > 0 else -slope

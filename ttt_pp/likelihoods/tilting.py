@@ -1,0 +1,119 @@
+"""What one observation says about a Gaussian gap ``N(mean, variance)``, whatever its likelihood.
+
+With ``Z`` the observation's probability, its *moments* are
+
+- ``gradient``, which is ``∂ log Z / ∂ mean``;
+- ``curvature``, which is ``−∂² log Z / ∂ mean²``;
+- ``remaining``, which is ``1 − variance · curvature``, computed without cancellation.
+
+The gap's mean then moves by ``variance · gradient`` and its variance shrinks by the factor
+``remaining``. The variance is the gap's plus the row's own noise.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ttt_pp.gaussian.sites import FLAT
+from ttt_pp.gaussian.tails import Moments
+from ttt_pp.likelihoods import normal, probit
+from ttt_pp.model.arrays import Floats
+from ttt_pp.model.compiled import allocation_free, inlined
+
+WIN, TIE, SCORE = 0, 1, 2
+"""The closed forms: a gap above its margin, within it, or seen through Gaussian noise."""
+OFFSET, NOISE, BOUND = 0, 1, 2
+"""The columns of `Observed.values`."""
+
+
+class Observed(NamedTuple):
+    """Observations of gaps, one in each row, as the kernels read them.
+
+    Attributes
+    ----------
+    form : ndarray, shape (rows,)
+    values : ndarray, shape (rows, 3)
+        What is added to the gap's mean, what is added to its variance, and the draw margin or the
+        margin of the scores in skill units.
+    """
+
+    form: NDArray[np.int8]
+    values: Floats
+
+    @classmethod
+    def of(cls, form: Any, noise: Any, bound: Any) -> Observed:
+        """Return rows without offsets."""
+        values = np.zeros((len(form), 3))
+        values[:, NOISE], values[:, BOUND] = noise, bound
+        return cls(np.array(form, np.int8), values)
+
+    def take(self, rows: Any) -> Observed:
+        """Return a copy of the chosen rows."""
+        return self._replace(form=self.form.take(rows), values=self.values.take(rows, axis=0))
+
+    def limits(self) -> tuple[Floats, Floats]:
+        """Return the range to which each win or tie confines its gap."""
+        tied, margin = self.form == TIE, self.values[:, BOUND]
+        return np.where(tied, -margin, margin), np.where(tied, margin, np.inf)
+
+    def at(self, mean: Any, variance: Any) -> Tilted:
+        """Observe gaps of shape ``(rows,)`` or ``(rows, columns)``."""
+        gaps = np.array(np.broadcast_arrays(mean, variance), float)
+        out = np.empty((6, *gaps.shape[1:]))
+        columns = gaps[0].size // max(len(self.form), 1)
+        _tilt_all(self, columns, gaps.reshape(2, -1), out.reshape(6, -1))
+        return Tilted(*out)
+
+
+class Tilted(NamedTuple):
+    """``log Z``, the moments, and the location and variance that `site` gives."""
+
+    log_z: Floats
+    gradient: Floats
+    curvature: Floats
+    remaining: Floats
+    location: Floats
+    variance: Floats
+
+
+@inlined
+def tilt(observed: Observed, row: int, mean: float, variance: float) -> Moments:
+    """Return the moments of one row."""
+    form, values = observed.form[row], observed.values
+    mean, variance = mean + values[row, OFFSET], variance + values[row, NOISE]
+    if form == WIN:
+        return probit.tilt_win(mean, variance, values[row, BOUND])
+    if form == TIE:
+        return probit.tilt_tie(mean, variance, values[row, BOUND])
+    return normal.tilt(mean, variance, values[row, BOUND])
+
+
+@inlined
+def assess(observed: Observed, row: int, mean: float, variance: float) -> tuple[float, Moments]:
+    """Return ``log Z`` and the moments of one row."""
+    form, values, moments = observed.form[row], observed.values, tilt(observed, row, mean, variance)
+    mean, variance = mean + values[row, OFFSET], variance + values[row, NOISE]
+    if form == SCORE:
+        return normal.log_z(mean, variance, values[row, BOUND]), moments
+    return probit.log_z(form == TIE, mean, variance, values[row, BOUND]), moments
+
+
+@inlined
+def site(observed: Observed, row: int, mean: float, moments: Moments) -> tuple[float, float]:
+    """Return the location of the site with these moments, and its variance less the noise."""
+    if observed.form[row] == SCORE:
+        return observed.values[row, BOUND], 0.0
+    # The floor leaves the site of a foregone conclusion flat, at its cavity's mean.
+    curvature = max(moments[1], 1 / FLAT)
+    return mean + observed.values[row, OFFSET] + moments[0] / curvature, moments[2] / curvature
+
+
+@allocation_free
+def _tilt_all(observed: Observed, columns: int, gaps: Floats, out: Floats) -> None:
+    for i in range(gaps.shape[1]):
+        out[0, i], moments = assess(observed, i // columns, gaps[0, i], gaps[1, i])
+        out[1, i], out[2, i], out[3, i] = moments
+        out[4, i], out[5, i] = site(observed, i // columns, gaps[0, i], moments)
