@@ -1,4 +1,12 @@
-"""The evidence integrated over the parameters' priors, which charges for flexibility."""
+"""The evidence integrated over the parameters' priors, which charges for flexibility.
+
+``log ∫ evidence(θ) prior(θ) dθ`` is estimated by importance sampling from a Student-t [1]_.
+
+References
+----------
+.. [1] Geweke (1989). Bayesian inference in econometric models using Monte Carlo integration.
+   Econometrica 57(6).
+"""
 
 from __future__ import annotations
 
@@ -17,10 +25,10 @@ from ttt_pp.selection.search import Surface, climb, curvature_at
 from ttt_pp.selection.space import Axis, Space
 
 PRIOR_WIDTH = 1.5
-"""A default prior's standard deviation in the coordinate: a factor of 19 either way holds 95%."""
+"""A default prior's standard deviation, in log or logit units: 95% is within a factor of 19."""
 
-_TAILS = 4
-_ROUNDS = (64, 128, 256)
+_TAILS = 4  # the proposal's degrees of freedom
+_ROUNDS = (64, 128, 256)  # the draws of each attempt, until the error is below _GOOD_ERROR nats
 _GOOD_ERROR = 0.1
 
 
@@ -104,7 +112,7 @@ def integrate(
         error = float(stats.sem(weights))
         if error < _GOOD_ERROR:
             break
-        # The next proposal has these draws' moments, as far as their effective number bears it out.
+        # Move the proposal towards these draws' moments: the more of them count, the further.
         trust = 1 / (1 + len(mode) * (weights**2).sum() / count**2)
         seen = np.cov(points.T, aweights=weights, ddof=0)
         centre = centre + trust * (weights @ points / count - centre)

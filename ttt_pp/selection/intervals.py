@@ -1,17 +1,30 @@
-"""Profile-likelihood intervals, and what they say about boundaries and flat directions."""
+"""Profile-likelihood intervals, and what they say about boundaries and flat directions.
+
+The profile of a coordinate is the score maximised over the others. An interval holds the values
+at which ``sqrt(2 · (peak - profile))``, the root of the deviance, is below a normal quantile [1]_.
+That root is nearly linear in the coordinate, so Brent's method [2]_ finds an end in few fits.
+
+References
+----------
+.. [1] Venzon and Moolgavkar (1988). A method for computing profile-likelihood-based confidence
+   intervals. Applied Statistics 37(1).
+.. [2] Brent (1973). Algorithms for Minimization without Derivatives, chapter 4.
+"""
 
 import math
 from statistics import NormalDist
 
 import numpy as np
+from scipy import optimize
 
 from ttt_pp.model.arrays import Floats
 from ttt_pp.selection.search import Surface, climb, curvature_at
 from ttt_pp.selection.space import Space
 
-# An end is accepted once its signed root of the deviance is within this share of the target.
+# An end is accepted once the root of the deviance is within this share of the target.
 _CLOSE = 0.08
 _MAX_TRIALS = 12
+# Two coordinates whose correlation is above this cannot be told apart.
 _INSEPARABLE = 0.99
 
 
@@ -31,42 +44,50 @@ def profile_intervals(surface: Surface, peak: Floats, level: float) -> tuple[Flo
 
 
 def _end(surface: Surface, peak: Floats, curvature: Floats, axis: int, signed: float) -> float:
-    """Solve ``sqrt(2 · fall) = |signed|`` for the distance, in which it is nearly linear."""
+    """Return the end at which the root of the deviance is ``|signed|``, on the side of its sign."""
     sign, target = math.copysign(1, signed), abs(signed)
     covariance = np.linalg.inv(curvature)
     ridge = sign * covariance[axis] / covariance[axis, axis]
     room = abs((surface.upper if sign > 0 else surface.lower)[axis] - peak[axis])
-    distance = min(target * math.sqrt(covariance[axis, axis]), 2.0)
-    inside, inside_root, outside, outside_root = 0.0, 0.0, math.inf, math.inf
-    anchor = peak
-    for _ in range(_MAX_TRIALS):
-        distance = min(distance, room)
-        point = _profile(surface, anchor, (distance - inside) * ridge, curvature, axis)
-        root = math.sqrt(2 * max(surface(peak) - surface(point), 0))
-        if abs(root - target) < _CLOSE * target:
-            if _is_held_back(surface, point, axis):
-                return sign * math.inf
-            return peak[axis] + sign * distance * target / root
-        if root > target:
-            outside, outside_root = distance, root
-        elif distance == room:
+    points, inside = {0.0: peak}, 0.0  # the profile by distance, and its last point in the interval
+
+    def root(distance: float) -> float:
+        nonlocal inside, ridge
+        anchor = points[inside]
+        if distance not in points:
+            move = (distance - inside) * ridge
+            points[distance] = _profile(surface, anchor, move, curvature, axis)
+        found = math.sqrt(2 * max(surface(peak) - surface(points[distance]), 0))
+        if found < target and distance > inside:
+            ridge, inside = (points[distance] - anchor) / (distance - inside), distance
+        return found
+
+    def excess(distance: float) -> float:
+        """Return 0 where close enough, to stop the search, and at most 2, as a fit may fail."""
+        share = root(distance) / target - 1
+        return 0.0 if abs(share) < _CLOSE else min(share, 2.0)
+
+    distance = min(target * math.sqrt(covariance[axis, axis]), 2.0, room)
+    while excess(distance) < 0:
+        if distance == room:
             return sign * math.inf
-        else:
-            if distance > inside:
-                ridge = (point - anchor) / (distance - inside)
-            anchor, inside, inside_root = point, distance, root
-        if math.isinf(outside):
-            distance *= min(target / max(root, 1e-9), 3.0)
-        else:
-            share = (target - inside_root) / (outside_root - inside_root)
-            distance = inside + (outside - inside) * min(max(share, 0.25), 0.9)
-    is_open = math.isinf(outside) or _is_held_back(surface, point, axis)
-    return peak[axis] + sign * (math.inf if is_open else distance)
+        distance = min(distance * target / max(root(distance), target / 3), room)
+    if excess(distance) > 0:
+        distance = optimize.brentq(excess, inside, distance, maxiter=_MAX_TRIALS, disp=False)
+    is_close = excess(distance) == 0
+    if _is_held_back(surface, points[distance], axis):
+        return sign * math.inf
+    if is_close:
+        # The secant through the nearest other point takes up the rest.
+        other = min(points.keys() - {distance}, key=lambda d: abs(root(d) - target))
+        slope = (root(distance) - root(other)) / (distance - other)
+        distance += (target - root(distance)) / max(slope, root(distance) / distance / 2)
+    return peak[axis] + sign * distance
 
 
 def _is_held_back(surface: Surface, point: Floats, axis: int) -> bool:
     """Whether the profile fell only because the box stopped other coordinates from following."""
-    outward = 1.0 * (point >= surface.upper) - (point <= surface.lower)
+    outward = 1.0 * np.isclose(point, surface.upper) - np.isclose(point, surface.lower)
     outward[axis] = 0
     return bool(outward.any()) and surface(point + 0.02 * outward) > surface(point) + 0.02
 

@@ -1,4 +1,15 @@
-"""Maximising a log score of a few coordinates, where each evaluation is a whole fit."""
+"""Maximising a log score of a few coordinates, where each evaluation is a whole fit.
+
+A coarse scan of each axis finds the right region, and SciPy's SLSQP [1]_, a quasi-Newton method
+that keeps to bounds, climbs from there. It starts from an estimate of the Hessian, which saves
+the fits that it would spend on learning one.
+
+References
+----------
+.. [1] Kraft (1988). A software package for sequential quadratic programming. DFVLR-FB 88-28.
+.. [2] Berndt, Hall, Hall and Hausman (1974). Estimation and inference in nonlinear structural
+   models. Annals of Economic and Social Measurement 3(4).
+"""
 
 from __future__ import annotations
 
@@ -6,16 +17,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import optimize
 
-from ttt_pp.model.arrays import Flags, Floats
+from ttt_pp.model.arrays import Floats
 
 _SCAN_STEP = 1.2
 _DIFFERENCE = 1e-3
-_LONGEST_STEP = 1.5
-_MAX_ITERATIONS = 100
 
 LEAST_CURVATURE = 0.04
-"""That of a direction which is known to no better than 5 log units."""
+"""A floor on curvatures, so that they can be inverted: a standard deviation of 5 is 1 / 5**2."""
 
 TOLERANCE = 1e-3
 """The gain, in nats, that is not worth another step."""
@@ -58,7 +68,7 @@ class Surface:
 
 
 def maximise(surface: Surface, start: Floats) -> tuple[Floats, bool]:
-    """Return the highest point that a search from ``start`` finds, and whether it came to rest."""
+    """Return the highest point that a search from ``start`` finds, and whether it converged."""
     if not len(start):
         return start, True
     point = start
@@ -68,7 +78,7 @@ def maximise(surface: Surface, start: Floats) -> tuple[Floats, bool]:
 
 
 def _scan(surface: Surface, point: Floats, axis: int) -> Floats:
-    """Stride along one axis while that may pay. A gradient would not see across a plateau."""
+    """Step along one axis until the score falls, to cross plateaus on which a gradient is 0."""
     best = point
     for sign in (-1, 1):
         trial = point
@@ -90,7 +100,7 @@ def _first_curvature(surface: Surface, point: Floats) -> Floats:
     """Return a first guess at minus the Hessian."""
     centre, size = surface.evaluate(point), len(point)
     if len(centre) > 10 * size:
-        # The outer product of the events' own gradients estimates the information.
+        # The outer product of the events' own gradients estimates the information [2].
         slopes = np.array(
             [surface.evaluate(point + e) - centre for e in _DIFFERENCE * np.eye(size)]
         )
@@ -106,40 +116,6 @@ def _bend(surface: Surface, point: Floats, step: Floats) -> float:
     return bend if np.isfinite(bend) else 0.0
 
 
-def _gradient(surface: Surface, point: Floats, free: Flags, curvature: Floats) -> Floats:
-    gradient = np.zeros(len(point))
-    for axis, step in zip(
-        np.flatnonzero(free), _DIFFERENCE * np.eye(len(point))[free], strict=True
-    ):
-        slope = (surface(point + step) - surface(point)) / _DIFFERENCE
-        # A forward difference is the slope half a step on, which the curvature corrects.
-        gradient[axis] = slope + curvature[axis, axis] * _DIFFERENCE / 2
-    return np.where(np.isfinite(gradient), gradient, 0.0)
-
-
-def _ascent(curvature: Floats, gradient: Floats, free: Flags) -> Floats:
-    """Return Newton's step, damped until it is short enough to trust."""
-    step, damping = np.zeros(len(gradient)), 0.0
-    block = curvature[np.ix_(free, free)]
-    while True:
-        step[free] = np.linalg.solve(block + damping * np.eye(len(block)), gradient[free])
-        if np.abs(step).max() <= _LONGEST_STEP:
-            return step
-        damping = 2 * damping or LEAST_CURVATURE / 10
-
-
-def _updated(curvature: Floats, step: Floats, change: Floats) -> Floats:
-    """Return the BFGS update, with Powell's damping to keep it positive definite."""
-    expected = curvature @ step
-    bend, seen = step @ expected, step @ change
-    if seen < 0.2 * bend:
-        share = 0.8 * bend / (bend - seen)
-        change = share * change + (1 - share) * expected
-    return (
-        curvature - np.outer(expected, expected) / bend + np.outer(change, change) / (step @ change)
-    )
-
-
 def climb(
     surface: Surface,
     point: Floats,
@@ -148,29 +124,41 @@ def climb(
     held: int | None = None,
     tolerance: float = TOLERANCE,
 ) -> tuple[Floats, bool]:
-    """Run quasi-Newton steps, leaving the axis ``held`` alone. Also say if they came to rest."""
+    """Return the local maximum that SLSQP reaches from ``point``, and whether it converged.
+
+    ``curvature`` is a guess at minus the Hessian, and the coordinate ``held`` does not move.
+    """
     free = np.arange(len(point)) != held
-    if not np.isfinite(surface(point)):
-        return point, False
-    gradient = _gradient(surface, point, free, curvature)
-    scores = [surface(point)]
-    for _ in range(_MAX_ITERATIONS):
-        blocked = np.where(gradient > 0, point >= surface.upper, point <= surface.lower)
-        step = _ascent(curvature, gradient, free & ~blocked)
-        while gradient @ step > tolerance:
-            trial = surface.clip(point + step)
-            if surface(trial) > surface(point):
-                break
-            step = step / 3
-        else:
-            return point, True
-        scores.append(surface(trial))
-        if len(scores) > 3 and scores[-1] - scores[-4] < 30 * tolerance:
-            return trial, True  # it only creeps along a ridge
-        slope = _gradient(surface, trial, free, curvature)
-        curvature = _updated(curvature, trial - point, gradient - slope)
-        point, gradient = trial, slope
-    return point, False
+    if not (np.isfinite(surface(point)) and free.any()):
+        return point, not free.any()
+    axes = np.eye(len(point))[free]
+
+    def gradient(at: Floats) -> Floats:
+        rises = np.array([surface(at + step) - surface(at) for step in _DIFFERENCE * axes])
+        # A forward difference is the slope half a step on, which the curvature corrects.
+        slopes = rises / _DIFFERENCE + curvature.diagonal()[free] * _DIFFERENCE / 2
+        return np.where(np.isfinite(slopes), slopes, 0.0)
+
+    # SLSQP's first Hessian is the identity, so it searches over z, at point + basis @ z, where
+    # that is our guess. In z the box is a linear constraint.
+    root = np.linalg.inv(np.linalg.cholesky(axes @ curvature @ axes.T))
+    basis = (root @ axes).T
+    box = optimize.LinearConstraint(
+        root.T, (surface.lower - point)[free], (surface.upper - point)[free]
+    )
+
+    def moved(z: Floats) -> Floats:
+        return surface.clip(point + basis @ z)
+
+    result = optimize.minimize(
+        lambda z: surface(point) - surface(moved(z)),
+        np.zeros(len(axes)),
+        jac=lambda z: -root @ gradient(moved(z)),
+        method="SLSQP",
+        constraints=box,
+        options={"ftol": tolerance},
+    )
+    return max(point, moved(result.x), key=surface), result.success
 
 
 def curvature_at(surface: Surface, point: Floats) -> Floats:
