@@ -173,7 +173,7 @@ def test_an_ep_fit_loads_neither_pymc_nor_matplotlib():
         "assert 'numba' not in sys.modules\n"
         "history = ttt.History(); history.record_winner('a', 'b', 1)\n"
         "history.converge().leaderboard()\n"
-        "assert not {'pymc', 'pytensor', 'matplotlib'} & set(sys.modules)"
+        "assert not {'pymc', 'pytensor', 'matplotlib', 'pydantic'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -3,39 +3,15 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from ttt_pp.ladder import values
 from ttt_pp.ladder.errors import Refused
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.schemas import Between, checked
 
 OPEN = "open"
-MATCHMAKING = ("quality", "information", "random")
 LARGEST_QUOTA = 1_000_000
-
-_NUMBERS = {
-    "mu": (-1e6, 1e6),
-    "sigma": (1e-6, 1e6),
-    "beta": (1e-6, 1e6),
-    "gamma": (0, 1e6),
-    "p_draw": (0, 0.999),
-    "rating_sigmas": (0, 100),
-    "provisional_sigma": (1e-6, 1e6),
-    "successor_factor": (1, 1e6),
-    "round_days": (1e-4, 3660),
-    "notice_hours": (0, 1e5),
-    "sigma_floor": (0, 1e6),
-    "shrink": (0, 1),
-}
-_INTEGERS = {
-    "seats": (2, values.MOST_SEATS),
-    "trial_matches": (0, 1000),
-    "placement_matches": (0, LARGEST_QUOTA),
-    "max_open_matches": (1, 1000),
-    "random_seed": (0, values.LARGEST_INTEGER),
-    "round_quota": (1, LARGEST_QUOTA),
-    "finals_quota": (1, LARGEST_QUOTA),
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,42 +63,36 @@ class Policy:
         Opening a round moves each active mean this fraction of the way to their average.
     """
 
-    mu: float = 25.0
-    sigma: float = 25 / 3
-    beta: float = 25 / 6
-    gamma: float = 25 / 300
-    p_draw: float = 0.1
-    rating_sigmas: float = 3.0
-    provisional_sigma: float = 3.0
-    successor_factor: float = 2.0
+    mu: Annotated[float, Between(-1e6, 1e6)] = 25.0
+    sigma: Annotated[float, Between(1e-6, 1e6)] = 25 / 3
+    beta: Annotated[float, Between(1e-6, 1e6)] = 25 / 6
+    gamma: Annotated[float, Between(0, 1e6)] = 25 / 300
+    p_draw: Annotated[float, Between(0, 0.999)] = 0.1
+    rating_sigmas: Annotated[float, Between(0, 100)] = 3.0
+    provisional_sigma: Annotated[float, Between(1e-6, 1e6)] = 3.0
+    successor_factor: Annotated[float, Between(1, 1e6)] = 2.0
     classes: Mapping[str, int | None] = field(
         default_factory=lambda: {"small": 10**6, "medium": 10**8, "large": None}, hash=False
     )
-    seats: int = 2
-    trial_matches: int = 1
-    placement_matches: int = 8
-    max_open_matches: int = 2
-    matchmaking: str = "quality"
-    random_seed: int = 0
+    seats: Annotated[int, Between(2, values.MOST_SEATS)] = 2
+    trial_matches: Annotated[int, Between(0, 1000)] = 1
+    placement_matches: Annotated[int, Between(0, LARGEST_QUOTA)] = 8
+    max_open_matches: Annotated[int, Between(1, 1000)] = 2
+    matchmaking: Literal["quality", "information", "random"] = "quality"
+    random_seed: Annotated[int, Between(0, values.LARGEST_INTEGER)] = 0
     rounds: bool = False
-    round_days: float = 7.0
-    notice_hours: float = 24.0
-    round_quota: int = 12
-    finals_quota: int = 24
-    sigma_floor: float = 2.5
-    shrink: float = 0.0
+    round_days: Annotated[float, Between(1e-4, 3660)] = 7.0
+    notice_hours: Annotated[float, Between(0, 1e5)] = 24.0
+    round_quota: Annotated[int, Between(1, LARGEST_QUOTA)] = 12
+    finals_quota: Annotated[int, Between(1, LARGEST_QUOTA)] = 24
+    sigma_floor: Annotated[float, Between(0, 1e6)] = 2.5
+    shrink: Annotated[float, Between(0, 1)] = 0.0
 
     def __post_init__(self) -> None:
-        for key, limits in _NUMBERS.items():
-            object.__setattr__(self, key, values.number(getattr(self, key), key, *limits))
-        for key, bounds in _INTEGERS.items():
-            object.__setattr__(self, key, values.integer(getattr(self, key), key, *bounds))
         object.__setattr__(self, "classes", _ordered_classes(self.classes))
-        values.flag(self.rounds, "rounds")
-        if self.matchmaking not in MATCHMAKING:
-            raise InvalidParameter(
-                f"matchmaking is {self.matchmaking!r}: choose one of {', '.join(MATCHMAKING)}."
-            )
+        for each in fields(Policy):
+            value = checked(each.type, getattr(self, each.name), each.name)
+            object.__setattr__(self, each.name, value)
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any]) -> "Policy":

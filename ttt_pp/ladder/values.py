@@ -1,26 +1,27 @@
 """Checks of the names and numbers that an organiser supplies."""
 
-import re
 from collections.abc import Iterable, Mapping, Set
-from numbers import Integral, Real
+from typing import Annotated
+
+from pydantic import Field
 
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.schemas import Between, checked, must_be
 
 LARGEST_INTEGER = 2**63 - 1  # SQLite's
 LONGEST_NAME = 100
 MOST_SEATS = 100
 
-_SLUG = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+Slug = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"),
+    must_be("1 to 64 ASCII letters, digits, '.', '_' or '-', starting with a letter or digit"),
+]
 
 
 def slug(value: object, what: str) -> str:
     """Check a name that appears in URLs."""
-    if not isinstance(value, str) or not _SLUG.fullmatch(value):
-        raise InvalidParameter(
-            f"{what} is {value!r:.80}: use 1 to 64 ASCII letters, digits, '.', '_' or '-', "
-            "starting with a letter or digit."
-        )
-    return value
+    return checked(Slug, value, what)
 
 
 def name(value: object, what: str) -> str:
@@ -41,23 +42,17 @@ def name(value: object, what: str) -> str:
 
 def integer(value: object, what: str, low: int = 0, high: int = LARGEST_INTEGER) -> int:
     """Check a whole number in ``[low, high]``."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InvalidParameter(f"{what} is {value!r:.80}: give a whole number in {low}..{high}.")
-    return int(value)
+    return checked(Annotated[int, Between(low, high)], value, what)
 
 
 def number(value: object, what: str, low: float, high: float) -> float:
     """Check a real number in ``[low, high]``, which NaN never is."""
-    if isinstance(value, bool) or not isinstance(value, Real) or value < low or not value <= high:
-        raise InvalidParameter(f"{what} is {value!r:.80}: give a number from {low:g} to {high:g}.")
-    return float(value)
+    return checked(Annotated[float, Between(low, high)], value, what)
 
 
 def flag(value: object, what: str) -> bool:
     """Check a truth value, since the text "false" would pass for true."""
-    if not isinstance(value, bool):
-        raise InvalidParameter(f"{what} is {value!r:.80}: give true or false.")
-    return value
+    return checked(bool, value, what)
 
 
 def ordered(value: object, what: str) -> list[object]:

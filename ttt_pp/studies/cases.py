@@ -7,14 +7,17 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath, PureWindowsPath
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
 
 from ttt_pp.checks.suite import scenarios
 from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.schemas import checked, must_be
 from ttt_pp.model.words import flag
 from ttt_pp.studies.design import Design
-from ttt_pp.studies.fields import Fields, choose
+from ttt_pp.studies.fields import Fields, choose, choose_some
 from ttt_pp.studies.histories import arguments_of
 from ttt_pp.studies.study import Candidate, Case
 
@@ -24,21 +27,43 @@ MAX_CASES = 10_000
 _SHARED = ("name", "model", "models", "truth", "grid", "vary")
 _OWN = {"simulate": (), "scenario": ("replay",), "file": ("replay", "read", "source")}
 _DESIGN = [field.name for field in dataclasses.fields(Design)]
+_Levels = Annotated[
+    list[bool | int | float | str],
+    Field(min_length=1),
+    must_be("a list of one or more numbers or texts"),
+]
+
+
+class _Entry(BaseModel):
+    """A ``[[histories]]`` table."""
+
+    name: str = ""
+    model: dict[str, Any] = {}
+    models: list[str] | None = None
+    truth: str = ""
+    grid: dict[str, _Levels] = {}
+    vary: dict[str, _Levels] = {}
+    simulate: dict[str, Any] = {}
+    scenario: str = ""
+    file: str = ""
+    replay: bool = False
+    read: dict[str, Any] = {}
+    source: str = ""
 
 
 def name_of(entry: Mapping[str, Any]) -> str:
     """Return an entry's name, which by default is that of its scenario or file."""
     default = entry.get("scenario") or PurePosixPath(str(entry.get("file", "simulated"))).name
-    return Fields(entry).get("name", str, str(default))
+    return checked(str, entry.get("name", str(default)), "name")
 
 
 def cases_of(
     entry: Mapping[str, Any], candidates: Mapping[str, Candidate], *, replay: bool
 ) -> list[Case]:
     """Return a case for each cell of ``grid``, and for each step of ``vary`` away from it."""
-    fields = Fields(entry)
-    base = _base(fields, candidates, replay)
-    grid, vary = _axes(fields, "grid"), _axes(fields, "vary")
+    fields = Fields(entry).only(*_Entry.model_fields)
+    table = checked(_Entry, entry)
+    base, grid, vary = _base(table, fields, candidates, replay), table.grid, table.vary
     if both := grid.keys() & vary.keys():
         raise InvalidParameter(f"{min(both)} is in both grid and vary. Keep it in one.")
     count = math.prod(map(len, grid.values())) * (1 + sum(map(len, vary.values())))
@@ -52,54 +77,41 @@ def cases_of(
     ]
 
 
-def _base(fields: Fields, candidates: Mapping[str, Candidate], replay: bool) -> Case:
-    fields.only(*_SHARED, *_OWN, *_OWN["file"])
+def _base(table: _Entry, fields: Fields, candidates: Mapping[str, Candidate], replay: bool) -> Case:
     sources = [key for key in _OWN if key in fields.values]
     if len(sources) != 1:
         raise InvalidParameter(
             f"It has {' and '.join(sources) or 'no source'}, but must have exactly one of "
             "simulate, scenario and file."
         )
-    source = sources[0]
-    fields.only(*_SHARED, source, *_OWN[source]).get("source", str, "")
-    truth = fields.get("truth", str, "")
+    source, truth = sources[0], table.truth
+    fields.only(*_SHARED, source, *_OWN[source])
     own = candidates[choose("model", truth, candidates)].settings if truth else {}
-    models = fields.choices("models", "model", candidates, list(candidates))
+    models = choose_some(
+        "models", list(candidates) if table.models is None else table.models, candidates
+    )
     if truth and truth not in models:
         raise InvalidParameter(f"truth is {truth!r}, which models leaves out. Add it there.")
     name = name_of(fields.values)
     case = Case(
         name=name,
         group=name,
-        settings={**own, **fields.get("model", dict, {})},
-        replay=fields.get("replay", bool, False) or replay or source == "simulate",
-        models=tuple(models),
+        settings={**own, **table.model},
+        replay=table.replay or replay or source == "simulate",
+        models=models,
         truth=truth,
     )
     if source == "simulate":
-        shape = Fields(fields.get("simulate", dict)).only(*_DESIGN).values
+        shape = Fields(table.simulate).only(*_DESIGN).values
         return dataclasses.replace(case, design=Design(**shape))
     if source == "scenario":
-        scenario = choose("scenario", fields.values["scenario"], scenarios())
-        return dataclasses.replace(case, scenario=scenario)
-    file = fields.get("file", str)
-    if PureWindowsPath(file).anchor:
+        return dataclasses.replace(case, scenario=choose("scenario", table.scenario, scenarios()))
+    if PureWindowsPath(table.file).anchor:
         raise InvalidParameter(
-            f"file is {file!r}, a path that no other machine has. Give the file's name, and its "
-            f"folder with {flag('data')}."
+            f"file is {table.file!r}, a path that no other machine has. Give the file's name, and "
+            f"its folder with {flag('data')}."
         )
-    return dataclasses.replace(case, file=file, read=fields.get("read", dict, {}))
-
-
-def _axes(fields: Fields, key: str) -> dict[str, list[Any]]:
-    axes = fields.get(key, dict, {})
-    for factor, values in axes.items():
-        plain = isinstance(values, list) and all(isinstance(v, int | float | str) for v in values)
-        if not (plain and values):
-            raise InvalidParameter(
-                f"{key}.{factor} is {values!r}, but must be a list of one or more numbers or texts."
-            )
-    return axes
+    return dataclasses.replace(case, file=table.file, read=table.read)
 
 
 def _steps(vary: Mapping[str, list[Any]], centre: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

@@ -6,12 +6,10 @@ import difflib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from ttt_pp.model.errors import InferenceError, InvalidParameter
-from ttt_pp.model.ranges import check_count
-
-_KINDS = {str: "a text in quotes", bool: "true or false", list: "a list", dict: "a table"}
+from ttt_pp.model.schemas import Between, checked
 
 
 @contextmanager
@@ -51,9 +49,18 @@ def refuse_repeats(what: str, names: list[str]) -> None:
         seen.add(name)
 
 
+def choose_some(key: str, names: list[str], known: Collection[str]) -> tuple[str, ...]:
+    """Return the list under a plural ``key``, if it holds one or more different known names."""
+    what = key.removesuffix("s")
+    if not names:
+        raise InvalidParameter(f"{key} is empty. Choose from {', '.join(known)}.")
+    refuse_repeats(what, [choose(what, name, known) for name in names])
+    return tuple(names)
+
+
 @dataclass(frozen=True)
 class Fields:
-    """A TOML table whose values are checked as they are taken."""
+    """A TOML table, whose keys and values are checked as they are taken."""
 
     values: Mapping[str, Any]
 
@@ -63,31 +70,10 @@ class Fields:
             choose("key", key, known)
         return self
 
-    def get(self, key: str, kind: type, default: Any = None) -> Any:
-        """Return a value of the given kind. Without a default, it is required."""
-        if key not in self.values and default is None:
-            raise InvalidParameter(f"{key} is missing. Give it as {_KINDS[kind]}.")
-        value = self.values.get(key, default)
-        if not isinstance(value, kind):
-            raise InvalidParameter(f"{key} is {value!r}, but must be {_KINDS[kind]}.")
-        return value
-
     def count(self, key: str, default: int, *, least: int = 1) -> int:
         """Return a whole number."""
-        return check_count(key, self.values.get(key, default), least=least)
+        return checked(Annotated[int, Between(least)], self.values.get(key, default), key)
 
-    def list_of(self, key: str, kind: type, default: list[Any] | None = None) -> list[Any]:
+    def list_of(self, key: str, kind: Any, default: list[Any]) -> list[Any]:
         """Return a list whose items are all of one kind."""
-        items = self.get(key, list, default)
-        for item in items:
-            if not isinstance(item, kind):
-                raise InvalidParameter(f"{key} holds {item!r}, but each must be {_KINDS[kind]}.")
-        return items
-
-    def choices(self, key: str, what: str, known: Collection[str], default: list[str]) -> list[str]:
-        """Return one or more different names out of ``known``."""
-        names = [choose(what, name, known) for name in self.get(key, list, default)]
-        if not names:
-            raise InvalidParameter(f"{key} is empty. Choose from {', '.join(known)}.")
-        refuse_repeats(what, names)
-        return names
+        return checked(list[kind], self.values.get(key, default), key)

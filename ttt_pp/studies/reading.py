@@ -6,16 +6,19 @@ import hashlib
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel
 
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
+from ttt_pp.model.schemas import Between, checked
 from ttt_pp.model.words import flag
 from ttt_pp.studies import modules
 from ttt_pp.studies.cases import cases_of, name_of
-from ttt_pp.studies.fields import Fields, choose, located, refuse_repeats
+from ttt_pp.studies.fields import Fields, choose, choose_some, located, refuse_repeats
 from ttt_pp.studies.histories import subject_of
 from ttt_pp.studies.kinds import KINDS
 from ttt_pp.studies.study import FORMAT, Candidate, Case, Study
@@ -24,7 +27,23 @@ MAX_TASKS = 200_000
 """The most tasks of one study: histories × models × replicates."""
 
 _OVERRIDABLE = ("seed", "replicates", "methods", "options", "histories", "models")
-_KEYS = ("format", "title", "description", "kind", "modules", "profiles", *_OVERRIDABLE)
+
+
+class _File(BaseModel):
+    """The top level of a study file, after a profile's changes."""
+
+    format: Any = FORMAT
+    title: str | None = None
+    description: str = ""
+    kind: str = "accuracy"
+    modules: list[str] = []
+    profiles: dict[str, Any] = {}
+    seed: Annotated[int, Between(0)] = 0
+    replicates: Annotated[int, Between(1)] = 1
+    methods: list[str] | None = None
+    options: dict[str, Any] = {}
+    histories: list[dict[str, Any]] = []
+    models: list[dict[str, Any]] = []
 
 
 def read_study(path: Path, *, data: Path | None = None, profile: str | None = None) -> Study:
@@ -35,36 +54,34 @@ def read_study(path: Path, *, data: Path | None = None, profile: str | None = No
             document = tomllib.loads(text)
         except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
             raise InvalidParameter(f"It is not TOML in UTF-8: {error}.") from None
-        fields = _under_profile(Fields(document), profile)
-        extra = fields.list_of("modules", str, [])
-        sources = modules.collect(_drift_texts(fields.values), extra, path.parent)
+        file = _under_profile(document, profile)
+        drifts = _drift_texts([file.options, file.histories, file.models])
+        sources = modules.collect(drifts, file.modules, path.parent)
         with modules.installed(sources):
-            study = _study(fields, text, profile, sources, data or path.parent)
+            study = _study(file, text, profile, sources, data or path.parent)
             _rehearse(study)
     return study
 
 
-def _under_profile(fields: Fields, profile: str | None) -> Fields:
-    if fields.values.get("format", FORMAT) != FORMAT:
+def _under_profile(document: dict[str, Any], profile: str | None) -> _File:
+    if document.get("format", FORMAT) != FORMAT:
         raise InvalidParameter(
-            f"format is {fields.values['format']!r}, but this version reads {FORMAT}. "
-            "Upgrade ttt-pp."
+            f"format is {document['format']!r}, but this version reads {FORMAT}. Upgrade ttt-pp."
         )
-    profiles = Fields(fields.only(*_KEYS).get("profiles", dict, {}))
-    for name in profiles.values:
+    Fields(document).only(*_File.model_fields)
+    profiles = checked(dict[str, dict], document.get("profiles", {}), "profiles")
+    for name, changes in profiles.items():
         with located(f"profile {name!r}"):
-            Fields(profiles.get(name, dict)).only(*_OVERRIDABLE).get("options", dict, {})
-    if profile is None:
-        return fields
-    changes = profiles.values[choose("profile", profile, profiles.values)]
-    options = fields.get("options", dict, {}) | changes.get("options", {})
-    return Fields({**fields.values, **changes, "options": options})
+            checked(dict, Fields(changes).only(*_OVERRIDABLE).values.get("options", {}), "options")
+    changes = {} if profile is None else profiles[choose("profile", profile, profiles)]
+    options = checked(dict, document.get("options", {}), "options") | changes.get("options", {})
+    return checked(_File, document | changes | {"options": options})
 
 
 def _drift_texts(value: Any, key: str = "") -> Iterator[str]:
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from _drift_texts(item, name) if name != "profiles" else ()
+            yield from _drift_texts(item, name)
     elif isinstance(value, list):
         for item in value:
             yield from _drift_texts(item, key)
@@ -73,15 +90,14 @@ def _drift_texts(value: Any, key: str = "") -> Iterator[str]:
 
 
 def _study(
-    fields: Fields, text: str, profile: str | None, sources: dict[str, str], data: Path
+    file: _File, text: str, profile: str | None, sources: dict[str, str], data: Path
 ) -> Study:
-    name = choose("kind", fields.values.get("kind", "accuracy"), KINDS)
-    kind, replicates = KINDS[name], fields.count("replicates", 1)
-    methods = fields.choices("methods", "method", kind.methods, list(kind.default_methods))
+    kind, entries = KINDS[choose("kind", file.kind, KINDS)], file.histories
+    asked = list(kind.default_methods) if file.methods is None else file.methods
+    methods = choose_some("methods", asked, kind.methods)
     with located("options"):
-        options = kind.options(Fields(fields.get("options", dict, {})))
-    candidates = _candidates(fields.list_of("models", dict, []), tunes=kind.tunes)
-    entries = fields.list_of("histories", dict, [])
+        options = kind.options(Fields(file.options))
+    candidates = _candidates(file.models, tunes=kind.tunes)
     if not entries:
         raise InvalidParameter("It has no histories. Add a [[histories]] table for each.")
     cases: list[Case] = []
@@ -90,23 +106,23 @@ def _study(
             cases += cases_of(entry, candidates, replay=kind.simulates)
     refuse_repeats("history", [name_of(entry) for entry in entries])
     refuse_repeats("history", [case.name for case in cases])
-    if (count := replicates * sum(len(case.models) for case in cases)) > MAX_TASKS:
+    if (count := file.replicates * sum(len(case.models) for case in cases)) > MAX_TASKS:
         raise InvalidParameter(f"It has {count:,} tasks, and {MAX_TASKS:,} is the most. Split it.")
     paths = _paths(entries, data)
     return Study(
         text=text,
-        title=fields.get("title", str, f"{name.capitalize()} study"),
-        description=fields.get("description", str, "").strip(),
+        title=f"{file.kind.capitalize()} study" if file.title is None else file.title,
+        description=file.description.strip(),
         profile=profile,
-        kind=name,
-        seed=fields.count("seed", 0, least=0),
-        replicates=replicates,
-        methods=tuple(methods),
+        kind=file.kind,
+        seed=file.seed,
+        replicates=file.replicates,
+        methods=methods,
         options=options,
         cases=tuple(cases),
         candidates=candidates,
         modules=sources,
-        data={file: _sha256(path) for file, path in paths.items()},
+        data={name: _sha256(path) for name, path in paths.items()},
         events=_events(cases, paths),
     )
 
@@ -115,7 +131,9 @@ def _candidates(entries: list[dict[str, Any]], *, tunes: bool) -> dict[str, Cand
     found = []
     for number, entry in enumerate(entries or [{"name": "own"}], start=1):
         with located(f"model {entry.get('name', number)!r}"):
-            name, tune = Fields(entry).get("name", str), Fields(entry).list_of("tune", str, [])
+            if "name" not in entry:
+                raise InvalidParameter("name is missing. Give it as a text in quotes.")
+            name, tune = checked(str, entry["name"], "name"), Fields(entry).list_of("tune", str, [])
             if tune and not tunes:
                 raise InvalidParameter("This kind of study fits models as they are. Remove tune.")
         settings = {key: value for key, value in entry.items() if key not in ("name", "tune")}
