@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ttt_pp.ladder import Ladder, LadderFileError, Refused, store
+from ttt_pp.ladder import Ladder, LadderFileError, Refused, members, store
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -34,8 +34,8 @@ def test_a_file_of_schema_1_is_read_exported_and_carried_on(stored, clock):
         season = ladder.season("go")
         assert season.to_dict() == json.loads((FIXTURES / "export_1.json").read_bytes())
         assert [row.model for row in ladder.season("go", "winter").podium()] == ["ada"]
-        member = ladder._visible("go", season=None, match=None, token="fixture")
-        assert member.status().season == "winter"
+        with members.visit(stored, "go", token="fixture") as scope:
+            assert scope.row()["slug"] == "winter"
         assert season.count() == [3]
 
 

@@ -1,5 +1,6 @@
 """The front door to a ladder's database: its games and their seasons."""
 
+import copy
 import json
 import os
 import sqlite3
@@ -7,12 +8,12 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from ttt_pp.ladder import members, rounds, values
+from ttt_pp.ladder import rounds, values
 from ttt_pp.ladder.errors import NotFound, Refused
 from ttt_pp.ladder.policy import Policy
 from ttt_pp.ladder.records import Status
 from ttt_pp.ladder.season import Season
-from ttt_pp.ladder.store import Scope, Store
+from ttt_pp.ladder.store import Scope, Store, policy_of
 from ttt_pp.model.errors import InvalidParameter
 
 
@@ -55,6 +56,12 @@ class Ladder:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __replace__(self, *, clock: Callable[[], float]) -> Self:
+        """Return a ladder on the same connection that reads another clock."""
+        other: Self = copy.copy(self)
+        other._clock = clock
+        return other
 
     def create_game(self, game: str) -> None:
         """Add a game, named as it should appear in URLs."""
@@ -111,7 +118,7 @@ class Ladder:
         with self._store.transaction(write=False) as db:
             query = "SELECT * FROM seasons WHERE game = ? ORDER BY id"
             return [
-                rounds.status(Scope(db, row["id"], _policy(row), self._clock()))
+                rounds.status(Scope(db, row["id"], policy_of(row), self._clock()))
                 for row in db.execute(query, [_game(db, game)["id"]])
             ]
 
@@ -123,41 +130,8 @@ class Ladder:
                 raise Refused(f"Season {season!r} is private: feature a public one.")
             _feature(db, row)
 
-    def _visible(
-        self, game: str, *, season: str | None, match: int | None, token: str | None
-    ) -> Season:
-        """Find a season as a visitor may: a public one, or with a token that token's own.
-
-        One query and one error serve every miss, so that hidden and absent look alike.
-        """
-        with self._store.transaction(write=False) as db:
-            row = db.execute(
-                """SELECT seasons.* FROM seasons JOIN games ON games.id = game
-                   WHERE games.slug = :game
-                   AND iif(:digest IS NULL, NOT private,
-                           seasons.id = (SELECT season FROM members WHERE token_sha256 = :digest))
-                   AND CASE
-                       WHEN :match IS NOT NULL
-                           THEN seasons.id = (SELECT season FROM matches WHERE id = :match)
-                       WHEN :slug IS NOT NULL THEN seasons.slug = :slug
-                       ELSE :digest IS NOT NULL OR seasons.id = featured END""",
-                {
-                    "game": game,
-                    "slug": season,
-                    "match": match,
-                    "digest": None if token is None else members.digest(token),
-                },
-            ).fetchone()
-        if row is None:
-            raise NotFound(f"No such {'season' if match is None else 'match'}.")
-        return self._opened(row)
-
     def _opened(self, row: sqlite3.Row) -> Season:
-        return Season(self._store, row["id"], _policy(row), self._clock)
-
-
-def _policy(season: sqlite3.Row) -> Policy:
-    return Policy.from_dict(json.loads(season["policy"]))
+        return Season(self._store, row["id"], policy_of(row), self._clock)
 
 
 def _game(db: sqlite3.Connection, game: str) -> sqlite3.Row:

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from ttt_pp.ladder import rounds, standings, values
+from ttt_pp.ladder import matches, members, rounds, standings, values
 from ttt_pp.ladder.errors import LadderFileError, NotFound
 from ttt_pp.ladder.ladder import Ladder
 from ttt_pp.ladder.policy import OPEN
@@ -80,23 +80,20 @@ def _bearer(authorization: str) -> str:
 def _leaderboard(
     path: str | os.PathLike[str], game: str, table: str, slug: str | None, token: str | None
 ) -> dict[str, Any]:
-    with Ladder(path, read_only=True) as ladder:
-        season = ladder._visible(game, season=slug, match=None, token=token)
-        with season._reading() as scope:
-            return plain(rounds.status(scope)) | {
-                "ladder": table,
-                "ladders": [OPEN, *season.policy.classes],
-                "entries": plain(standings.table(scope, table)),
-                "podium": plain(standings.podium(scope)),
-            }
+    with members.visit(path, game, token=token, season=slug) as scope:
+        return plain(rounds.status(scope)) | {
+            "ladder": table,
+            "ladders": [OPEN, *scope.policy.classes],
+            "entries": plain(standings.table(scope, table)),
+            "podium": plain(standings.podium(scope)),
+        }
 
 
 def _match(
     path: str | os.PathLike[str], game: str, match: int, token: str | None
 ) -> dict[str, Any]:
-    with Ladder(path, read_only=True) as ladder:
-        season = ladder._visible(game, season=None, match=match, token=token)
-        return {"game": game, "season": season.status().season} | plain(season.match(match))
+    with members.visit(path, game, token=token, match=match) as scope:
+        return {"game": game, "season": scope.row()["slug"]} | plain(matches.get(scope, match))
 
 
 def serve(

@@ -1,6 +1,5 @@
 """A whole season played from known true skills, through the same operations as a real one."""
 
-import copy
 import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -96,8 +95,7 @@ class Simulation:
         self._field = _draw_field(self._policy, count, self._days, field_rng)
         self._now = _OPENING
         self.truth: dict[int, SimulatedVersion] = {}
-        timed = copy.copy(ladder)
-        timed._clock = lambda: self._now
+        timed = ladder.__replace__(clock=lambda: self._now)
         values.slug(season, "season")
         if game not in timed.games():
             timed.create_game(game)

@@ -1,5 +1,6 @@
 """The SQLite file: opening it, checking its schema, and transactions."""
 
+import json
 import os
 import sqlite3
 import threading
@@ -111,6 +112,11 @@ class Store:
                 f"Cannot use {self.path!r} as a ladder ({error}): check that it is a ladder's "
                 "file, in a folder you can write to, and that no other program holds it locked."
             ) from error
+
+
+def policy_of(season: sqlite3.Row) -> Policy:
+    """Return the policy stored in a season's row."""
+    return Policy.from_dict(json.loads(season["policy"]))
 
 
 @dataclass(frozen=True)
