@@ -17,6 +17,7 @@ from ttt_pp.cli.commands.ladder_shared import (
     Settings,
     read_policy,
     show_rows,
+    status_command,
 )
 from ttt_pp.cli.output import note, progress
 
@@ -59,18 +60,23 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Entrants": [setup.submit, setup.enter, setup.admit, setup.withdraw, setup.entries],
     "Matches": [play.schedule, play.add_match, play.start, play.record, play.void, play.count],
     "Rounds and finals": [
-        play.advance,
-        play.open_round,
-        play.close_submissions,
-        play.open_submissions,
+        status_command(
+            "advance",
+            "Open the next round if its time has come, and raise the notice if it is near.",
+        ),
+        status_command("open_round", "Open the next round now."),
+        status_command("close_submissions", "Take no more versions."),
+        status_command("open_submissions", "Take versions again."),
         play.open_finals,
         play.set_finals_quota,
-        play.close,
+        status_command(
+            "close", "Store the podium and close the season for good, stopping any finals early."
+        ),
     ],
     "Reading": [
         read.standings,
         read.podium,
-        read.status,
+        status_command("status", "Show the season's state, round and next reset."),
         setup.policy,
         read.matches,
         read.match,

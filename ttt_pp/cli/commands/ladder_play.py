@@ -107,34 +107,6 @@ def count(
         typer.echo(f"Counted: {len(counted)}. Season: {state}.")
 
 
-def advance(db: Db, game: GameName, season: SeasonName = None, as_json: Json = False) -> None:
-    """Open the next round if its time has come, and raise the notice if it is near."""
-    with opened(db, game, season) as found:
-        show_status(found.advance(), as_json=as_json)
-
-
-def open_round(db: Db, game: GameName, season: SeasonName = None, as_json: Json = False) -> None:
-    """Open the next round now."""
-    with opened(db, game, season) as found:
-        show_status(found.open_round(), as_json=as_json)
-
-
-def close_submissions(
-    db: Db, game: GameName, season: SeasonName = None, as_json: Json = False
-) -> None:
-    """Take no more versions."""
-    with opened(db, game, season) as found:
-        show_status(found.close_submissions(), as_json=as_json)
-
-
-def open_submissions(
-    db: Db, game: GameName, season: SeasonName = None, as_json: Json = False
-) -> None:
-    """Take versions again."""
-    with opened(db, game, season) as found:
-        show_status(found.open_submissions(), as_json=as_json)
-
-
 def open_finals(
     db: Db,
     game: GameName,
@@ -157,9 +129,3 @@ def set_finals_quota(
     """Change the quota for all finalists."""
     with opened(db, game, season) as found:
         show_status(found.set_finals_quota(quota), as_json=as_json)
-
-
-def close(db: Db, game: GameName, season: SeasonName = None, as_json: Json = False) -> None:
-    """Store the podium and close the season for good, stopping any finals early."""
-    with opened(db, game, season) as found:
-        show_status(found.close(), as_json=as_json)

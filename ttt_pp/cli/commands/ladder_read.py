@@ -16,17 +16,10 @@ from ttt_pp.cli.commands.ladder_shared import (
     show_matches,
     show_rows,
     show_standings,
-    show_status,
 )
 from ttt_pp.cli.output import note
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.files import write_whole
-
-
-def status(db: Db, game: GameName, season: SeasonName = None, as_json: Json = False) -> None:
-    """Show the season's state, round and next reset."""
-    with opened(db, game, season) as found:
-        show_status(found.status(), as_json=as_json)
 
 
 def standings(

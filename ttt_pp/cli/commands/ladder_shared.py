@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -42,6 +42,17 @@ def opened(db: Path, game: str, season: str | None) -> Iterator[Season]:
 
     with Ladder(db) as ladder:
         yield ladder.season(game, season)
+
+
+def status_command(method: str, summary: str) -> Callable[..., None]:
+    """Return the command that calls a `Season` method without arguments, and prints the status."""
+
+    def command(db: Db, game: GameName, season: SeasonName = None, as_json: Json = False) -> None:
+        with opened(db, game, season) as found:
+            show_status(getattr(found, method)(), as_json=as_json)
+
+    command.__name__, command.__doc__ = method, summary
+    return command
 
 
 def read_policy(file: Path | None, settings: list[str] | None, **defaults: Any) -> Policy:
