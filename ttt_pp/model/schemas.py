@@ -65,7 +65,7 @@ class Between:
         def plain(value: Any) -> Any:
             if isinstance(value, bool) or not isinstance(value, family):
                 return None  # pydantic's own strict float would take whatever has __float__
-            return int(value) if kind is int else value
+            return int(value) if isinstance(value, Integral) else value
 
         limits = Field(ge=self.low, le=self.high)
         return handler(Annotated[kind, limits, BeforeValidator(plain), must_be(expected)])
