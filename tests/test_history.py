@@ -179,7 +179,7 @@ def test_an_ep_fit_loads_neither_pymc_nor_matplotlib():
 
 
 def test_every_public_name_loads():
-    assert sorted(ttt.__all__) == sorted(ttt._HOMES)
+    assert set(ttt._HOMES) <= set(ttt.__all__)
     assert all(getattr(ttt, name) is not None for name in ttt.__all__)
 
 

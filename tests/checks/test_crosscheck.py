@@ -8,6 +8,7 @@ from scipy.stats import norm
 import ttt_pp as ttt
 from ttt_pp.checks import scenarios
 from ttt_pp.checks.verdicts import ASPECTS
+from ttt_pp.likelihoods.probit import Probit
 from ttt_pp.mcmc import MAX_NUTS_SIZE
 from ttt_pp.model.internal import inside
 
@@ -59,8 +60,8 @@ def test_a_wrong_engine_fails_a_verdict_that_the_right_one_passes(
 
 
 def test_a_wrong_draw_margin_inside_the_engine_is_caught(history, check, monkeypatch):
-    right = ttt.model.problem.draw_margin_factor
-    monkeypatch.setattr("ttt_pp.model.problem.draw_margin_factor", lambda p: 2 * right(p))
+    right = Probit.margin_factor
+    monkeypatch.setattr(Probit, "margin_factor", lambda self, p: 2 * right(self, p))
     result = ttt.cross_check(history, methods=["joint"], nuts=check.fits["nuts"])
     assert check.verdict("joint", "evidence") == "agree"
     assert result.verdict("joint", "evidence") == "disagree"

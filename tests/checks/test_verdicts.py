@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 import ttt_pp as ttt
-from ttt_pp.checks.estimates import MAX_PAIRS, Pairs
+from ttt_pp.checks.estimates import MAX_PAIRS, SkillPairs
 from ttt_pp.checks.verdicts import RISK, judge
 from ttt_pp.checks.wording import headline
 from ttt_pp.model.internal import inside
@@ -93,7 +93,7 @@ def test_pairs_are_distinct_players_and_spread_over_the_field(count):
     history.add_events([ttt.Event(0, [[k, home], [k + 1]], win) for k in range(count - 1)])
     record = inside(history).record
     owner = record.table.layout.skills.competitor
-    first, second = ([record.table.keys[i] for i in owner[side]] for side in Pairs.of(record))
+    first, second = ([record.table.keys[i] for i in owner[side]] for side in SkillPairs.of(record))
     pairs = {frozenset(pair) for pair in zip(first, second, strict=True)}
     assert len(pairs) == len(first) == min(MAX_PAIRS, count * (count - 1) // 2)
     assert all(len(pair) == 2 for pair in pairs)

@@ -112,7 +112,7 @@ def test_ctrl_c_ends_quietly_and_writes_nothing(run, monkeypatch):
     def interrupt(*args, **options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(ttt.History, "converge", interrupt)
+    monkeypatch.setattr(ttt.History, "fit", interrupt)
     assert run("rate all.csv --out curves.csv", status=130).out == ""
     assert not Path("curves.csv").exists()
 

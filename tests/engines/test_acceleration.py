@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from tests.ep import hard_histories
 
 import ttt_pp as ttt
+from tests.engines import hard_histories
 from tests.support import history_of, random_case
 from ttt_pp.engines.factorized import mixing, newton
 from ttt_pp.engines.factorized.coarse_correction import CoarseCorrection

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tests.ep import hard_histories
 
 import reference
 import ttt_pp as ttt
+from tests.engines import hard_histories
 from tests.support import history_of, moments, random_case
-from ttt_pp.engines import filtering
+from ttt_pp.engines.filter import forward as filtering
 from ttt_pp.engines.filter.rolling import rolling_forecasts
 from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem
@@ -74,7 +74,7 @@ def test_rolling_forecasts_are_those_of_a_fit_on_earlier_times():
     skills = problem.skills
     assert np.isnan(mean[skills.time < 4]).all()
     for time in range(4, 8):
-        past = history_of(inside(history).record.select(problem.table.time < time))
+        past = ttt.history.history_of(inside(history).record.select(problem.table.time < time))
         fit = past.converge(epsilon=1e-9)
         for skill in np.flatnonzero(skills.time == time):
             expected = fit.skill_at(problem.table.keys[skills.competitor[skill]], time)

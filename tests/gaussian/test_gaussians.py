@@ -7,7 +7,7 @@ from scipy import linalg, sparse
 import reference
 import ttt_pp as ttt
 from tests.support import history_of, random_case
-from ttt_pp.engines.joint import schedule
+from ttt_pp.gaussian import schedule
 from ttt_pp.gaussian.correlated import CorrelatedGaussian
 from ttt_pp.gaussian.factored import FactoredGaussian
 from ttt_pp.gaussian.iterative import IterativeGaussian

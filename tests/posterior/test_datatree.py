@@ -9,6 +9,7 @@ import ttt_pp as ttt
 from tests.arviz_support import compare_unrounded, for_arviz
 from ttt_pp.engines.compat import quiet_imports
 from ttt_pp.likelihoods.pointwise import log_likelihood
+from ttt_pp.model.internal import inside
 
 with quiet_imports():
     import arviz as az
@@ -48,7 +49,7 @@ def test_the_likelihood_of_each_kind_of_event():
     for outcome in (ttt.Outcome.ranking([1, 0, 1]), ttt.Outcome.scores([2, 6, 0])):
         history.add_events([ttt.Event(1, ["a", "b", "c"], outcome)])
     history.record_winner("a", "b", 1)
-    found = log_likelihood(history.filter()._problem, np.tile([0.5, 1.0, -1.0], (400, 1)))
+    found = log_likelihood(inside(history.filter()).problem, np.tile([0.5, 1.0, -1.0], (400, 1)))
     lead, gaps, margin = [0.5, 1.5], np.array([[2.0, -1], [-1, 2]]), 0.2533471031 * math.sqrt(2)
     box = multivariate_normal(lead, gaps, seed=0).cdf(
         [np.inf, margin], lower_limit=[margin, -margin]

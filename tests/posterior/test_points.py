@@ -136,7 +136,7 @@ def test_no_query_on_a_filter_sees_a_later_result(drift, time):
 def test_draws_answer_as_the_gaussian_that_they_came_from(fit_by, from_draws, drift):
     history, count = history_under(drift), 20_000
     joint = fit_by(history, "joint")
-    draws = joint._beliefs.gaussian().draws(count, np.random.default_rng(0))
+    draws = inside(joint).beliefs.gaussian().draws(count, np.random.default_rng(0))
     for ask in (
         lambda fit: fit.skill_at("a", 6.5),
         lambda fit: fit.skill_difference("a", "b", time=7, other_time=20),

@@ -13,9 +13,9 @@ import typer
 
 from ttt_pp.cli.options import Reading
 from ttt_pp.cli.output import progress
+from ttt_pp.model import methods
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.internal import inside
-from ttt_pp.model.solution import Method as MethodName
 from ttt_pp.model.words import counted
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ttt_pp.posterior import Posterior
 
 
-Method = enum.StrEnum("Method", get_args(MethodName))  # type: ignore[misc]
+Method = enum.StrEnum("Method", get_args(methods.Method))  # type: ignore[misc]
 
 
 def _option(text: str, **more: Any) -> Any:

@@ -67,7 +67,7 @@ def tail(t: float) -> Moments:
 
 @inlined
 def log_cdf(t: float) -> float:
-    if t > 0:
+    if t >= 0:
         return math.log1p(-0.5 * math.erfc(t * _ROOT_HALF))
     return -0.5 * t * t - LOG_ROOT_TWO_PI - math.log(tail(t)[0])
 

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ttt_pp.model.arrays import Floats, freeze
+from ttt_pp.model.methods import Method
 
 if TYPE_CHECKING:
     from xarray import DataTree
-
-Method = Literal["factorized", "joint", "filter", "nuts", "importance"]
 
 
 @dataclass(frozen=True)

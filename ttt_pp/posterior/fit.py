@@ -15,10 +15,11 @@ from ttt_pp.model.drift import Drift
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import Outcome, as_list, as_member, as_ordered
 from ttt_pp.model.gaussian import Gaussian
+from ttt_pp.model.methods import Method
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.ranges import POSITIVE, check_count
 from ttt_pp.model.record import Record
-from ttt_pp.model.solution import Convergence, Method, Solution
+from ttt_pp.model.solution import Convergence, Solution
 from ttt_pp.posterior.fitted import Fitted
 from ttt_pp.posterior.queries import Seed, SkillQueries, When
 

@@ -14,9 +14,10 @@ import xarray as xr
 
 from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.clock import Clock, TimeKind
+from ttt_pp.model.methods import Method
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Settings
-from ttt_pp.model.solution import Convergence, Method, Solution
+from ttt_pp.model.solution import Convergence, Solution
 from ttt_pp.model.table import EventTable
 from ttt_pp.model.version import VERSION
 from ttt_pp.storage.drifts import decode_drift, encode_drift

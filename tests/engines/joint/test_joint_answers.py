@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import reference
 import ttt_pp as ttt
 from tests.support import history_of, moments, random_case
-from ttt_pp.engines.joint import schedule
+from ttt_pp.gaussian import schedule
 from ttt_pp.model.internal import inside
 
 CASES = reference.histories()

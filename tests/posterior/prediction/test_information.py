@@ -112,13 +112,13 @@ def test_a_large_field_is_not_paired_exhaustively(monkeypatch):
         history.register(key, prior=ttt.Gaussian(rng.normal(0, 3), rng.uniform(0.2, 3)))
     fit = history.filter()
     exhaustive = fit.best_pairings(range(300))
-    sizes, estimate = [], pairings.pair_information
+    sizes, estimate = [], pairings.Lead
 
     def counting(gap, *rest):
         sizes.append(len(gap))
         return estimate(gap, *rest)
 
-    monkeypatch.setattr(pairings, "pair_information", counting)
+    monkeypatch.setattr(pairings, "Lead", counting)
     monkeypatch.setattr(pairings, "_ALL_PAIRS", 100)
     assert fit.best_pairings(range(300)).equals(exhaustive)
     # Each meets 32 neighbours and the 32 least known, against 44,850 pairs in all.

@@ -11,7 +11,6 @@ import typer
 from ttt_pp.cli import fitting
 from ttt_pp.cli.options import Reading, with_history_options
 from ttt_pp.cli.output import note, print_json
-from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.errors import InvalidParameter, NonFiniteResult
 from ttt_pp.model.internal import inside
 
@@ -82,6 +81,7 @@ def simulate(
 def _fixtures(
     file: Path | None, reading: Reading, rng: np.random.Generator, sizes: dict[str, Any]
 ) -> Record:
+    from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
     from ttt_pp.tables.league import make_league
     from ttt_pp.tables.options import Options
 

@@ -47,7 +47,7 @@ class GaussianBeliefs(Beliefs):
 
     def _make(self, correlated: bool, until: float | None) -> SkillGaussian | CorrelatedGaussian:
         problem, state, skills = self.problem, self.solution.state, self.problem.skills
-        centre = None if self.causal else self.solution.mean
+        centre = None if self.causal or until is not None else self.solution.mean
         if correlated:
             kind = FactoredGaussian if self.correlated else CorrelatedGaussian
             return kind(problem, Sites.stored(problem, state, until), centre)
