@@ -3,13 +3,17 @@
 import numpy as np
 
 import ttt_pp as ttt
+from ttt_pp import likelihoods
 from ttt_pp.model.internal import inside
 
 
 def history_of(case, **changes):
     """Build the history of a raw case, shaped like those of ``reference.stored``."""
     model = dict(case["model"])
-    drift = ttt.ConstantDrift(model.pop("gamma"))
+    drift = ttt.ConstantDrift(model.pop("gamma", 0.03))
+    for kind in ("rank_likelihood", "score_likelihood"):
+        for name, values in case.get(kind, {}).items():
+            model[kind] = likelihoods.BUILT_IN[name](**values)
     history = ttt.History(**({"drift": drift} | model | changes))
     for key, own in case.get("competitors", {}).items():
         history.register(
@@ -30,10 +34,13 @@ def event_of(raw):
         for team, shares in zip(raw["teams"], weights, strict=True)
     ]
     if "scores" in raw:
-        outcome = ttt.Outcome.scores(raw["scores"], score_sigma=raw.get("score_sigma"))
+        outcome = ttt.Outcome.scores(
+            raw["scores"], score_sigma=raw.get("score_sigma"), ranks=raw.get("ranks")
+        )
     else:
         outcome = ttt.Outcome.ranking(raw["ranks"])
-    return ttt.Event(raw["time"], teams, outcome)
+    stakes = {name: raw[name] for name in ("importance", "noise") if name in raw}
+    return ttt.Event(raw["time"], teams, outcome, **stakes)
 
 
 def moments(fit, labels):

@@ -98,6 +98,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "likelihoods":
+        return import_module("ttt_pp.likelihoods")
     if name not in __all__:
         raise AttributeError(f"module 'ttt_pp' has no attribute {name!r}")
     home = _HOMES.get(name, "model.drifts" if name.endswith("Drift") else "model.errors")

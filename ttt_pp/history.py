@@ -21,6 +21,7 @@ from ttt_pp.model.events import Event, Member, Outcome, as_list
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.internal import Facade, inside
 from ttt_pp.model.ledger import Ledger
+from ttt_pp.model.likelihood import RankLikelihood, ScoreLikelihood
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
@@ -59,8 +60,10 @@ class History(Facade[Ledger]):
         The standard deviation of an effect's prior, if it is not ``sigma``.
     unknown_keys : {"reject", "prior"}
         Whether a prediction about a stranger raises `UnknownKey` or uses the prior.
+    rank_likelihood, score_likelihood : Likelihood
+        How ranks and scores depend on the gap between teams. See `ttt_pp.likelihoods`.
     **drift_parameters
-        Other values for the drift's parameters, by name: ``gamma=0.1``.
+        Other values for the drift's or a likelihood's parameters: ``gamma=0.1``, ``score_nu=3``.
 
     Notes
     -----
@@ -80,6 +83,8 @@ class History(Facade[Ledger]):
         score_scale: float = 1.0,
         effect_sigma: float | None = None,
         unknown_keys: Literal["reject", "prior"] = "reject",
+        rank_likelihood: RankLikelihood = DEFAULT_MODEL.rank_likelihood,
+        score_likelihood: ScoreLikelihood = DEFAULT_MODEL.score_likelihood,
         **drift_parameters: float,
     ) -> None:
         model = DEFAULT_MODEL.updated(
@@ -92,6 +97,8 @@ class History(Facade[Ledger]):
             score_scale=score_scale,
             effect_sigma=effect_sigma,
             unknown_keys=unknown_keys,
+            rank_likelihood=rank_likelihood,
+            score_likelihood=score_likelihood,
         ).updated(**drift_parameters)
         record = Record.of(EventTable.from_events([]), model)
         self._inside = Ledger(record, unsaid=list(MODEL_CHECKS))
@@ -138,9 +145,12 @@ class History(Facade[Ledger]):
         """Record a tie between two competitors. It needs ``p_draw > 0``."""
         self._inside.add([Event(time, [[first], [second]], _DRAW)])
 
-    def event(self, time: Time) -> EventBuilder:
-        """Start an event: ``history.event(3).team(["a"]).team(["b"]).winner(0).commit()``."""
-        return EventBuilder(time, self._inside.add)
+    def event(self, time: Time, *, importance: float = 1.0, noise: float = 1.0) -> EventBuilder:
+        """Start an event: ``history.event(3).team(["a"]).team(["b"]).winner(0).commit()``.
+
+        `Event` documents ``importance`` and ``noise``.
+        """
+        return EventBuilder(time, self._inside.add, importance=importance, noise=noise)
 
     def add_events(self, events: Iterable[Event]) -> None:
         """Record events, in any order of time. If one is refused, none is recorded."""

@@ -5,7 +5,8 @@ import dataclasses
 import numpy as np
 
 from ttt_pp.gaussian.chains import MarkovChains
-from ttt_pp.likelihoods.fields import draws
+from ttt_pp.likelihoods.events import PairEvents, kinds_of
+from ttt_pp.likelihoods.fields.draws import draw_results
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
@@ -23,20 +24,27 @@ def draw_skills(problem: Problem, rng: np.random.Generator) -> Floats:
     return problem.prior.mean + chains.realise(shocks)[:, 0]
 
 
-def draw_results(problem: Problem, skills: Floats, rng: np.random.Generator) -> Floats:
-    """Draw each team's rank or score given the skills, shape ``(teams,)``."""
-    table, scale = problem.table, problem.record.model.score_scale
+def played_with(record: Record, skills: Floats, rng: np.random.Generator) -> Record:
+    """Return a record's fixtures with outcomes drawn given the skills, each once."""
+    problem, scale = Problem(record.with_plain_importance()), record.model.score_scale
+    table = problem.table
     if not len(table):
-        return np.zeros(0)
+        return record
     means = problem.by_team(skills[problem.skills.of_member] * table.weight)
-    return draws.draw_results(
-        table, rng, means, *problem.team_variances, np.full(len(means), scale)
+    result = draw_results(table, rng, means, *problem.team_variances, np.full(len(means), scale))
+    rank = np.array(table.rank) if table.has_both.any() else table.rank
+    for events in kinds_of(problem, ~problem.has_closed_form):
+        one = table.event_start[events]
+        first, second, sign = PairEvents.of(problem, events).draw(means[one] - means[one + 1], rng)
+        result[one], result[one + 1] = (sign < 0, sign > 0) if first is None else (first, second)
+        if table.has_both[events[0]]:
+            rank[one], rank[one + 1] = sign < 0, sign > 0
+    return dataclasses.replace(
+        record, table=dataclasses.replace(record.table, result=result, rank=rank)
     )
 
 
 def replay(record: Record, rng: np.random.Generator) -> tuple[Record, Floats]:
     """Return the same fixtures with new outcomes, and the skills that these were drawn from."""
-    problem = Problem(record)
-    skills = draw_skills(problem, rng)
-    table = dataclasses.replace(record.table, result=draw_results(problem, skills, rng))
-    return dataclasses.replace(record, table=table), skills
+    skills = draw_skills(Problem(record), rng)
+    return played_with(record, skills, rng), skills

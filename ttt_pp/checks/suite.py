@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ttt_pp import likelihoods
 from ttt_pp.checks.crosscheck import DRAWS, cross_check, with_exact
 from ttt_pp.checks.estimates import Estimate, Moments, SkillPairs
 from ttt_pp.checks.result import CrossCheck
@@ -45,7 +46,12 @@ class Scenario:
         """Return a new copy of the history."""
         stored = self._stored
         drifts = (BUILT_IN[name](**values) for name, values in stored["drift"].items())
-        history = History(drift=reduce(operator.add, drifts), **stored["model"])
+        chosen: dict[str, Any] = {
+            kind: likelihoods.BUILT_IN[name](**values)
+            for kind in ("rank_likelihood", "score_likelihood")
+            for name, values in stored.get(kind, {}).items()
+        }
+        history = History(drift=reduce(operator.add, drifts), **chosen, **stored["model"])
         for key, own in stored["competitors"].items():
             history.register(
                 key,
@@ -97,10 +103,13 @@ def _event(stored: Mapping[str, Any]) -> Event:
         for team, shares in zip(stored["teams"], weights, strict=True)
     ]
     if "scores" in stored:
-        outcome = Outcome.scores(stored["scores"], score_sigma=stored.get("score_sigma"))
+        outcome = Outcome.scores(
+            stored["scores"], score_sigma=stored.get("score_sigma"), ranks=stored.get("ranks")
+        )
     else:
         outcome = Outcome.ranking(stored["ranks"])
-    return Event(_time(stored["time"]), teams, outcome)
+    stakes = {name: stored[name] for name in ("importance", "noise") if name in stored}
+    return Event(_time(stored["time"]), teams, outcome, **stakes)
 
 
 def scenarios() -> dict[str, Scenario]:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ttt_pp.model.arguments import check_progress
 from ttt_pp.model.errors import InvalidParameter
@@ -75,7 +78,17 @@ class Engine:
             check_progress(given.get("progress"))
             epsilon = POSITIVE.check("epsilon", given.get("epsilon", EPSILON))
             given = {"max_iter": MAX_ITER} | given | {"epsilon": epsilon}
-        return self.solver(problem, start=start, **given)
+        solution, combine = (
+            self.solver(problem, start=start, **given),
+            problem.table.per_recorded_event,
+        )
+        # An event is as doubtful as the worst of its copies.
+        doubts = {
+            k: combine(v, np.maximum) for k, v in solution.state.items() if k.startswith("loo_")
+        }
+        return dataclasses.replace(
+            solution, loo=combine(solution.loo), state={**solution.state, **doubts}
+        )
 
     def beliefs(self, problem: Problem, solution: Solution) -> Beliefs:
         """Return what one of this engine's solutions says of skills at any times."""

@@ -92,6 +92,12 @@ class MarkovChains:
         _thin(self.move, self.noise, np.array(skills, np.intp), chains.move, chains.noise)
         return chains
 
+    def marginal_variances(self) -> Floats:
+        """Return the variance of each skill."""
+        marginals = np.zeros(self.noise.shape)
+        _marginals(self.move, self.noise, marginals)
+        return marginals[:, 0, 0]
+
     def variances(self, contrasts: csr_array) -> Floats:
         """Return the variance of each row of ``contrasts``, whose indices must be sorted."""
         starts, skills = contrasts.indptr.astype(np.intp), contrasts.indices.astype(np.intp)

@@ -1,5 +1,6 @@
 """The dense algebra of the front."""
 
+import numpy as np
 from scipy.linalg.blas import dgemm
 from scipy.linalg.lapack import dpotrf, dtrtri
 
@@ -19,7 +20,15 @@ def inverse_root(covariance: Floats) -> Floats:
     return dtrtri(root, lower=True, overwrite_c=True)[0]
 
 
-def subtract_gram(target: Floats, rows: Floats) -> None:
-    """Subtract ``rowsᵀ rows`` from the C-contiguous ``target``, in place."""
+def signed_inverse_root(matrix: Floats) -> tuple[Floats, Floats, float]:
+    """Return ``W`` and signs with ``matrix⁻¹ = Wᵀ diag(signs) W``, and ``log |det matrix|``."""
+    scale = np.abs(matrix.diagonal()) ** -0.5
+    sizes, axes = np.linalg.eigh(matrix * scale * scale[:, None])
+    log_determinant = np.log(np.abs(sizes)).sum() - 2 * np.log(scale).sum()
+    return axes.T * scale / np.sqrt(np.abs(sizes))[:, None], np.sign(sizes), float(log_determinant)
+
+
+def subtract_product(target: Floats, left: Floats, right: Floats) -> None:
+    """Subtract ``leftᵀ right``, which is symmetric, from the C-contiguous ``target``, in place."""
     if target.size:
-        dgemm(-1.0, rows.T, rows.T, beta=1.0, c=target.T, trans_b=True, overwrite_c=True)
+        dgemm(-1.0, left.T, right.T, beta=1.0, c=target.T, trans_b=True, overwrite_c=True)

@@ -3,7 +3,9 @@
 With ``T`` the prior covariance of the gaps and ``Σ`` the sites' variances, the posterior
 comes from ``J = (T + Σ)⁻¹``. The filter is a block Cholesky factorization of ``T + Σ``. The
 smoother is Bryson and Frazier's, and gives the blocks on the diagonal of ``J``. Neither inverts a
-covariance of skills, so pinned competitors and singular drifts need no special case.
+covariance of skills, so pinned competitors and singular drifts need no special case. With
+negative sites ``T + Σ`` is indefinite, and a block's ``L Lᵀ`` becomes ``L S Lᵀ`` for some signs
+``S``.
 
 References
 ----------
@@ -18,8 +20,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ttt_pp.gaussian.blocks import Block, BlockPlan, Readings
-from ttt_pp.gaussian.dense import inverse_root, subtract_gram
+from ttt_pp.gaussian.dense import inverse_root, signed_inverse_root, subtract_product
 from ttt_pp.model.arrays import Floats, Indices
+from ttt_pp.model.errors import NonFiniteResult
 
 # Past this share of a site's variance in its innovation's, 1 − share has lost digits.
 _WEAK_SITE = 0.99
@@ -31,6 +34,11 @@ class _Stage(NamedTuple):
     whiten: Floats  # L⁻¹
     gain: Floats  # (L Lᵀ)⁻¹ C
     unexplained: Floats  # 1 − Σ diag (L Lᵀ)⁻¹
+    signs: Floats | None  # S, or None if all are positive
+
+
+def _signed(signs: Floats | None, rows: Floats) -> Floats:
+    return rows if signs is None else signs[:, None] * rows
 
 
 def _predict(block: Block, readings: Readings, front: Floats) -> tuple[Floats, Floats, Floats]:
@@ -41,10 +49,10 @@ def _predict(block: Block, readings: Readings, front: Floats) -> tuple[Floats, F
     return with_old, with_new, own
 
 
-def _advance(block: Block, front: Floats, white: Floats) -> Floats:
+def _advance(block: Block, front: Floats, white: Floats, signs: Floats | None) -> Floats:
     """Return the front's covariance after a block, given ``white = L⁻¹ C``."""
     front = block.noise.added_to(block.move.T.premultiply(block.move.multiply(front)))
-    subtract_gram(front, white)
+    subtract_product(front, white, _signed(signs, white))
     return front
 
 
@@ -57,7 +65,10 @@ class Factor:
         self._stages: list[_Stage] = []
         self._checkpoints: list[Floats] = []
         self.log_determinant = 0.0
-        """``log det (T + Σ)``."""
+        """``log |det (T + Σ)|``."""
+        self.signs = np.ones(len(site_variance))
+        """Those of the rows of `whitened`."""
+        self._negative_sites = int((site_variance < 0).sum())
         front: Floats = np.zeros((0, 0))
         segment = plan.schedule.segment
         for number, block in enumerate(plan.blocks):
@@ -65,24 +76,41 @@ class Factor:
                 self._checkpoints.append(front)
             front = self._filter(block, front)
 
+    @property
+    def is_proper(self) -> bool:
+        """Whether the prior times the sites is a Gaussian, by Sylvester's law of inertia."""
+        return int((self.signs < 0).sum()) == self._negative_sites
+
+    def _root(self, block: Block, total: Floats) -> tuple[Floats, Floats | None]:
+        try:
+            whiten = inverse_root(total)
+        except NonFiniteResult:
+            if not (self._negative_sites and np.isfinite(total).all()):
+                raise
+            whiten, self.signs[block.rows], log_determinant = signed_inverse_root(total)
+            self.log_determinant += log_determinant
+            return whiten, self.signs[block.rows]
+        self.log_determinant -= 2 * float(np.log(whiten.diagonal()).sum())
+        return whiten, None
+
     def _filter(self, block: Block, front: Floats) -> Floats:
         _, with_front, predicted = _predict(block, block.gaps, front)
         noise = self._site_variance[block.rows]
         total = predicted.copy()
         total.reshape(-1)[:: len(noise) + 1] += noise
-        whiten = inverse_root(total)
-        self.log_determinant -= 2 * float(np.log(whiten.diagonal()).sum())
-        unexplained = 1 - noise * np.einsum("ij,ij->j", whiten, whiten)
+        whiten, signs = self._root(block, total)
+        signed = _signed(signs, whiten)
+        unexplained = 1 - noise * np.einsum("ij,ij->j", whiten, signed)
         weak = np.flatnonzero(unexplained < 1 - _WEAK_SITE)
         if len(weak):
             # I − (D + Σ)⁻¹ Σ = (D + Σ)⁻¹ D, which subtracts nothing.
-            unexplained[weak] = np.einsum("ij,ij->j", whiten[:, weak], whiten @ predicted[:, weak])
+            unexplained[weak] = np.einsum("ij,ij->j", signed[:, weak], whiten @ predicted[:, weak])
         white = whiten @ with_front
-        self._stages.append(_Stage(whiten, whiten.T @ white, unexplained))
-        return _advance(block, front, white)
+        self._stages.append(_Stage(whiten, signed.T @ white, unexplained, signs))
+        return _advance(block, front, white, signs)
 
     def whitened(self, values: Floats) -> Floats:
-        """Return ``w`` with ``wᵀ w = valuesᵀ J values``, both of shape ``(gaps, q)``."""
+        """Return ``w`` with ``wᵀ S w = valuesᵀ J values``, both of shape ``(gaps, q)``."""
         white = values[self.plan.order]
         front: Floats = np.zeros((0, values.shape[1]))
         for block, stage in zip(self.plan.blocks, self._stages, strict=True):
@@ -96,7 +124,7 @@ class Factor:
         out = np.empty_like(white)
         adjoint: Floats = np.zeros((0, white.shape[1]))
         for block, stage in zip(self.plan.blocks[::-1], self._stages[::-1], strict=True):
-            own = stage.whiten.T @ white[block.rows] - stage.gain @ adjoint
+            own = stage.whiten.T @ _signed(stage.signs, white[block.rows]) - stage.gain @ adjoint
             out[self.plan.order[block.rows]] = own
             adjoint = block.gaps.load.T.multiply(own, onto=block.move.T.multiply(adjoint))
         return out
@@ -113,11 +141,11 @@ class Factor:
         """
         later: Floats = np.zeros((0, 0))
         for number in reversed(range(len(self._stages))):
-            block, (whiten, gain, _) = self.plan.blocks[number], self._stages[number]
+            block, (whiten, gain, _, signs) = self.plan.blocks[number], self._stages[number]
             pulled = gain @ later
             inverse = pulled @ gain.T
             owed = inverse.diagonal().copy()
-            inverse += whiten.T @ whiten
+            inverse += whiten.T @ _signed(signs, whiten)
             yield number, later, inverse, owed
             if number:
                 # Λ before = [move; load]ᵀ [[Λ, −Λ Gᵀ], [−G Λ, J]] [move; load]
@@ -165,16 +193,16 @@ class Factor:
         fronts = [self._checkpoints[first // self.plan.schedule.segment]]
         for block, stage in zip(self.plan.blocks[first:last], self._stages[first:], strict=False):
             with_front = _predict(block, block.gaps, fronts[-1])[1]
-            fronts.append(_advance(block, fronts[-1], stage.whiten @ with_front))
+            fronts.append(_advance(block, fronts[-1], stage.whiten @ with_front, stage.signs))
         return fronts
 
     def _skill_variances(self, number: int, front: Floats, later: Floats) -> tuple[Indices, Floats]:
         skills, readings, variance = self.plan.skills_of(number)
-        whiten, gain, _ = self._stages[number]
+        whiten, gain, _, signs = self._stages[number]
         with_old, with_new, with_gaps = _predict(self.plan.blocks[number], readings, front)
         row, column, value, _ = readings.load
         variance = variance + np.bincount(row, value * with_old[row, column], len(skills))
         white = with_gaps @ whiten.T
         with_new -= with_gaps @ gain
-        variance -= np.einsum("ij,ij->i", white, white)
+        variance -= np.einsum("ij,ij->i", white, _signed(signs, white.T).T)
         return skills, variance - np.einsum("ij,ij->i", with_new @ later, with_new)

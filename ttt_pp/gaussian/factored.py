@@ -44,7 +44,8 @@ class FactoredGaussian(MeasuredGaussian):
     def _variances(self, vectors: Floats) -> Floats:
         prior = self._prior.multiply(vectors)
         white = self._factor.whitened(self._problem.design @ prior)
-        return np.einsum("sq,sq->q", vectors, prior) - np.einsum("dq,dq->q", white, white)
+        signed = self._factor.signs[:, None] * white
+        return np.einsum("sq,sq->q", vectors, prior) - np.einsum("dq,dq->q", white, signed)
 
     @one_thread()
     def site_evidence(self) -> tuple[float, Floats, Floats]:

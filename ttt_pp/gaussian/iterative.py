@@ -53,7 +53,10 @@ class IterativeGaussian(MeasuredGaussian):
         """``D``: about the precision that each skill would have if all others were known."""
         problem, table = self._problem, self._problem.table
         _, better, worse, _ = problem.gaps
-        precision, teams = 1 / (problem.pair_noise + self.sites.variance), len(table.result)
+        precision, teams = (
+            (1 / (problem.pair_noise + self.sites.variance)).clip(0),
+            len(table.result),
+        )
         of_team = np.bincount(better, precision, teams) + np.bincount(worse, precision, teams)
         of_member = of_team[owners_of(table.team_start)] * table.weight**2
         return np.bincount(problem.skills.of_member, of_member, self._count).astype(float)
@@ -67,7 +70,8 @@ class IterativeGaussian(MeasuredGaussian):
     def _coarse_space(self) -> CoarseSpace:
         problem = self._problem
         moves = ~problem.record.settings.effect[problem.skills.competitor]
-        resistance = self._pull(problem.design @ moves[:, None].astype(float))[:, 0]
+        shifted = (problem.design @ moves.astype(float)) * (self.sites.variance > 0)
+        resistance = self._pull(shifted[:, None])[:, 0]
         return CoarseSpace(problem, self._chains, self._diagonal * moves, resistance * moves)
 
     def _precondition(self, residual: Floats) -> tuple[Floats, Floats]:

@@ -11,12 +11,14 @@ from scipy.sparse import csr_array
 
 from ttt_pp.gaussian.chains import MarkovChains
 from ttt_pp.gaussian.roots import square_root
-from ttt_pp.gaussian.sites import Sites, draw_noise
+from ttt_pp.gaussian.sites import FLAT, Sites, draw_noise
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.threads import one_thread
 
 _BATCH_VALUES = 4_000_000
+# The covariance of draws errs by about the square of what is left of their start.
+_WORN, _MOST_ROUNDS = 1e-3, 2_000
 
 
 def batches(count: int, height: int) -> list[slice]:
@@ -126,7 +128,35 @@ class MeasuredGaussian(SkillGaussian):
         return self.explained(misfit[:, None])[:, 0]
 
     def _deviations(self, count: int, rng: np.random.Generator) -> Floats:
+        if (self.sites.variance < 0).any():
+            return self._widened(count, rng)
         # A draw from the prior, less the posterior mean that measuring it would give.
         prior = self._prior.draws(count, rng)
         seen = self._problem.design @ prior + draw_noise(self._problem, self.sites, count, rng)
         return prior - self.explained(seen)
+
+    @cached_property
+    def _without_negative_sites(self) -> MeasuredGaussian:
+        variance = np.where(self.sites.variance < 0, FLAT, self.sites.variance)
+        return type(self)(self._problem, Sites(self.sites.location, variance))
+
+    def _widened(self, count: int, rng: np.random.Generator) -> Floats:
+        """Draw by Gibbs sampling between the skills and what the negative sites take away.
+
+        With ``Σ₊`` the covariance without them and ``N`` their precision made positive, the map
+        ``x → Σ₊ (N x + N^½ z) + N(0, Σ₊)`` leaves the wanted Gaussian unchanged. Its linear part
+        is also applied to a random vector, and the rounds end when it has worn that away.
+        """
+        narrow, rows = self._without_negative_sites, np.flatnonzero(self.sites.variance < 0)
+        design = self._problem.design[rows]
+        root = (-self._problem.pair_noise[rows] - self.sites.variance[rows])[:, None] ** -0.5
+        draws = narrow._deviations(count, rng)  # noqa: SLF001
+        trace = root * rng.standard_normal((len(rows), 1))
+        for _ in range(_MOST_ROUNDS):
+            pulls = root * (root * (design @ draws) + rng.standard_normal((len(rows), count)))
+            moved = narrow.multiply(design.T @ np.hstack([pulls, trace]))
+            draws = narrow._deviations(count, rng) + moved[:, :-1]  # noqa: SLF001
+            trace = root**2 * (design @ moved[:, -1:])
+            if np.abs(trace / root).max() < _WORN:
+                break
+        return draws

@@ -22,7 +22,10 @@ class Cavities(NamedTuple):
 
 
 class Sites(NamedTuple):
-    """Each gap as if it had been measured: ``location ~ N(gap, variance)``."""
+    """Each gap as if it had been measured: ``location ~ N(gap, variance)``.
+
+    Between two teams the variance may be negative, and the site then widens what it multiplies.
+    """
 
     location: Floats
     variance: Floats
@@ -30,8 +33,8 @@ class Sites(NamedTuple):
     @classmethod
     def from_natural(cls, precision: Floats, precision_mean: Floats) -> Sites:
         """Return the sites with these natural parameters, of which a precision may be 0."""
-        variance = 1 / np.clip(precision, 1 / FLAT, FLAT)
-        return cls(precision_mean * variance * (precision > 0), variance)
+        variance = np.where(precision < 0, -1, 1) / np.clip(np.abs(precision), 1 / FLAT, FLAT)
+        return cls(precision_mean * variance * (precision != 0), variance)
 
     @classmethod
     def stored(
@@ -81,8 +84,9 @@ def weigher(problem: Problem, sites: Sites) -> Callable[[Floats], Floats]:
     variance = own + sites.variance
     if not beside.any():
         return lambda values: (values.T / variance).T
-    root = cholesky_banded(np.array([variance, beside]), lower=True)
-    return lambda values: cho_solve_banded((root, True), values, check_finite=False)
+    # A negative site is alone in its event, so its sign can be taken out.
+    root, sign = cholesky_banded(np.array([abs(variance), beside]), lower=True), np.sign(variance)
+    return lambda values: (cho_solve_banded((root, True), values, check_finite=False).T * sign).T
 
 
 def draw_noise(problem: Problem, sites: Sites, count: int, rng: np.random.Generator) -> Floats:

@@ -5,45 +5,133 @@ from functools import cached_property
 
 import numpy as np
 
+from ttt_pp.gaussian.chains import MarkovChains
 from ttt_pp.gaussian.sites import FLAT, Cavities, Sites
-from ttt_pp.likelihoods.tilting import NOISE, OFFSET, SCORE, TIE, WIN, Observed
-from ttt_pp.model.arrays import Floats, Indices
+from ttt_pp.likelihoods import normal
+from ttt_pp.likelihoods.cases import LEAST_PRECISION
+from ttt_pp.likelihoods.events import PairEvents, kinds_of
+from ttt_pp.likelihoods.tilting import NOISE, NOTHING, OFFSET, SCORE, TIE, WIN, Observed
+from ttt_pp.model.arrays import Flags, Floats, Indices
 from ttt_pp.model.problem import Problem
 
 
 class Observations:
     """One observation of each gap.
 
+    A likelihood that is not log-concave can call for a site of negative precision, and too many of
+    those leave no Gaussian. So each is limited to what is sure to be safe, until `free_sites`.
+
     Attributes
     ----------
     is_gaussian : ndarray of bool, shape (gaps,)
         Where the likelihood is a Gaussian site already, whatever the cavity.
-    noise : ndarray, shape (gaps,)
-        The variance that an observation adds to its gap.
-    constant : ndarray, shape (events,)
-        What completes each event's ``log Z``, such as the Jacobian of the scores' units.
     """
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        scored, counts = problem.table.scored, np.diff(problem.gaps.start)
-        self.is_gaussian = np.repeat(scored, counts)
-        self.noise = np.repeat(problem.score_variance, counts)
-        self.constant = -math.log(problem.record.model.score_scale) * (counts * scored)
+        table, counts = problem.table, np.diff(problem.gaps.start)
+        self._scores = table.scored & problem.has_closed_form & (table.importance > 0)
+        self.is_gaussian = np.repeat(self._scores, counts)
+        self._kinds = kinds_of(problem, ~problem.has_closed_form)
+        self._case_gaps = problem.gaps.start[np.concatenate([np.zeros(0, int), *self._kinds])]
+
+    @cached_property
+    def constant(self) -> Floats:
+        """What completes each event's ``log Z``, such as the Jacobian of the scores' units."""
+        problem, scale = self._problem, self._problem.record.model.score_scale
+        constant = -math.log(scale) * (np.diff(problem.gaps.start) * self._scores)
+        if (powered := self._scores & (problem.table.importance != 1)).any():
+            events = PairEvents.of(problem, powered)
+            variance = events.sigma**2 + events.score_sigma**2
+            constant[powered] = normal.log_constant(
+                variance, problem.table.importance[powered], scale
+            )
+        return constant
 
     @cached_property
     def rows(self) -> Observed:
         """The observations in the problem's order."""
-        problem, scored = self._problem, self.is_gaussian
-        _, better, worse, tied = problem.gaps
-        bound, result = problem.draw_margins(better, worse), problem.table.result
-        margins = result[better[scored]] - result[worse[scored]]
+        problem, table, scored = self._problem, self._problem.table, self.is_gaussian
+        start, better, worse, tied = problem.gaps
+        bound = problem.draw_margins(better, worse)
+        margins = table.result[better[scored]] - table.result[worse[scored]]
         bound[scored] = margins / problem.record.model.score_scale
-        return Observed.of(np.where(scored, SCORE, np.where(tied, TIE, WIN)), self.noise, bound)
+        form = np.where(scored, SCORE, np.where(tied, TIE, WIN))
+        noise: Floats | float = 0.0
+        if scored.any():
+            noise = scored * np.repeat(problem.score_variance * problem.noise_share, np.diff(start))
+        if not table.importance.all():
+            form[np.repeat(table.importance == 0, np.diff(start))] = NOTHING
+        rows = Observed.of(form, noise, bound)
+        return self._with_cases(rows) if self._kinds else rows
+
+    def _with_cases(self, rows: Observed) -> Observed:
+        problem, table, gaps = self._problem, self._problem.table, self._problem.gaps
+        # Ties get a tape of their own, so that wins do not pay for them.
+        parts = [e[gaps.tied[gaps.start[e]] == tie] for e in self._kinds for tie in (False, True)]
+        parts = [events for events in parts if len(events)]
+        self._case_gaps = gaps.start[np.concatenate(parts)]
+        side = np.where(gaps.better[gaps.start[:-1]] == table.event_start[:-1], 1.0, -1.0)
+        groups = [(PairEvents.of(problem, e), table.importance[e], side[e]) for e in parts]
+        rows = rows.with_cases(self._case_gaps, groups)
+        concave = all(events.likelihood.is_log_concave for events, *_ in groups)
+        least = 0.0 if concave else self._safe_precision[self._case_gaps]
+        rows.cases[:, LEAST_PRECISION] = least
+        return rows
+
+    @cached_property
+    def _safe_precision(self) -> Floats:
+        """The least precision of each gap's site under which every cavity is sure to be proper.
+
+        Sites of precisions ``−τ`` on skills of prior variances ``V`` are safe if ``Σ τ V < 1`` for
+        each competitor. Its first ``k`` events get ``1 − 1 / (1 + 9k)`` of that allowance, which
+        owes nothing to later events. The Cauchy–Schwarz inequality carries this over to gaps.
+        """
+        problem, skills = self._problem, self._problem.skills
+        count = np.bincount(skills.of_member, minlength=len(skills.time))
+        before = 1 + 9.0 * skills.played
+        share = 9 / (before * (before + 9 * count))
+        variance = MarkovChains.of(problem).marginal_variances() / share
+        of_team = problem.by_team(variance[skills.of_member] * problem.table.weight**2)
+        of_team = of_team + problem.performance_noise
+        return -1 / np.maximum(of_team[problem.gaps.better] + of_team[problem.gaps.worse], 1 / FLAT)
+
+    def free_sites(self, free: Flags | bool) -> None:
+        """Lift the limit on negative precisions for these gaps, and set it for all others."""
+        cases, gaps = self.rows.cases, self._case_gaps
+        cases[:, LEAST_PRECISION] = np.where(free, -np.inf, self._safe_precision)[gaps]
+
+    def within_limits(self, sites: Sites, cavities: Cavities) -> Sites:
+        """Return sites raised to their limits, each with the same pull at its cavity's mean."""
+        if not (sites.variance < 0).any():
+            return sites
+        least = np.full(len(sites.variance), -np.inf)
+        least[self._case_gaps] = self.rows.cases[:, LEAST_PRECISION]
+        precision, precision_mean = sites.natural
+        raised = np.maximum(least - precision, 0)
+        return Sites.from_natural(precision + raised, precision_mean + raised * cavities.mean)
+
+    def limited(self, sites: Sites) -> Flags:
+        """Return which sites are negative and at their limit."""
+        if not (negative := sites.variance < 0).any():
+            return negative
+        return negative & np.isclose(sites.variance * self._safe_precision, 1, rtol=1e-6)
+
+    def diagnostics(self, sites: Sites) -> dict[str, float | bool | str]:
+        """Count the sites that are negative and those held at their limit, if there are any."""
+        counts = {"negative_sites": sites.variance < 0, "limited_sites": self.limited(sites)}
+        found = {name: int(flags.sum()) for name, flags in counts.items()}
+        return dict(found) if found["negative_sites"] else {}
+
+    @cached_property
+    def noise(self) -> Floats:
+        """The variance that each observation adds to its gap."""
+        own = self.rows.values[:, NOISE]
+        return own.copy() if own.any() else np.broadcast_to(0.0, len(own))
 
     def shifted(self, gaps: Indices, offset: Floats | float, *noises: Floats) -> Observed:
         """Return the rows of some gaps, for a caller that leaves out a mean and some noises."""
-        rows = self.rows.take(gaps)
+        rows, _ = self.rows.take(gaps), self.noise
         del self.rows  # A large fit would hold them twice.
         rows.values[:, OFFSET] = offset
         for noise in noises:
@@ -52,7 +140,8 @@ class Observations:
 
     def sites(self, location: Floats, variance: Floats) -> Sites:
         """Return the sites on the gaps, given what `tilting.site` found for each."""
-        return Sites(location, np.maximum(variance + self.noise, 1 / FLAT))
+        variance = variance + self.noise
+        return Sites(location, np.where(np.abs(variance) > 1 / FLAT, variance, 1 / FLAT))
 
     def match(self, cavities: Cavities) -> tuple[Sites, Floats]:
         """Return the sites that give each cavity its true moments, and each ``log Z``."""

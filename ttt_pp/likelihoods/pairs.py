@@ -4,8 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
+from ttt_pp.likelihoods.events import PairEvents
 from ttt_pp.likelihoods.tilting import TIE, WIN, Observed
 from ttt_pp.model.arrays import Floats
+from ttt_pp.model.likelihood import RankLikelihood
 
 SIGNS = 1, 0, -1
 """The outcomes: the first team wins, ties, or loses."""
@@ -22,14 +25,32 @@ class Lead(NamedTuple):
     variance: Floats
     noise: Floats
     margin: Floats
+    likelihood: RankLikelihood = DEFAULT_MODEL.rank_likelihood
+
+    def take(self, rows: Any) -> "Lead":
+        """Return the chosen pairs."""
+        return Lead(
+            self.mean[rows],
+            self.variance[rows],
+            self.noise[rows],
+            self.margin[rows],
+            self.likelihood,
+        )
 
     def observe(self, sign: Any) -> tuple[Floats, Floats]:
         """Return each outcome's log probability, and the share of the skills' variance left."""
         sign = np.broadcast_to(sign, self.mean.shape)
         possible = (sign != 0) | (self.margin > 0)
         rows = Observed.of(np.where((sign == 0) & possible, TIE, WIN), 0.0, self.margin)
-        tilted = rows.at(np.where(sign < 0, -self.mean, self.mean), self.variance)
-        kept = tilted.remaining + self.noise * tilted.curvature
+        if self.likelihood.is_gaussian:
+            tilted = rows.at(np.where(sign < 0, -self.mean, self.mean), self.variance)
+            kept = tilted.remaining + self.noise * tilted.curvature
+        else:
+            sign = np.where(possible, sign, 1.0)
+            events = PairEvents(self.likelihood, np.sqrt(self.noise), self.margin, sign)
+            rows = rows.with_cases(slice(None), [(events, 1.0, 1.0)])
+            tilted = rows.at(self.mean, self.variance - self.noise)
+            kept = tilted.remaining
         return np.where(possible, tilted.log_z, -np.inf), kept
 
     def log_chances(self) -> Floats:

@@ -17,25 +17,27 @@ def is_quick(problem: Problem, draws: int) -> bool:
     """Whether `log_likelihood` takes seconds at most."""
     gaps = np.diff(problem.gaps.start).astype(float)
     work = np.where(gaps > 1, gaps * np.maximum(gaps, _POINTS), 1.0)
+    work[~problem.has_closed_form] = _POINTS
     return bool(work.sum() * draws <= _QUICK_WORK)
 
 
 def log_likelihood(problem: Problem, skills: Floats) -> Floats:
     """Return shape ``(draws, events)`` for ``skills`` of shape ``(draws, skills)``."""
     start, better, worse, _ = problem.gaps
-    observations, noise = Observations(problem), np.maximum(problem.team_noise, _LEAST_NOISE)
+    observations = Observations(problem)
+    noise = np.maximum(problem.team_noise, _LEAST_NOISE)
     leads = problem.design @ skills.T
-    found = np.empty((len(problem.table), len(skills)))
+    found = np.zeros((len(problem.table), len(skills)))
     pairs = np.diff(start) == 1
     gap = start[:-1][pairs]
     rows, variance = observations.rows.take(gap), noise[better[gap]] + noise[worse[gap]]
     for draw in range(len(skills)):
         found[pairs, draw] = rows.at(leads[gap, draw], variance).log_z
-    for event in np.flatnonzero(~pairs):
+    for event in np.flatnonzero(~pairs & (problem.table.importance > 0)):
         gaps = np.arange(start[event], start[event + 1])
         covariance = of_gaps(np.diag(noise[np.append(better[gaps], worse[gaps][-1])]))
         found[event] = _of_field(observations.rows.take(gaps), leads[gaps].T, covariance)
-    return found.T + observations.constant
+    return problem.table.per_recorded_event(found.T + observations.constant)
 
 
 def _of_field(rows: Observed, leads: Floats, covariance: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Wins and ties under Gaussian performances: ``d > margin``, or ``|d| ≤ margin``.
 
-EP's moments come first. NUTS's densities, which follow, share no code with them.
+EP's moments share no code with the two densities, which are NUTS's.
 
 References
 ----------
@@ -9,15 +9,17 @@ Herbrich, Minka and Graepel (2006), TrueSkill: a Bayesian skill rating system.
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
+
+import numpy as np
 
 from ttt_pp.gaussian import tails
-from ttt_pp.gaussian.densities import log_cdf, log_pdf, scalar_log_cdf, scalar_log_pdf
+from ttt_pp.gaussian.densities import log_pdf, scalar_log_cdf, scalar_log_pdf
 from ttt_pp.gaussian.tails import LOG_ROOT_TWO_PI, Moments
+from ttt_pp.model.arrays import Floats
 from ttt_pp.model.compiled import inlined, sqrt
-from ttt_pp.model.likelihood import RankLikelihood
-from ttt_pp.model.namespace import namespace
-from ttt_pp.model.ranges import is_symbolic
+from ttt_pp.model.likelihood import RankFixture, RankLikelihood, Ranks
+from ttt_pp.model.namespace import special_namespace
 
 # Below this width, a difference of two CDFs cancels, and the density across it is nearly flat.
 _NARROW = 1e-3
@@ -27,10 +29,30 @@ _NARROW = 1e-3
 class Probit(RankLikelihood):
     """The gap in performances, which is Gaussian, decides against the draw margin."""
 
-    def margin_factor(self, p_draw: Any) -> Any:
-        from scipy.special import erfinv
+    is_gaussian: ClassVar[bool] = True
+    is_log_concave: ClassVar[bool] = True
 
-        return math.sqrt(2) * (namespace(p_draw).erfinv if is_symbolic(p_draw) else erfinv)(p_draw)
+    def log_density(self, outcome: Ranks, gap: Any, xp: Any) -> Any:
+        lead, margin, tie = gap / outcome.sigma, outcome.margin / outcome.sigma, outcome.tied
+        distance = xp.abs(lead)
+        narrow = margin * (1 + distance) < _NARROW
+        wide = xp.where(narrow, 1.0, margin)
+        upper = xp.log_ndtr(xp.where(tie, wide - distance, outcome.sign * lead - margin))
+        lower = xp.log_ndtr(-wide - distance)
+        between = upper + xp.log(-xp.expm1(xp.where(tie, lower - upper, -1.0)))
+        series = (
+            xp.log(2 * xp.where(tie, margin, 1.0)) + log_pdf(lead) + (lead**2 - 1) * margin**2 / 6
+        )
+        return xp.where(tie, xp.where(narrow, series, between), upper)
+
+    def sample(self, fixture: RankFixture, gap: Floats, rng: np.random.Generator) -> Floats:
+        performance = rng.normal(gap, fixture.sigma)
+        return np.sign(performance) * (np.abs(performance) >= fixture.margin)
+
+    def margin_factor(self, p_draw: Any) -> Any:
+        if not self.is_gaussian:
+            return super().margin_factor(p_draw)
+        return math.sqrt(2) * special_namespace(p_draw).erfinv(p_draw)
 
 
 @inlined
@@ -61,22 +83,6 @@ def log_z(tied: bool, mean: float, variance: float, margin: float) -> float:
     if tails.is_narrow(centre, half):
         return math.log(2 * half * share) - 0.5 * centre * centre - LOG_ROOT_TWO_PI
     return tails.log_cdf(half - centre) + math.log(share)
-
-
-def pair_log_density(outcome: Any, lead: Any, margin: Any) -> Any:
-    """Return the log probability that the first of two teams wins (1), ties (0) or loses (−1).
-
-    ``lead`` is its expected lead and ``margin`` the draw margin, both in sds of the difference.
-    """
-    xp = namespace(lead)
-    tie, distance = xp.eq(outcome, 0), xp.abs(lead)
-    narrow = margin * (1 + distance) < _NARROW
-    wide = xp.where(narrow, 1.0, margin)
-    upper = log_cdf(xp.where(tie, wide - distance, outcome * lead - margin))
-    lower = log_cdf(-wide - distance)
-    between = upper + xp.log1mexp(xp.where(tie, lower - upper, -1.0))
-    series = xp.log(2 * xp.where(tie, margin, 1.0)) + log_pdf(lead) + (lead**2 - 1) * margin**2 / 6
-    return xp.where(tie, xp.where(narrow, series, between), upper)
 
 
 @inlined

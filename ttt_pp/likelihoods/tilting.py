@@ -19,12 +19,12 @@ from numpy.typing import NDArray
 
 from ttt_pp.gaussian.sites import FLAT
 from ttt_pp.gaussian.tails import Moments
-from ttt_pp.likelihoods import normal, probit
-from ttt_pp.model.arrays import Floats
+from ttt_pp.likelihoods import cases, normal, probit
+from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.compiled import allocation_free, inlined
 
-WIN, TIE, SCORE = 0, 1, 2
-"""The closed forms: a gap above its margin, within it, or seen through Gaussian noise."""
+WIN, TIE, SCORE, NOTHING, CASE = range(5)
+"""A gap is above its margin, within it, seen through noise, unobserved, or left to `cases`."""
 OFFSET, NOISE, BOUND = 0, 1, 2
 """The columns of `Observed.values`."""
 
@@ -37,11 +37,15 @@ class Observed(NamedTuple):
     form : ndarray, shape (rows,)
     values : ndarray, shape (rows, 3)
         What is added to the gap's mean, what is added to its variance, and the draw margin or the
-        margin of the scores in skill units.
+        margin of the scores in skill units, or the number of the case.
+    tapes, cases : ndarray
+        What `cases.tabulate` made.
     """
 
     form: NDArray[np.int8]
     values: Floats
+    tapes: Indices = np.zeros((0, 4), np.int32)
+    cases: Floats = np.zeros((0, 0))
 
     @classmethod
     def of(cls, form: Any, noise: Any, bound: Any) -> Observed:
@@ -50,6 +54,13 @@ class Observed(NamedTuple):
         values[:, NOISE], values[:, BOUND] = noise, bound
         return cls(np.array(form, np.int8), values)
 
+    def with_cases(self, rows: Any, groups: Any) -> Observed:
+        """Overwrite some rows by the events of groups as `cases.tabulate` takes them, in turn."""
+        tapes, table, noise = cases.tabulate(groups)
+        self.form[rows] = CASE
+        self.values[rows, NOISE], self.values[rows, BOUND] = noise, np.arange(len(noise))
+        return self._replace(tapes=tapes, cases=table)
+
     def take(self, rows: Any) -> Observed:
         """Return a copy of the chosen rows."""
         return self._replace(form=self.form.take(rows), values=self.values.take(rows, axis=0))
@@ -57,7 +68,8 @@ class Observed(NamedTuple):
     def limits(self) -> tuple[Floats, Floats]:
         """Return the range to which each win or tie confines its gap."""
         tied, margin = self.form == TIE, self.values[:, BOUND]
-        return np.where(tied, -margin, margin), np.where(tied, margin, np.inf)
+        lower = np.where(self.form == NOTHING, -np.inf, np.where(tied, -margin, margin))
+        return lower, np.where(tied, margin, np.inf)
 
     def at(self, mean: Any, variance: Any) -> Tilted:
         """Observe gaps of shape ``(rows,)`` or ``(rows, columns)``."""
@@ -88,14 +100,26 @@ def tilt(observed: Observed, row: int, mean: float, variance: float) -> Moments:
         return probit.tilt_win(mean, variance, values[row, BOUND])
     if form == TIE:
         return probit.tilt_tie(mean, variance, values[row, BOUND])
-    return normal.tilt(mean, variance, values[row, BOUND])
+    if form == SCORE:
+        return normal.tilt(mean, variance, values[row, BOUND])
+    if form == NOTHING:
+        return 0.0, 0.0, 1.0
+    return cases.assess(observed.tapes, observed.cases[int(values[row, BOUND])], mean, variance)[1]
 
 
 @inlined
 def assess(observed: Observed, row: int, mean: float, variance: float) -> tuple[float, Moments]:
     """Return ``log Z`` and the moments of one row."""
-    form, values, moments = observed.form[row], observed.values, tilt(observed, row, mean, variance)
+    form, values = observed.form[row], observed.values
+    if form == CASE:
+        case = observed.cases[int(values[row, BOUND])]
+        return cases.assess(
+            observed.tapes, case, mean + values[row, OFFSET], variance + values[row, NOISE]
+        )
+    moments = tilt(observed, row, mean, variance)
     mean, variance = mean + values[row, OFFSET], variance + values[row, NOISE]
+    if form == NOTHING:
+        return 0.0, moments
     if form == SCORE:
         return normal.log_z(mean, variance, values[row, BOUND]), moments
     return probit.log_z(form == TIE, mean, variance, values[row, BOUND]), moments
@@ -107,7 +131,7 @@ def site(observed: Observed, row: int, mean: float, moments: Moments) -> tuple[f
     if observed.form[row] == SCORE:
         return observed.values[row, BOUND], 0.0
     # The floor leaves the site of a foregone conclusion flat, at its cavity's mean.
-    curvature = max(moments[1], 1 / FLAT)
+    curvature = moments[1] if abs(moments[1]) > 1 / FLAT else 1 / FLAT
     return mean + observed.values[row, OFFSET] + moments[0] / curvature, moments[2] / curvature
 
 

@@ -13,8 +13,10 @@ from ttt_pp.model.words import counted
 class EventBuilder:
     """Collects teams and an outcome. Nothing is recorded before `commit`."""
 
-    def __init__(self, time: Time, record: Callable[[list[Event]], object]) -> None:
-        self._time = time
+    def __init__(
+        self, time: Time, record: Callable[[list[Event]], object], **stakes: float
+    ) -> None:
+        self._time, self._stakes = time, stakes
         self._record = record
         self._teams: list[tuple[Member, ...]] = []
         self._outcome: Outcome | None = None
@@ -50,9 +52,16 @@ class EventBuilder:
         self._outcome, self._winner = Outcome.ranking(ranks), None
         return self
 
-    def scores(self, scores: Iterable[float], *, score_sigma: float | None = None) -> Self:
-        """Set each team's score. Higher is better."""
-        self._outcome, self._winner = Outcome.scores(scores, score_sigma=score_sigma), None
+    def scores(
+        self,
+        scores: Iterable[float],
+        *,
+        score_sigma: float | None = None,
+        ranks: Iterable[float] | None = None,
+    ) -> Self:
+        """Set each team's score. Higher is better. For two teams, ``ranks`` can say who won."""
+        self._outcome = Outcome.scores(scores, score_sigma=score_sigma, ranks=ranks)
+        self._winner = None
         return self
 
     def winner(self, index: int) -> Self:
@@ -74,5 +83,5 @@ class EventBuilder:
                 f"The event at time {self._time} has no outcome. "
                 "Call ranking(), scores() or winner() before commit()."
             )
-        self._record([Event(self._time, self._teams, outcome)])
+        self._record([Event(self._time, self._teams, outcome, **self._stakes)])
         self._committed = True

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ttt_pp.model.kernel_cache import KernelCache
@@ -41,6 +42,11 @@ def allocation_free(function: Kernel) -> Kernel:
     return _cached(function, **_NO_RUNTIME)
 
 
+def generated(function: Kernel) -> Kernel:
+    """Like `allocation_free`, for a closure. It is cached only inside the kernels that call it."""
+    return cast(Kernel, numba.njit(no_cpython_wrapper=True, **_OPTIONS | _NO_RUNTIME)(function))
+
+
 def vectorised(function: Kernel) -> Kernel:
     """Like `allocation_free`, but the compiler may reorder sums, to use vector instructions."""
     return _cached(function, **_NO_RUNTIME, fastmath={"reassoc", "contract"})
@@ -50,6 +56,26 @@ def inlined(function: Kernel) -> Kernel:
     """Compile a function that allocates nothing into the kernels that call it."""
     options = _OPTIONS | _NO_RUNTIME | {"no_cpython_wrapper": True}
     return cast(Kernel, numba.njit(forceinline=True, **options)(function))
+
+
+SCRATCH = 256
+"""The numbers that `scratch` has room for."""
+
+
+@intrinsic
+def scratch(typing_context: Any) -> Any:
+    """An array of `SCRATCH` numbers on the stack of the kernel that calls this."""
+    kind = numba.float64[::1]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(kind)(context, builder)
+        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=SCRATCH)
+        count, width = (context.get_constant(numba.intp, size) for size in (SCRATCH, 8))
+        layout = {"shape": [count], "strides": [width], "itemsize": width}
+        context.populate_array(array, data=data, meminfo=None, **layout)
+        return array._getvalue()  # noqa: SLF001
+
+    return kind(), generate
 
 
 @intrinsic

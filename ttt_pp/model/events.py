@@ -118,11 +118,14 @@ class Outcome:
         One for each team, in the order that the teams are listed in.
     score_sigma : float or None
         Replaces the model's ``score_sigma`` for this event.
+    ranks : tuple of float or None
+        Beside two teams' scores, who won.
     """
 
     kind: Literal["ranks", "scores"]
     values: tuple[float, ...]
     score_sigma: float | None = None
+    ranks: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in ("ranks", "scores"):
@@ -132,6 +135,15 @@ class Outcome:
         object.__setattr__(self, "values", values)
         if self.score_sigma is not None:
             POSITIVE.check("score_sigma", self.score_sigma)
+        if self.ranks is not None:
+            ranks = tuple(FINITE.check("A rank", rank) for rank in as_ordered(self.ranks, "ranks"))
+            if self.kind != "scores" or not len(ranks) == len(values) == 2:
+                raise InvalidParameter(
+                    f"The outcome has {counted(len(ranks), 'rank')} beside "
+                    f"{counted(len(values), self.kind[:-1])}, but ranks can only go with the "
+                    "scores of two teams. Give two of each, or one kind alone."
+                )
+            object.__setattr__(self, "ranks", ranks)
 
     @classmethod
     def ranking(cls, ranks: Iterable[float]) -> Outcome:
@@ -139,9 +151,20 @@ class Outcome:
         return cls("ranks", tuple(as_ordered(ranks, "ranks")))
 
     @classmethod
-    def scores(cls, scores: Iterable[float], *, score_sigma: float | None = None) -> Outcome:
-        """Each team's score. Higher is better, and the margins between scores are observed."""
-        return cls("scores", tuple(as_ordered(scores, "scores")), score_sigma)
+    def scores(
+        cls,
+        scores: Iterable[float],
+        *,
+        score_sigma: float | None = None,
+        ranks: Iterable[float] | None = None,
+    ) -> Outcome:
+        """Each team's score. Higher is better, and the margins between scores are observed.
+
+        For two teams, ``ranks`` says who won where the scores do not: a shoot-out, or a win with
+        fewer points. Both then observe the same performances.
+        """
+        order = None if ranks is None else tuple(as_ordered(ranks, "ranks"))
+        return cls("scores", tuple(as_ordered(scores, "scores")), score_sigma, order)
 
     @classmethod
     def winner(cls, index: int, team_count: int) -> Outcome:
@@ -166,16 +189,34 @@ class Event:
         Two or more teams, each a list of keys or `Member` objects.
     outcome : Outcome
         With one value for each team.
+    importance : float
+        A power on the event's likelihood: 3 counts it as three such events, and 0 as none. For
+        three or more teams it must be a whole number.
+    noise : float
+        Multiplies the standard deviation of the performances around the skills, and the draw
+        margin. A longer match has less.
     """
 
     time: Time
     teams: Teams
     outcome: Outcome
+    importance: float
+    noise: float
 
-    def __init__(self, time: Time, teams: Iterable[Any], outcome: Outcome) -> None:
+    def __init__(
+        self,
+        time: Time,
+        teams: Iterable[Any],
+        outcome: Outcome,
+        *,
+        importance: float = 1.0,
+        noise: float = 1.0,
+    ) -> None:
         read_time(time)
         try:
             seats = as_teams(teams)
+            object.__setattr__(self, "importance", NON_NEGATIVE.check("importance", importance))
+            object.__setattr__(self, "noise", POSITIVE.check("noise", noise))
             if not isinstance(outcome, Outcome):
                 raise InvalidParameter(
                     f"The outcome is {outcome!r}. Make it with Outcome.ranking, .scores or .winner."

@@ -63,6 +63,8 @@ class Layout:
     _competitor: Indices
     _result: Floats
     _scored: Flags
+    _rank: Floats
+    _repeat: Flags
     _competitor_count: int
 
     @cached_property
@@ -78,6 +80,7 @@ class Layout:
             self._time,
             self._team_start[self._event_start],
             self._competitor,
+            ~self._repeat,
             self._competitor_count,
         )
         skills = Skills(chain_start, owners_of(chain_start), time, played, of_member, event_count)
@@ -100,12 +103,20 @@ class Layout:
             better = np.delete(order, self._event_start[1:] - 1)
             worse = np.delete(order, self._event_start[:-1])
             scored = self._scored[event[better]]
-        return Gaps(start, better, worse, (self._result[better] == self._result[worse]) & ~scored)
+        tied = (self._result[better] == self._result[worse]) & ~scored
+        if scored.any():
+            tied |= self._rank[better] == self._rank[worse]
+        return Gaps(start, better, worse, tied)
 
 
 @compiled
 def _number_skills(
-    order: Indices, time: Floats, member_start: Indices, competitor: Indices, count: int
+    order: Indices,
+    time: Floats,
+    member_start: Indices,
+    competitor: Indices,
+    counts: Flags,
+    count: int,
 ) -> tuple[Indices, Floats, Indices, Indices, Indices]:
     """Number each competitor's distinct times in one pass, and lay the chains out in a second."""
     latest = np.full(count, -np.inf)
@@ -130,6 +141,6 @@ def _number_skills(
             if last_event[who] < 0 or latest[who] != time[event]:
                 skill_time[of_member[member]] = latest[who] = time[event]
                 played[of_member[member]] = event_count[who]
-            event_count[who] += last_event[who] != event
+            event_count[who] += last_event[who] != event and counts[event]
             last_event[who] = event
     return chain_start, skill_time, played, of_member, event_count

@@ -11,6 +11,7 @@ from ttt_pp.model.advice import Check
 from ttt_pp.model.clock import read_time
 from ttt_pp.model.errors import warn
 from ttt_pp.model.events import Event, Member
+from ttt_pp.model.parameters import Model
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Changes, collect_changes
 from ttt_pp.model.solution import Solution
@@ -115,7 +116,7 @@ class Ledger:
         clock = self._clock
         for event in events:
             clock = clock.joined(read_time(event.time)[0], event.time)
-        if doubtful := [event for event in events if _needs_a_closer_look(event)]:
+        if doubtful := [e for e in events if _needs_a_closer_look(e, self._record.model)]:
             table = EventTable.from_events(doubtful)
             settings = {key: self._rules_of(key) | changes.get(key, {}) for key in table.keys}
             Record.of(table, self._record.model, settings).checked()
@@ -145,8 +146,13 @@ def _keys_alone(keys: Iterable[Hashable]) -> EventTable:
     return dataclasses.replace(EventTable.from_events([]), keys=tuple(keys))
 
 
-def _needs_a_closer_look(event: Event) -> bool:
-    """Whether an event has a tie, a repeated key or a zero weight, which `Record` may refuse."""
-    members, values = [m for team in event.teams for m in team], event.outcome.values
-    tied = event.outcome.kind == "ranks" and len(set(values)) < len(values)
-    return tied or len({m.key for m in members if m.weight}) < len(members)
+def _needs_a_closer_look(event: Event, model: Model) -> bool:
+    """Whether an event has anything that `Record` may refuse, such as a tie or a repeated key."""
+    members, outcome = [m for team in event.teams for m in team], event.outcome
+    if outcome.kind == "scores":
+        unusual = outcome.ranks is not None or not model.score_likelihood.is_gaussian
+    else:
+        unusual = len(set(outcome.values)) < len(outcome.values)
+    if len(event.teams) > 2:
+        unusual |= event.importance != 1 or not model.rank_likelihood.is_gaussian
+    return unusual or len({m.key for m in members if m.weight}) < len(members)

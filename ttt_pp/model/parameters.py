@@ -9,7 +9,7 @@ from typing import Any, Literal
 from ttt_pp.model.drift import Drift, check_drift
 from ttt_pp.model.drifts import ConstantDrift
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.likelihood import RankLikelihood, ScoreLikelihood
+from ttt_pp.model.likelihood import RankLikelihood, ScoreLikelihood, check_likelihood
 from ttt_pp.model.ranges import FINITE, NON_NEGATIVE, POSITIVE, PROBABILITY, Range, is_symbolic
 
 _RANGES = {
@@ -48,6 +48,13 @@ class Model:
             if not (is_symbolic(value) or (name == "effect_sigma" and value is None)):
                 object.__setattr__(self, name, allowed.check(name, value))
         check_drift(self.drift)
+        check_likelihood("rank_likelihood", self.rank_likelihood, RankLikelihood, "Logistic()")
+        check_likelihood("score_likelihood", self.score_likelihood, ScoreLikelihood, "Poisson(1.3)")
+        if taken := _likelihood_names(self).keys() & _RANGES:
+            raise InvalidParameter(
+                f"A likelihood's parameter would be named {min(taken)}, as one of the model's is. "
+                "Rename it, or read the model's own from the outcome."
+            )
         if self.unknown_keys not in ("reject", "prior"):
             raise InvalidParameter(
                 f"unknown_keys is {self.unknown_keys!r}, but must be 'reject' or 'prior'."
@@ -60,35 +67,57 @@ class Model:
         return 0.0 if drawless else self.rank_likelihood.margin_factor(self.p_draw)
 
     def ranges(self) -> dict[str, Range]:
-        """Return the range of every numeric parameter, the drift's included, by name."""
-        own = self.drift.ranges()
-        return _RANGES | {full: own[name] for full, name in _drift_names(self.drift).items()}
+        """Return the range of every numeric parameter, its parts' included, by name."""
+        parts = _part_names(self).items()
+        return _RANGES | {full: getattr(self, part).ranges()[name] for full, (part, name) in parts}
 
     def values(self) -> dict[str, Any]:
-        """Return the value of every numeric parameter, the drift's included, by name."""
-        own = self.drift.parameters()
+        """Return the value of every numeric parameter, named as in `ranges`."""
         values = {name: getattr(self, name) for name in _RANGES}
         if self.effect_sigma is None:
             values["effect_sigma"] = self.sigma
-        return values | {full: own[name] for full, name in _drift_names(self.drift).items()}
+        for full, (part, name) in _part_names(self).items():
+            values[full] = getattr(self, part).parameters()[name]
+        return values
 
     def updated(self, **changes: Any) -> Model:
-        """Return this model with other fields, or other parameters of its drift, by name."""
+        """Return this model with other fields, or other parameters of its parts, by name."""
         fields = [f.name for f in dataclasses.fields(self)]
         model = dataclasses.replace(self, **{k: v for k, v in changes.items() if k in fields})
         rest = {k: v for k, v in changes.items() if k not in fields}
         if not rest:
             return model
-        names = _drift_names(model.drift)
+        names = _part_names(model)
         if unknown := rest.keys() - names.keys():
             raise InvalidParameter(
                 f"The model has no parameter {min(unknown)!r}. "
                 f"It has {', '.join([*fields, *names])}."
             )
-        drift = model.drift.with_parameters(**{names[k]: v for k, v in rest.items()})
-        return dataclasses.replace(model, drift=drift)
+        by_part: dict[str, dict[str, Any]] = {}
+        for full, value in rest.items():
+            by_part.setdefault(names[full][0], {})[names[full][1]] = value
+        parts = {part: getattr(model, part).with_parameters(**own) for part, own in by_part.items()}
+        return dataclasses.replace(model, **parts)
 
 
-def _drift_names(drift: Drift) -> dict[str, str]:
-    """Map the drift's parameters, prefixed where the model has the name too, to their own."""
-    return {f"drift_{name}" if name in _RANGES else name: name for name in drift.ranges()}
+def outcome_parameters(model: Model) -> list[str]:
+    """Return the parameters that only the likelihoods read, and that all competitors share."""
+    return ["p_draw", "score_sigma", "score_scale", *_likelihood_names(model)]
+
+
+def _likelihood_names(model: Model) -> dict[str, tuple[str, str]]:
+    """Map each parameter of the likelihoods, with its prefix, to its field and its name there."""
+    return {
+        f"{kind}_{name}": (f"{kind}_likelihood", name)
+        for kind in ("rank", "score")
+        for name in getattr(model, f"{kind}_likelihood").ranges()
+    }
+
+
+def _part_names(model: Model) -> dict[str, tuple[str, str]]:
+    """Add the drift's parameters, which are prefixed only where their own name is taken."""
+    others = _likelihood_names(model)
+    return {
+        f"drift_{name}" if name in _RANGES or name in others else name: ("drift", name)
+        for name in model.drift.ranges()
+    } | others

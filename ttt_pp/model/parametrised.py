@@ -1,5 +1,6 @@
 """What drifts and likelihoods share: named parameters, each with its range."""
 
+import copy
 import dataclasses
 import math
 from dataclasses import dataclass
@@ -49,9 +50,15 @@ class Parametrised:
         return {name: getattr(self, name) for name in self.ranges()}
 
     def with_parameters(self, **values: Any) -> Self:
-        """Return this drift with other values for some parameters."""
+        """Return a copy with other values for some parameters."""
         self._check_names(values)
         return dataclasses.replace(self, **values)
+
+    def with_arrays(self, **values: Any) -> Self:
+        """Return a copy whose parameters are arrays, such as a value for each draw, unchecked."""
+        other = copy.copy(self)
+        vars(other).update(values)
+        return other
 
     def _check_names(self, values: dict[str, Any]) -> None:
         if unknown := values.keys() - self.ranges().keys():

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ttt_pp.model.arrays import Floats, Indices, owners_of, sum_runs
+from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of, sum_runs
 from ttt_pp.model.chains import running_totals
 from ttt_pp.model.drift import Steps
 from ttt_pp.model.dynamics import evaluate, first_covariance, stack
@@ -71,6 +72,10 @@ class Problem:
 
     record: Record
 
+    def __post_init__(self) -> None:
+        if (table := self.record.table.unrolled) is not self.record.table:
+            object.__setattr__(self, "record", dataclasses.replace(self.record, table=table))
+
     @property
     def table(self) -> EventTable:
         """The events."""
@@ -124,15 +129,46 @@ class Problem:
             return totals(of_member, owners_of(self.table.team_start), len(self.table.result))
         return sum_runs(of_member, self.table.team_start)
 
-    @cached_property
-    def team_noise(self) -> Floats:
+    def _stretched(self, of_team: Any, of_event: Floats) -> Floats:
+        return (
+            of_team
+            if (of_event == 1).all()
+            else of_team * of_event[owners_of(self.table.event_start)]
+        )
+
+    @property
+    def performance_noise(self) -> Floats:
         """The variance of each team's performance given the skills: ``Σ (weight · beta)²``."""
         table = self.table
-        return self.by_team((self.competitors.beta[table.competitor] * np.array(table.weight)) ** 2)
+        own = (self.competitors.beta[table.competitor] * np.array(table.weight)) ** 2
+        return self._stretched(self.by_team(own), table.noise**2)
+
+    @cached_property
+    def has_closed_form(self) -> Flags:
+        """Whether each event's likelihood is that of Gaussian performances, or none at all."""
+        table, model = self.table, self.record.model
+        scores = table.scored & ~table.has_both & model.score_likelihood.is_gaussian
+        ranks = ~table.scored & (table.importance == 1) & model.rank_likelihood.is_gaussian
+        return scores | ranks | (table.importance == 0)
+
+    @property
+    def noise_share(self) -> Floats:
+        """The share of each event's performance noise that lies between the skills and its sites.
+
+        Without a closed form it is 0: the likelihood has that noise in it, and the site is on the
+        gap in skills. An importance on Gaussian scores divides their variance.
+        """
+        power = self.table.importance
+        return self.has_closed_form / np.where(power > 0, power, 1.0)
+
+    @cached_property
+    def team_noise(self) -> Floats:
+        """The variance that each team adds to the gaps that the sites are on."""
+        return self._stretched(self.performance_noise, self.noise_share)
 
     @property
     def pair_noise(self) -> Floats:
-        """The variance of each gap given the skills."""
+        """The variance that its two teams add to each gap."""
         return self.team_noise[self.gaps.better] + self.team_noise[self.gaps.worse]
 
     def draw_margins(self, first: Any, second: Any) -> Floats:
@@ -144,7 +180,8 @@ class Problem:
         return factor * root(spread[first] + spread[second])
 
     def _margin_variance(self) -> Floats:
-        return self.by_team((self.competitors.beta**2)[self.table.competitor])
+        spread = self.by_team((self.competitors.beta**2)[self.table.competitor])
+        return self._stretched(spread, self.table.noise**2)
 
     @property
     def score_variance(self) -> Floats:
@@ -160,7 +197,7 @@ class Problem:
         """Each team's noise, its part of a squared margin, and its event's `score_variance`."""
         score_variance = self.score_variance[owners_of(self.table.event_start)]
         share = self.record.model.margin_factor**2 * self._margin_variance()
-        return self.team_noise, share, score_variance
+        return self.performance_noise, share, score_variance
 
     @cached_property
     def team_design(self) -> csr_array:

@@ -11,9 +11,13 @@ import numpy as np
 from ttt_pp.model.arrays import owners_of, sum_runs
 from ttt_pp.model.errors import InvalidParameter, TieWithoutDrawProbability
 from ttt_pp.model.events import MAX_TEAMS
+from ttt_pp.model.likelihood import Scores
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.settings import Changes, Settings
 from ttt_pp.model.table import EventTable
+
+MAX_FIELD_IMPORTANCE = 100
+"""The highest importance of an event of three or more teams, each unit of which costs a copy."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +39,22 @@ class Record:
         return Record(joined, self.settings.updated(joined.index, changes), self.model)
 
     def with_model(self, model: Model) -> Record:
-        """Return the same events under another model, which must allow their ties."""
+        """Return the same events under another model, which must allow their outcomes."""
         record = Record(self.table, self.settings, model)
+        record._check_likelihoods()
         record._check_ties()
         return record
 
     def select(self, events: Any) -> Record:
         """Return the chosen events (indices or a mask). All keys stay, with their indices."""
         return Record(self.table.select(events), self.settings, self.model)
+
+    def with_plain_importance(self) -> Record:
+        """Return the same events, each counted once, as they are to be drawn or forecast."""
+        if (self.table.importance == 1).all():
+            return self
+        table = dataclasses.replace(self.table, importance=np.array(1.0))
+        return Record(table, self.settings, self.model)
 
     def without_unplayed(self) -> Record:
         """Return this record without the keys that are in none of its events."""
@@ -56,6 +68,7 @@ class Record:
         self._check_values()
         self._check_seats()
         self._check_weights()
+        self._check_likelihoods()
         self._check_ties()
         return self
 
@@ -63,11 +76,22 @@ class Record:
         table = self.table
         teams = np.diff(table.event_start)
         events, by_team = np.arange(len(table) + 1), table.event_start
-        sigma, weight = table.score_sigma, table.weight
+        sigma, weight, power = table.score_sigma, table.weight, table.importance
         rules = (
             (~np.isfinite(table.time), events, "a time that is not finite"),
             ((teams < 2) | (teams > MAX_TEAMS), events, f"under 2 or over {MAX_TEAMS:,} teams"),
             ((sigma <= 0) | np.isinf(sigma), events, "a score_sigma that is not a positive number"),
+            (
+                ~np.isfinite(power) | (power < 0),
+                events,
+                "an importance that is not a number from 0",
+            ),
+            (
+                ~np.isfinite(table.noise) | (table.noise <= 0),
+                events,
+                "a noise that is not positive",
+            ),
+            (table.has_both & ((teams > 2) | ~table.scored), events, "ranks that need two scores"),
             (np.diff(table.team_start) < 1, by_team, "an empty team"),
             (~np.isfinite(table.result), by_team, "a rank or score that is not finite"),
             (
@@ -80,6 +104,44 @@ class Record:
             if broken.any():
                 event = int(starts.searchsorted(broken.argmax(), "right")) - 1
                 raise InvalidParameter(f"The {table.describe(event)} has {fault}. Mend or drop it.")
+
+    def _refuse(self, broken: Any, fault: str) -> None:
+        if np.any(broken):
+            raise InvalidParameter(f"The {self.table.describe(int(np.argmax(broken)))} has {fault}")
+
+    def _check_likelihoods(self) -> None:
+        table, model = self.table, self.model
+        ranks, scores = model.rank_likelihood, model.score_likelihood
+        if table.is_field.any():
+            power = table.importance
+            self._refuse(
+                table.is_field & ((power % 1 > 0) | (power > MAX_FIELD_IMPORTANCE)),
+                "three or more teams, so its importance must be a whole number up to "
+                f"{MAX_FIELD_IMPORTANCE}. To make it count for less, raise its noise instead.",
+            )
+        for likelihood, events, usual in (
+            (ranks, ~table.scored, "Probit"),
+            (scores, table.scored, "Normal"),
+        ):
+            if not likelihood.is_gaussian:
+                self._refuse(
+                    table.is_field & events,
+                    f"three or more teams, but {likelihood} is for two. Use {usual}(), or leave "
+                    "such events out.",
+                )
+        if not ranks.is_gaussian:
+            self._refuse(
+                table.has_both,
+                f"both ranks and scores, which needs Probit() and not {ranks}. Use that, or drop "
+                "the ranks or the scores.",
+            )
+        if not scores.is_gaussian:
+            first = table.event_start[:-1]
+            outcome = Scores.of(table.result[first], table.result[first + 1], 1.0, 1.0)
+            impossible, need = scores.fault(outcome)
+            if (broken := table.scored & impossible).any():
+                seen = " and ".join(f"{table.result[first[broken.argmax()] + i]:g}" for i in (0, 1))
+                self._refuse(broken, f"the scores {seen}, but {scores} needs {need}. Mend them.")
 
     def _check_seats(self) -> None:
         table = self.table
@@ -108,7 +170,7 @@ class Record:
             return
         idle = sum_runs(table.weight, table.team_start) == 0
         count = np.add.reduceat(idle.astype(int), table.event_start[:-1])
-        if (undecidable := (count > 1) & ~table.scored).any():
+        if (undecidable := (count > 1) & table.ranked).any():
             raise InvalidParameter(
                 f"The {table.describe(int(undecidable.argmax()))} ranks two teams whose weights "
                 "are all 0, so both perform at exactly 0. Give one of them a positive weight."

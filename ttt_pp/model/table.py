@@ -17,24 +17,29 @@ from ttt_pp.model.events import Event, Member, Outcome
 from ttt_pp.model.layout import Layout
 from ttt_pp.model.words import counted
 
-_DTYPES = {
-    "time": np.float64,
-    "scored": np.bool_,
-    "score_sigma": np.float64,
-    "event_start": np.int32,
-    "result": np.float64,
-    "team_start": np.int32,
-    "competitor": np.int32,
-    "weight": np.float64,
+COLUMNS = {
+    "time": ("event", np.float64),
+    "scored": ("event", np.bool_),
+    "score_sigma": ("event", np.float64),
+    "importance": ("event", np.float64),
+    "noise": ("event", np.float64),
+    "repeat": ("event", np.bool_),
+    "event_start": ("event_edge", np.int32),
+    "result": ("team", np.float64),
+    "rank": ("team", np.float64),
+    "team_start": ("team_edge", np.int32),
+    "competitor": ("member", np.int32),
+    "weight": ("member", np.float64),
 }
+"""What each column has one value for, and its type."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class EventTable:
     """Events, their teams and those teams' members, each level a run of the next.
 
-    The table takes over the arrays that it is given and makes them read-only. ``scored``,
-    ``score_sigma`` and ``weight`` may be given as one value for all, which then takes no memory.
+    The table takes over the arrays that it is given and makes them read-only. A column with a
+    default may be given as one value for all, which then takes no memory.
 
     Attributes
     ----------
@@ -47,10 +52,15 @@ class EventTable:
         Whether the results are scores rather than ranks.
     score_sigma : ndarray, shape (events,)
         NaN where the model's applies.
+    importance, noise : ndarray, shape (events,)
+    repeat : ndarray of bool, shape (events,)
+        Marks the copies that `unrolled` makes, which do not count as events played.
     event_start : ndarray, shape (events + 1,)
         Each event's run of teams.
     result : ndarray, shape (teams,)
         The team's rank or score.
+    rank : ndarray, shape (teams,)
+        Its rank where the event has both, and otherwise NaN.
     team_start : ndarray, shape (teams + 1,)
         Each team's run of members.
     competitor, weight : ndarray, shape (members,)
@@ -67,13 +77,17 @@ class EventTable:
     scored: Flags = dataclasses.field(default_factory=lambda: np.array(False))
     score_sigma: Floats = dataclasses.field(default_factory=lambda: np.array(np.nan))
     weight: Floats = dataclasses.field(default_factory=lambda: np.array(1.0))
+    importance: Floats = dataclasses.field(default_factory=lambda: np.array(1.0))
+    noise: Floats = dataclasses.field(default_factory=lambda: np.array(1.0))
+    rank: Floats = dataclasses.field(default_factory=lambda: np.array(np.nan))
+    repeat: Flags = dataclasses.field(default_factory=lambda: np.array(False))
 
     def __post_init__(self) -> None:
-        for name, dtype in _DTYPES.items():
+        sizes = {"event": len(self.time), "team": len(self.result), "member": len(self.competitor)}
+        for name, (level, dtype) in COLUMNS.items():
             array: Any = np.asarray(getattr(self, name), dtype=dtype)
             if array.ndim == 0:
-                size = len(self.competitor if name == "weight" else self.time)
-                array = np.broadcast_to(array, size)
+                array = np.broadcast_to(array, sizes[level])
             elif array.strides != (0,):
                 array = np.ascontiguousarray(array)
             freeze(array)
@@ -97,6 +111,9 @@ class EventTable:
             time=np.array(times),
             scored=np.array([event.outcome.kind == "scores" for event in events]),
             score_sigma=np.array([event.outcome.score_sigma or np.nan for event in events]),
+            importance=np.array([event.importance for event in events]),
+            noise=np.array([event.noise for event in events]),
+            rank=np.array([r for e in events for r in e.outcome.ranks or [np.nan] * len(e.teams)]),
             event_start=starts_of([len(event.teams) for event in events]),
             result=np.array([value for event in events for value in event.outcome.values]),
             team_start=starts_of([len(team) for team in teams]),
@@ -131,6 +148,8 @@ class EventTable:
             self.competitor,
             self.result,
             self.scored,
+            self.rank,
+            self.repeat,
             len(self.keys),
         )
 
@@ -141,7 +160,7 @@ class EventTable:
         index = dict(self.index)
         renumber = np.array([index.setdefault(key, len(index)) for key in other.keys], np.int32)
         example = other.clock.decode(other.time[:1]) or [None]
-        plain = ("time", "scored", "score_sigma", "result", "weight")
+        plain = COLUMNS.keys() - {"event_start", "team_start", "competitor"}
         return EventTable(
             keys=tuple(index),
             clock=self.clock.joined(other.clock, example[0]),
@@ -158,18 +177,57 @@ class EventTable:
     def select(self, events: Any) -> EventTable:
         """Return the chosen events (indices or a mask). All keys stay, with their indices."""
         teams, event_start = take_runs(self.event_start, events)
+        return self.of_teams(events, teams, event_start)
+
+    def of_teams(self, events: Any, teams: Any, event_start: Indices) -> EventTable:
+        """Return the chosen events with only the chosen teams, which begin at ``event_start``."""
         members, team_start = take_runs(self.team_start, teams)
+        chosen = {"event": events, "team": teams, "member": members}
+        columns: dict[str, Any] = {"event_start": event_start, "team_start": team_start}
+        for name, (level, _) in COLUMNS.items():
+            if level in chosen:
+                column = getattr(self, name)
+                is_uniform = column.strides == (0,) and len(column) > 1
+                columns[name] = column[0] if is_uniform else column[chosen[level]]
+        return dataclasses.replace(self, **columns)
+
+    @cached_property
+    def is_field(self) -> Flags:
+        """Whether each event has three or more teams."""
+        return np.diff(self.event_start) > 2
+
+    @cached_property
+    def has_both(self) -> Flags:
+        """Whether each event has ranks beside its scores."""
+        return ~np.isnan(self.rank[self.event_start[:-1]])
+
+    @property
+    def ranked(self) -> Flags:
+        """Whether each event has ranks, alone or beside scores."""
+        return ~self.scored | self.has_both
+
+    @cached_property
+    def _copies(self) -> EventTable | None:
+        repeated = self.is_field & (self.importance > 1)
+        if not repeated.any():
+            return None
+        events = np.repeat(np.arange(len(self)), np.where(repeated, self.importance, 1).astype(int))
         return dataclasses.replace(
-            self,
-            time=self.time[events],
-            scored=self.scored[events],
-            score_sigma=self.score_sigma[events],
-            event_start=event_start,
-            result=self.result[teams],
-            team_start=team_start,
-            competitor=self.competitor[members],
-            weight=self.weight[members],
+            self.select(events),
+            importance=np.where(repeated, 1.0, self.importance)[events],
+            repeat=np.diff(events, prepend=-1) == 0,
         )
+
+    @property
+    def unrolled(self) -> EventTable:
+        """These events, with each field of an importance above 1 recorded so many times instead."""
+        return self._copies or self
+
+    def per_recorded_event(self, values: Any, combine: np.ufunc = np.add) -> Any:
+        """Combine along the last axis the values of each event's copies."""
+        if not self.repeat.any():
+            return values
+        return combine.reduceat(values, np.flatnonzero(~self.repeat), axis=-1)
 
     @property
     def size_in_words(self) -> str:
@@ -180,7 +238,7 @@ class EventTable:
     def ties(self) -> Flags:
         """Whether each two adjacent teams of the ranked events tied."""
         gaps = self.layout.gaps
-        return gaps.tied[~np.repeat(self.scored, np.diff(gaps.start))]
+        return gaps.tied[np.repeat(self.ranked, np.diff(gaps.start))]
 
     def describe(self, event: int) -> str:
         """Name an event for a message."""
@@ -208,5 +266,8 @@ class EventTable:
                     "scores" if self.scored[number] else "ranks",
                     tuple(self.result[first:stop]),
                     None if np.isnan(sigma) else sigma,
+                    tuple(self.rank[first:stop]) if self.has_both[number] else None,
                 ),
+                importance=float(self.importance[number]),
+                noise=float(self.noise[number]),
             )

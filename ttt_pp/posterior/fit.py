@@ -6,8 +6,6 @@ import os
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ttt_pp.likelihoods.fields.outcomes import MAX_PREDICTED_TEAMS, OutcomeDistribution
 from ttt_pp.model.arguments import generator_of
 from ttt_pp.model.arrays import Floats
@@ -39,6 +37,7 @@ class Posterior(SkillQueries):
 
     Every prediction takes ``teams``, two or more lists of keys or `Member` objects, and ``time``,
     up to which drift is applied. With no time, each skill is that of the last appearance.
+    Those of results also take the event's ``noise``, as `Event` does.
     """
 
     def __init__(self, record: Record, solution: Solution) -> None:
@@ -75,7 +74,7 @@ class Posterior(SkillQueries):
 
     @property
     def diagnostics(self) -> dict[str, float | bool | str]:
-        """A sampler's checks by name, with a ``"warning"`` if it is not to be trusted."""
+        """A sampler's checks, with a ``"warning"`` if they fail, or EP's negative sites."""
         return dict(self._inside.solution.diagnostics)
 
     @property
@@ -154,12 +153,17 @@ class Posterior(SkillQueries):
 
         return [[team] if is_key(team) else team for team in as_ordered(teams, "teams")]
 
-    def _performances(self, teams: Iterable[Any], time: When) -> Performances:
+    def _performances(self, teams: Iterable[Any], time: When, noise: float = 1.0) -> Performances:
         from ttt_pp.posterior.prediction.lineup import performances_of
 
-        return performances_of(self._inside.beliefs, self._lineup(teams), self._position(time))
+        lineup, position = self._lineup(teams), self._position(time)
+        return performances_of(
+            self._inside.beliefs, lineup, position, POSITIVE.check("noise", noise)
+        )
 
-    def predict_outcome(self, teams: Iterable[Any], *, time: When = None) -> OutcomeDistribution:
+    def predict_outcome(
+        self, teams: Iterable[Any], *, time: When = None, noise: float = 1.0
+    ) -> OutcomeDistribution:
         """Return the probability of every finishing order, ties included.
 
         It takes `MAX_PREDICTED_TEAMS` teams at most.
@@ -167,16 +171,23 @@ class Posterior(SkillQueries):
         from ttt_pp.likelihoods.fields.orders import outcome_distribution
 
         remedy = "Use predict_win_probabilities() or predict_ranking(), which take any number."
-        return outcome_distribution(self._performances(_few(teams, remedy), time))
+        return outcome_distribution(self._performances(_few(teams, remedy), time, noise))
 
-    def predict_win_probabilities(self, teams: Iterable[Any], *, time: When = None) -> list[float]:
+    def predict_win_probabilities(
+        self, teams: Iterable[Any], *, time: When = None, noise: float = 1.0
+    ) -> list[float]:
         """Return each team's probability of being first alone. Ties for first take the rest."""
         from ttt_pp.likelihoods.fields.orders import win_probabilities
 
-        return list(win_probabilities(self._performances(teams, time)).tolist())
+        return list(win_probabilities(self._performances(teams, time, noise)).tolist())
 
     def predict_ranking(
-        self, teams: Iterable[Any], ranks: Iterable[float] | Outcome, *, time: When = None
+        self,
+        teams: Iterable[Any],
+        ranks: Iterable[float] | Outcome,
+        *,
+        time: When = None,
+        noise: float = 1.0,
     ) -> float:
         """Return the probability of one finishing order: a rank for each team, lower is better.
 
@@ -184,28 +195,44 @@ class Posterior(SkillQueries):
         """
         from ttt_pp.likelihoods.fields.orders import ranking_probability
 
-        return ranking_probability(self._performances(teams, time), ranks)
+        return ranking_probability(self._performances(teams, time, noise), ranks)
 
     def predict_margin(
-        self, teams: Iterable[Any], *, time: When = None, score_sigma: float | None = None
+        self,
+        teams: Iterable[Any],
+        *,
+        time: When = None,
+        score_sigma: float | None = None,
+        noise: float = 1.0,
+        total: int | None = None,
     ) -> Gaussian:
         """Return the first of two teams' score less the second's, in the scores' own units.
 
-        ``score_sigma`` replaces the model's, as it does in `Outcome.scores`.
+        ``score_sigma`` replaces the model's, as it does in `Outcome.scores`. ``total`` is the
+        number of points played, which `Binomial` needs.
         """
-        performances = self._performances(teams, time)
-        if performances.teams != 2:
-            raise InvalidParameter(
-                f"A margin is between two teams, but there are {performances.teams}. "
-                "Ask for one pair at a time."
-            )
-        beliefs, (lead, variance, *_) = self._inside.beliefs, performances.lead()
-        noise, scale = (beliefs.parameter(name)[:, 0] for name in ("score_sigma", "score_scale"))
-        if score_sigma is not None:
-            noise = np.full(len(lead), POSITIVE.check("score_sigma", score_sigma))
-        mean = beliefs.weight @ (scale * lead)
-        spread = scale**2 * (variance + noise**2) + (scale * lead - mean) ** 2
-        return Gaussian(float(mean), float(beliefs.weight @ spread) ** 0.5)
+        from ttt_pp.posterior.prediction.scores import ScoreForecast
+
+        performances = self._performances(teams, time, noise)
+        return ScoreForecast(self._inside.beliefs, performances, score_sigma, total).margin()
+
+    def predict_scores(
+        self,
+        teams: Iterable[Any],
+        *,
+        time: When = None,
+        noise: float = 1.0,
+        total: int | None = None,
+    ) -> pd.DataFrame:
+        """Return two teams' score lines under a likelihood of counts, the likeliest first.
+
+        The columns are first, second and probability. Lines rarer than about one in 100,000 may be
+        missing. ``total`` is the number of points played, which `Binomial` needs.
+        """
+        from ttt_pp.posterior.prediction.scores import ScoreForecast
+
+        performances = self._performances(teams, time, noise)
+        return ScoreForecast(self._inside.beliefs, performances, None, total).lines()
 
     def quality(self, teams: Iterable[Any], *, time: When = None) -> float:
         """Return TrueSkill's match quality: 1 for teams known to be equal, near 0 for a rout."""

@@ -181,7 +181,7 @@ def backtest(
     band = forecast.fit_draw_band(counted)
     if method == "smoother":
         forecast = forecast.smoothed_from(first_time, iterations)
-    draws = bool(record.model.p_draw or record.table.scored.any())
+    draws = bool(record.model.p_draw or not record.table.ranked.all())
     elo = tune_elo(training, draws=draws, warm_up=warm_up)
     log_probabilities = {
         "": forecast.log_probabilities(band),
@@ -271,11 +271,10 @@ def _pair_columns(
         for prefix, logs in log_probabilities.items()
         for column, name in enumerate(_OUTCOMES)
     }
-    if pairs.scored.any():
-        scale = np.where(pairs.scored, forecast.problem.record.model.score_scale, np.nan)
-        columns["margin"] = np.where(pairs.scored, pairs.lead, np.nan)
-        columns["margin_mu"] = scale * forecast.lead[0]
-        columns["margin_sigma"] = scale * np.sqrt(forecast.lead[1])
+    if (scored := pairs.table.scored[pairs.event]).any():
+        mean, variance = forecast.margins()
+        columns["margin"] = np.where(scored, pairs.lead, np.nan)
+        columns["margin_mu"], columns["margin_sigma"] = mean, np.sqrt(variance)
     return {name: values[tested[pairs.event]] for name, values in columns.items()}
 
 

@@ -161,8 +161,9 @@ def _comparable(histories: Mapping[str, History]) -> dict[str, Record]:
     records = {name: record_of(history) for name, history in histories.items()}
     (first_name, first), *others = records.items()
     for name, record in others:
-        for column in ("time", "event_start", "scored", "result"):
-            if not np.array_equal(getattr(first.table, column), getattr(record.table, column)):
+        for column in ("time", "event_start", "scored", "result", "rank", "importance"):
+            ours, theirs = getattr(first.table, column), getattr(record.table, column)
+            if not np.array_equal(ours, theirs, equal_nan=True):
                 raise InvalidParameter(
                     f"{name!r} and {first_name!r} hold different events or results, so their "
                     "scores cannot be compared. Make one from the other with with_model(). To set "

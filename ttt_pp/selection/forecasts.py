@@ -5,15 +5,18 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ttt_pp.engines.filter.forward import filter_forecasts, run_filter
 from ttt_pp.engines.filter.rolling import rolling_forecasts
+from ttt_pp.likelihoods.events import PairEvents
 from ttt_pp.likelihoods.observations import Observations
 from ttt_pp.likelihoods.pairs import Lead
 from ttt_pp.model.arrays import Flags, Floats, owners_of
 from ttt_pp.model.drifts import ConstantDrift
+from ttt_pp.model.likelihood import ScoreFixture
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Settings
@@ -23,11 +26,26 @@ from ttt_pp.selection.pairs import DRAW, Pairs, draw_share
 _TOLERANCE = 1e-7
 
 
+class DrawBand(NamedTuple):
+    """How a forecast of the gap becomes one of who scores more, where the likelihood cannot say.
+
+    Attributes
+    ----------
+    margin : float
+        The margin of scores, in skill units, below which a forecast counts as a draw.
+    noise : float
+        The variance that stands in for that of scores which are not Gaussian.
+    """
+
+    margin: float
+    noise: float = 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Forecast:
     """Each skill given strictly earlier times, as independent Gaussians of shape ``(skills,)``."""
 
-    problem: Problem
+    record: Record
     pairs: Pairs
     mean: Floats
     variance: Floats
@@ -35,12 +53,18 @@ class Forecast:
     @classmethod
     def filtered(cls, record: Record, pairs: Pairs) -> Forecast:
         """Return the forecasts of one forward pass."""
-        problem = Problem(record)
-        return cls(problem, pairs, *filter_forecasts(problem, tolerance=_TOLERANCE))
+        return cls(record, pairs, *filter_forecasts(Problem(record), tolerance=_TOLERANCE))
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The events as they are scored: once each, whatever their importance to the ratings."""
+        return Problem(self.record.with_plain_importance())
 
     def smoothed_from(self, time: float, iterations: int) -> Forecast:
         """Return these forecasts, replaced from ``time`` on by those of an updated smoother."""
-        mean, variance = rolling_forecasts(self.problem, first_time=time, iterations=iterations)
+        mean, variance = rolling_forecasts(
+            Problem(self.record), first_time=time, iterations=iterations
+        )
         later = self.problem.skills.time >= time
         return dataclasses.replace(
             self,
@@ -50,35 +74,70 @@ class Forecast:
 
     @cached_property
     def lead(self) -> Lead:
-        """Each pair's first team less its second, in skill units, with any noise of the scores."""
+        """Each pair's first team less its second, in performance."""
         problem, pairs = self.problem, self.pairs
         contrast, squared = pairs.contrasts
-        noise = problem.team_noise[pairs.first] + problem.team_noise[pairs.second]
-        noise += problem.score_variance[pairs.event]
+        noise = problem.performance_noise[pairs.first] + problem.performance_noise[pairs.second]
         variance = np.maximum(squared @ self.variance + noise, 1e-300)
         margin = problem.draw_margins(pairs.first, pairs.second)
-        return Lead(contrast @ self.mean, variance, noise, margin)
+        return Lead(
+            contrast @ self.mean, variance, noise, margin, self.record.model.rank_likelihood
+        )
 
-    def fit_draw_band(self, events: Flags) -> float:
-        """Return the score margin, in skill units, below which a forecast counts as a draw.
+    def _of_scores(self, band: DrawBand, pairs: Flags) -> Lead:
+        """Return some pairs' leads in scores, in skill units, as if their noise were Gaussian."""
+        lead, noise = self.lead.take(pairs), np.full(pairs.sum(), band.noise)
+        if self.record.model.score_likelihood.is_gaussian:
+            noise = self.problem.score_variance[self.pairs.event[pairs]]
+        return Lead(lead.mean, lead.variance + noise, noise, np.full(len(noise), band.margin))
 
-        It makes the forecast number of draws in the chosen scored events equal the observed one.
+    @cached_property
+    def _count_chances(self) -> Floats | None:
+        model, lead = self.record.model, self.lead.take(self.pairs.scored)
+        return model.score_likelihood.log_chances(model.score_scale, lead.mean, lead.variance)
+
+    def fit_draw_band(self, events: Flags) -> DrawBand:
+        """Return the band that makes the forecast number of draws in some events the observed one.
+
         Half a point would not: real margins are more often 0 than a Gaussian allows.
         """
         chosen = self.pairs.scored & events[self.pairs.event]
-        if not chosen.any():
-            return 0.5 / self.problem.record.model.score_scale
-        lead = Lead(*(values[chosen] for values in self.lead))
-        return lead.margin_for(draw_share(self.pairs.outcome[chosen] == DRAW))
+        band = DrawBand(0.5 / self.record.model.score_scale)
+        if not chosen.any() or self._count_chances is not None:
+            return band
+        if not self.record.model.score_likelihood.is_gaussian:
+            width = PairEvents.of(self.problem, self.pairs.event[chosen]).peak()[1]
+            band = band._replace(noise=float(np.median(width)) ** 2)
+        share = draw_share(self.pairs.outcome[chosen] == DRAW)
+        return band._replace(margin=self._of_scores(band, chosen).margin_for(share))
 
-    def log_probability(self, outcome: np.ndarray | int, draw_band: float) -> Floats:
+    def log_probability(self, outcome: np.ndarray | int, band: DrawBand) -> Floats:
         """Return the log probability of one given outcome for each pair."""
-        margin = np.where(self.pairs.scored, draw_band, self.lead.margin)
-        return self.lead._replace(margin=margin).observe(DRAW - outcome)[0]
+        scored, outcome = self.pairs.scored, np.broadcast_to(outcome, len(self.pairs.first))
+        found = np.empty(len(scored))
+        if not scored.all():
+            found[~scored] = self.lead.take(~scored).observe(DRAW - outcome[~scored])[0]
+        if scored.any() and self._count_chances is not None:
+            found[scored] = self._count_chances[np.arange(scored.sum()), outcome[scored]]
+        elif scored.any():
+            found[scored] = self._of_scores(band, scored).observe(DRAW - outcome[scored])[0]
+        return found
 
-    def log_probabilities(self, draw_band: float) -> Floats:
+    def log_probabilities(self, band: DrawBand) -> Floats:
         """Return the log probabilities of a win, a draw and a loss, shape ``(pairs, 3)``."""
-        return np.column_stack([self.log_probability(which, draw_band) for which in range(3)])
+        return np.column_stack([self.log_probability(which, band) for which in range(3)])
+
+    def margins(self) -> tuple[Floats, Floats]:
+        """Return the mean and variance of each pair's margin in the scores' own units, or NaN."""
+        model, pairs, table = self.record.model, self.pairs, self.problem.table
+        scored, found = table.scored[pairs.event], np.full((2, len(pairs.first)), np.nan)
+        sigma = np.sqrt(self.problem.score_variance[pairs.event[scored]])
+        total = table.result[pairs.first[scored]] + table.result[pairs.second[scored]]
+        fixture = ScoreFixture(model.score_scale, sigma, total)
+        found[:, scored] = model.score_likelihood.margin_moments(
+            fixture, *self.lead.take(scored)[:2]
+        )
+        return found[0], found[1]
 
     def log_scores(self) -> Floats:
         """Return the log probability of each event's whole outcome, or its scores' log density."""

@@ -150,7 +150,7 @@ class Scorer:
         forecast = Forecast.filtered(self.record.with_model(model), pairs)
         if self.objective == "forecast":
             return forecast.log_scores()
-        if not all(np.isfinite(values).all() for values in forecast.lead):
+        if not all(np.isfinite(values).all() for values in forecast.lead[:2]):
             return np.full(len(self._counted), np.nan)
         band = forecast.fit_draw_band(self._counted)
         return pairs.by_event(forecast.log_probability(pairs.outcome, band))

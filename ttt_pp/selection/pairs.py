@@ -56,19 +56,20 @@ class Pairs:
 
     @cached_property
     def scored(self) -> Flags:
-        """Whether each pair's result is a score."""
-        return self.table.scored[self.event]
+        """Whether each pair's result is a score, with no ranks beside it to say who won."""
+        return ~self.table.ranked[self.event]
 
     @cached_property
     def lead(self) -> Floats:
         """By how many points or places the first team beat the second."""
         gap = self.table.result[self.first] - self.table.result[self.second]
-        return np.where(self.scored, gap, -gap)
+        return np.where(self.table.scored[self.event], gap, -gap)
 
     @cached_property
     def outcome(self) -> Indices:
         """`FIRST`, `DRAW` or `SECOND`, for each pair."""
-        return (DRAW - np.sign(self.lead)).astype(np.int32)
+        places = self.table.rank[self.second] - self.table.rank[self.first]
+        return (DRAW - np.sign(np.where(np.isnan(places), self.lead, places))).astype(np.int32)
 
     @cached_property
     def contrasts(self) -> tuple[csr_array, csr_array]:

@@ -124,21 +124,26 @@ def as_names(parameters: str | Iterable[str]) -> list[str]:
 def default_parameters(record: Record) -> list[str]:
     """Return the parameters that a history can tell apart, with ``beta`` fixing the unit.
 
-    With scores alone, ``score_sigma`` trades exactly against ``score_scale``, so it is left out.
+    With Gaussian scores alone, ``score_sigma`` trades exactly against ``score_scale``, so it is
+    left out.
     """
     table, settings, model = record.table, record.settings, record.model
     default_prior = (table.layout.skills.event_count > 0) & np.isnan(settings.sigma)
-    any_scored = table.scored.any()
+    any_scored, any_ranked, scores = table.scored.any(), table.ranked.any(), model.score_likelihood
     wanted = {
-        "score_scale": any_scored,
+        "score_scale": any_scored and scores.depends_on("scale"),
         "sigma": (default_prior & ~settings.effect).any(),
         "p_draw": table.ties.any(),
-        "score_sigma": any_scored and not table.scored.all(),
+        "score_sigma": any_scored
+        and (any_ranked or not scores.is_gaussian)
+        and scores.depends_on("sigma"),
         # A spread is not learned from a home advantage alone.
         "effect_sigma": (default_prior & settings.effect).sum() >= 3,
         "mu": False,
         "beta": False,
     }
+    wanted |= {f"rank_{name}": any_ranked for name in model.rank_likelihood.ranges()}
+    wanted |= {f"score_{name}": any_scored for name in scores.ranges()}
     return [name for name in wanted if wanted[name]] + [
         name for name in model.ranges() if name not in wanted
     ]

@@ -171,8 +171,9 @@ def _check_table(table: EventTable) -> None:
 
 def _check_solution(table: EventTable, solution: Solution) -> None:
     _require(solution.method in get_args(Method), "the method is unknown")
-    skills, gaps = len(table.layout.skills.time), len(table.result) - len(table)
-    sizes = {"member": len(table.competitor), "difference": gaps, "forecast": skills}
+    solved = table.unrolled
+    skills, gaps = len(table.layout.skills.time), len(solved.result) - len(solved)
+    sizes = {"member": len(solved.competitor), "difference": gaps, "forecast": skills}
     matches = [solution.mean.shape == (skills,), solution.loo.shape == (len(table),)]
     for name, array in solution.state.items():
         size = sizes.get(name.split("_")[0])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +14,7 @@ from ttt_pp.model.ranges import POSITIVE, Range, check_count
 from ttt_pp.model.record import Record
 from ttt_pp.model.table import EventTable
 from ttt_pp.model.words import counted
-from ttt_pp.simulation import draw_results, draw_skills
+from ttt_pp.simulation import draw_skills, played_with
 from ttt_pp.studies.fields import choose
 
 MAX_APPEARANCES = 10_000_000
@@ -95,5 +94,4 @@ def played(
     problem = Problem(record)
     centre = problem.prior.mean
     skills = centre + lopsidedness * (draw_skills(problem, rng) - centre)
-    table = dataclasses.replace(record.table, result=draw_results(problem, skills, rng))
-    return dataclasses.replace(record, table=table), skills
+    return played_with(record, skills, rng), skills

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ttt_pp.history import History, history_of
-from ttt_pp.model.arrays import Flags, Floats, owners_of, starts_of, take_runs
+from ttt_pp.model.arrays import Flags, Floats, owners_of, starts_of
 from ttt_pp.model.clock import Clock, Time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.internal import inside
@@ -89,16 +89,5 @@ def most_active(record: Record, count: int) -> Record:
     sizes = np.bincount(event[teams], minlength=len(table))
     events = sizes >= 2
     teams &= events[event]
-    members, team_start = take_runs(table.team_start, teams)
-    table = dataclasses.replace(
-        table,
-        time=table.time[events],
-        scored=table.scored[events],
-        score_sigma=table.score_sigma[events],
-        event_start=starts_of(sizes[events]),
-        result=table.result[teams],
-        team_start=team_start,
-        competitor=table.competitor[members],
-        weight=table.weight[members],
-    )
+    table = table.of_teams(events, teams, starts_of(sizes[events]))
     return dataclasses.replace(record, table=table)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -31,7 +32,17 @@ class Beliefs(ABC):
 
     def parameter(self, name: str, competitors: Indices | None = None) -> Floats:
         """Return a number of the model, shape ``(components, 1 or competitors)``."""
-        return np.full((len(self.weight), 1), getattr(self.problem.record.model, name))
+        return np.full((len(self.weight), 1), self.problem.record.model.values()[name])
+
+    def likelihood(self, kind: str) -> Any:
+        """Return that of ``"rank"`` or ``"score"``, with any sampled parameter as an array."""
+        likelihood = getattr(self.problem.record.model, f"{kind}_likelihood")
+        sampled = (
+            name for name in likelihood.ranges() if f"{kind}_{name}" in self.solution.parameters
+        )
+        return likelihood.with_arrays(
+            **{name: self.parameter(f"{kind}_{name}")[:, 0] for name in sampled}
+        )
 
     @abstractmethod
     def marginals(self, points: Points) -> tuple[Floats, Floats]:

@@ -14,11 +14,11 @@ from ttt_pp.engines.beliefs.points import Linear, Points, difference_of, linear_
 from ttt_pp.gaussian.mixture import Mixture, resample
 from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.clock import LATEST
+from ttt_pp.model.parameters import outcome_parameters
 from ttt_pp.model.problem import Problem
 
 Groups = list[tuple[Indices, Problem]]
 
-_NOT_OF_THE_PRIOR = ("beta", "p_draw", "score_sigma", "score_scale")
 # Draws are halved so many times: into 128 groups, or 32 for each competitor.
 _SPLITS, _SPLITS_EACH = 7, 5
 
@@ -38,11 +38,12 @@ class SampledBeliefs(Beliefs):
         self.weight = weight / weight.sum()
         found = dict(solution.parameters)
         if solution.trace is not None and "posterior" in solution.trace.children:
-            others = solution.trace["posterior"].data_vars.items()
-            found |= {str(k): v.to_numpy() for k, v in others if v.dims[2:] == ("competitor",)}
+            traced = solution.trace["posterior"].data_vars.items()
+            found |= {str(k): v.to_numpy() for k, v in traced if v.dims[2:] == ("competitor",)}
         names = problem.record.model.ranges()
         self._sampled = {k: v.reshape(count, -1) for k, v in found.items() if k in names}
-        self._of_prior = [name for name in self._sampled if name not in _NOT_OF_THE_PRIOR]
+        others = "beta", *outcome_parameters(problem.record.model)
+        self._of_prior = [name for name in self._sampled if name not in others]
 
     def parameter(self, name: str, competitors: Indices | None = None) -> Floats:
         if name not in self._sampled:

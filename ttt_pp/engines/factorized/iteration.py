@@ -21,6 +21,7 @@ from ttt_pp.engines.factorized.marginals import (
 from ttt_pp.engines.factorized.mixing import AndersonMixer
 from ttt_pp.engines.factorized.passes import Passes, second_thread
 from ttt_pp.engines.factorized.plan import SweepPlan
+from ttt_pp.gaussian.sites import Sites
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.dynamics import require_gaussian
 from ttt_pp.model.errors import InferenceError
@@ -193,4 +194,5 @@ def solve(
         log_evidence=log_evidence,
         loo=loo,
         state=state | export_sites(plan, passes.chains.sites),
+        diagnostics=plan.observations.diagnostics(Sites.stored(problem, state)),
     )

@@ -77,8 +77,8 @@ class SweepPlan:
             gap, member_start = event, table.event_start
             member = np.empty(len(table.competitor), np.int32)
             member[::2], member[1::2] = gaps.better[event], gaps.worse[event]
-            beta = problem.competitors.beta[table.competitor]
-            noises = [beta[::2][gap] ** 2, beta[1::2][gap] ** 2]
+            noise = Problem(problem.record).team_noise  # which the problem need not keep
+            noises = [noise[::2][gap], noise[1::2][gap]]
         else:
             gap, gap_start = take_runs(gaps.start, event)
             last = gaps.worse[gap[gap_start[1:] - 1]]

@@ -20,6 +20,7 @@ from ttt_pp.engines.factorized.passes import Passes
 from ttt_pp.engines.factorized.plan import SweepPlan, Teams
 from ttt_pp.engines.factorized.updates import Report, sweep
 from ttt_pp.engines.factorized.vector_messages import States
+from ttt_pp.gaussian.sites import Sites
 from ttt_pp.likelihoods.tilting import Observed
 from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.compiled import allocation_free, inlined, signed, unsigned
@@ -256,4 +257,5 @@ def run_filter(problem: Problem, *, tolerance: float = 1e-9) -> Solution:
         log_evidence=log_evidence,
         loo=summarise(plan, assess(passes, tolerance))[1],
         state=state | export_sites(plan, passes.chains.sites),
+        diagnostics=plan.observations.diagnostics(Sites.stored(problem, state)),
     )

@@ -33,7 +33,8 @@ class Proposal:
         self, problem: Problem, gaussian: FactoredGaussian, cavity_variance: Floats
     ) -> None:
         self._gaussian = gaussian
-        noise = problem.pair_noise
+        luck = problem.performance_noise
+        noise = luck[problem.gaps.better] + luck[problem.gaps.worse]
         doubt = cavity_variance / (cavity_variance + noise)
         ranked = np.flatnonzero(~Observations(problem).is_gaussian)
         chosen = ranked[np.argsort(-doubt[ranked], kind="stable")[:_MOST_DIRECTIONS]]

@@ -19,7 +19,7 @@ from ttt_pp.model.problem import Problem
 
 
 def _log_normal(misfit: Floats, variance: Floats) -> Floats:
-    return -(misfit**2 / variance + np.log(2 * math.pi * variance)) / 2
+    return -(misfit**2 / variance + np.log(2 * math.pi * np.abs(variance))) / 2
 
 
 def _draw_allowed(
@@ -28,7 +28,7 @@ def _draw_allowed(
     """Draw gaps ``(rows, draws)`` from their Gaussians, cut to what the results allow."""
     lower, upper = (limit[:, None] for limit in observed.limits())
     uniform = rng.random(mean.shape)
-    uniform = np.where(mean > (lower + upper) / 2, 1 - uniform, uniform)
+    uniform = np.where((mean > 0) & (upper < np.inf), 1 - uniform, uniform)
     return mean + sigma * draw_between((lower - mean) / sigma, (upper - mean) / sigma, uniform)[0]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ttt_pp.engines import factorized
@@ -10,7 +12,7 @@ from ttt_pp.gaussian.blocks import BlockPlan
 from ttt_pp.gaussian.sites import Cavities, Sites
 from ttt_pp.gaussian.smoothed import Smoothed
 from ttt_pp.likelihoods.observations import Observations
-from ttt_pp.model.arrays import Floats, sum_runs
+from ttt_pp.model.arrays import Flags, Floats, sum_runs
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Convergence, Progress, Solution
 from ttt_pp.model.threads import one_thread
@@ -55,28 +57,68 @@ def solve(
         If the drift is not Gaussian, or the fit would take too much memory.
     """
     plan, observations = BlockPlan(problem), Observations(problem)
-    sites = _first_sites(plan, observations, start, threads)
-    mixer = DampedMixer()
-    previous = problem.prior.mean
-    least, least_at = np.inf, 0
-    iteration = 0
-    while True:
-        iteration += 1
-        fitted = Smoothed.of(plan, sites)
-        matched, log_z = observations.match(fitted.cavities)
-        step = _step(fitted, matched, previous)
-        convergence = Convergence(step <= epsilon, iteration, step)
-        if progress is not None:
-            progress(convergence)
-        if step < least:
-            least, least_at = step, iteration
-        stuck = not np.isfinite(step) or iteration - least_at >= _PATIENCE
-        if convergence.converged or stuck or iteration >= max_iter:
-            return _solution(fitted, observations, log_z, convergence)
-        if len(plan.blocks) >= _MANY_BLOCKS:
-            matched = _refined(fitted, observations, matched)
-        previous, sites = fitted.mean, mixer.next(sites, fitted.cavities, matched)
-        del fitted  # Two factorizations at once would double the memory.
+    run = _Run(plan, observations, epsilon, progress)
+    solution = run.iterate(_first_sites(plan, observations, start, threads), max_iter)
+    if solution.convergence.converged and solution.diagnostics.get("limited_sites"):
+        # Limits on negative sites make the way here safe. From here, most can be lifted.
+        sites, most = Sites.stored(problem, solution.state), min(max_iter, run.count + _PATIENCE)
+        if (
+            run.count < most
+            and (freed := run.iterate(sites, most, free=True)).convergence.converged
+        ):
+            return freed
+    return solution
+
+
+@dataclass
+class _Run:
+    """The iterations of one fit, and how many there have been."""
+
+    plan: BlockPlan
+    observations: Observations
+    epsilon: float
+    progress: Progress | None
+    count: int = 0
+
+    def iterate(self, sites: Sites, max_iter: int, *, free: bool = False) -> Solution:
+        """Go on to a fixed point. If ``free``, a negative site is limited only where it must be."""
+        plan, observations, mixer = self.plan, self.observations, DampedMixer()
+        previous, least, least_at = plan.problem.prior.mean, np.inf, self.count
+        safe, is_free = sites, np.full(len(sites.location), free)
+        if free:
+            observations.free_sites(is_free)
+        while True:
+            self.count += 1
+            fitted = Smoothed.of(plan, sites)
+            if free and (fitted.improper.any() or not fitted.factor.is_proper):
+                is_free &= ~_to_blame(fitted, is_free)
+                observations.free_sites(is_free)
+                sites, mixer = safe, DampedMixer()
+                fitted = Smoothed.of(plan, sites)
+            matched, log_z = observations.match(fitted.cavities)
+            step = _step(fitted, matched, previous)
+            convergence = Convergence(step <= self.epsilon, self.count, step)
+            if self.progress is not None:
+                self.progress(convergence)
+            if step < least:
+                least, least_at = step, self.count
+            stuck = not np.isfinite(step) or self.count - least_at >= _PATIENCE
+            if convergence.converged or stuck or self.count >= max_iter:
+                return _solution(fitted, observations, log_z, convergence, matched)
+            if len(plan.blocks) >= _MANY_BLOCKS:
+                matched = _refined(fitted, observations, matched)
+            previous, sites = fitted.mean, mixer.next(sites, fitted.cavities, matched)
+            sites = observations.within_limits(sites, fitted.cavities)
+            del fitted  # Two factorizations at once would double the memory.
+
+
+def _to_blame(fitted: Smoothed, is_free: Flags) -> Flags:
+    """Return the free sites of competitors who have a gap without a cavity, or else all sites."""
+    problem = fitted.factor.plan.problem
+    takes_part, who = abs(problem.design), problem.skills.competitor
+    suspect = np.bincount(who, takes_part.T @ fitted.improper, len(problem.table.keys)) > 0
+    blamed = is_free & (takes_part @ (suspect & ~problem.record.settings.effect)[who] > 0)
+    return blamed if (blamed & (fitted.sites.variance < 0)).any() else is_free
 
 
 def _step(fitted: Smoothed, matched: Sites, previous_mean: Floats) -> float:
@@ -90,7 +132,11 @@ def _step(fitted: Smoothed, matched: Sites, previous_mean: Floats) -> float:
 
 
 def _solution(
-    fitted: Smoothed, observations: Observations, log_z: Floats, convergence: Convergence
+    fitted: Smoothed,
+    observations: Observations,
+    log_z: Floats,
+    convergence: Convergence,
+    matched: Sites,
 ) -> Solution:
     variance, blocks = fitted.factor.marginals()
     # Each site is scaled so that, against its cavity, it has the outcome's probability Z.
@@ -104,6 +150,7 @@ def _solution(
         log_evidence=fitted.log_density + float(scales.sum()),
         loo=scales + fitted.event_log_densities(blocks),
         state=fitted.sites.state(),
+        diagnostics=observations.diagnostics(matched),
     )
 
 
@@ -119,7 +166,7 @@ def _refined(fitted: Smoothed, observations: Observations, matched: Sites) -> Si
     for _ in range(_REFINEMENTS):
         pull = (matched.location - heading) / (matched.variance + variance)
         # Moving a site that is under half as stiff as it should be would overshoot.
-        stiff = sites.variance < 2 * matched.variance
+        stiff = (sites.variance > 0) & (sites.variance < 2 * matched.variance)
         lead = np.where(stiff, pull * (variance + sites.variance), sites.location - mean)
         gradient = fitted.factor.solve((heading + lead - prior_mean)[:, None])[:, 0]
         heading = np.clip(heading + lead - gradient / fitted.curvature, mean - limit, mean + limit)
@@ -132,9 +179,13 @@ def _first_sites(
 ) -> Sites:
     """Take the sites of an earlier fit or a rough factorized one, or else those of close games."""
     problem = plan.problem
-    noise, ranked = problem.pair_noise, ~observations.is_gaussian
-    spread = noise + problem.record.model.sigma**2 * (noise == 0)
-    sites = observations.match(Cavities(np.zeros(len(noise)), spread))[0]
+    ranked = ~observations.is_gaussian
+    luck = (
+        problem.performance_noise[problem.gaps.better]
+        + problem.performance_noise[problem.gaps.worse]
+    )
+    spread = luck + problem.record.model.sigma**2 * (luck == 0)
+    sites = observations.match(Cavities(np.zeros(len(luck)), spread))[0]
     covered = 0 if start is None else len(start.state["difference_precision"])
     if len(plan.blocks) >= _MANY_BLOCKS and ranked[covered:].sum() > len(ranked) / 100:
         rough = 0.01 * float(np.sqrt(np.median(spread)))
@@ -143,4 +194,4 @@ def _first_sites(
         known = Sites.stored(problem, start.state)
         taken = np.flatnonzero(ranked[: len(known.location)])
         sites.location[taken], sites.variance[taken] = known.location[taken], known.variance[taken]
-    return sites
+    return observations.within_limits(sites, Cavities(np.zeros(len(luck)), spread))

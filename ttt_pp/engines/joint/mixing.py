@@ -40,8 +40,9 @@ class DampedMixer:
         mixed = (1 - self._damping) * point + self._damping * target
         if len(self._points) > 1:
             jump = self._extrapolation()
-            # No site's precision changes by over half, so it stays positive.
-            mixed += jump * (mixed[0] / np.maximum(mixed[0], 2 * np.abs(jump[0])))
+            # No site's precision changes by over half, so it keeps its sign.
+            size = np.abs(mixed[0])
+            mixed += jump * (size / np.maximum(size, 2 * np.abs(jump[0])))
         return Sites.from_natural(*mixed)
 
     def _follow(self, mean: Floats, sigma: Floats) -> bool:

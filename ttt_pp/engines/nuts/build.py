@@ -15,8 +15,7 @@ from ttt_pp.engines.nuts.observed import observe
 from ttt_pp.engines.nuts.priors import add_priors, check_priors, home_of
 from ttt_pp.engines.nuts.skills import FreePlaces, PriorMap, chains_of, drift_of, running_totals
 from ttt_pp.gaussian.recursion import recur
-from ttt_pp.likelihoods.observations import Observations
-from ttt_pp.model.arrays import Floats
+from ttt_pp.model.arrays import Floats, owners_of
 from ttt_pp.model.drift import is_walk
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.namespace import totals
@@ -47,7 +46,7 @@ class _LightenTails(Transform):
 
 def build(record: Record, priors: Any = None) -> pm.Model:
     """Return the model, with a variable in place of each parameter that ``priors`` names."""
-    priors = check_priors(record, priors)
+    priors, record = check_priors(record, priors), Problem(record).record
     if symbolic := [name for name, v in record.model.values().items() if is_symbolic(v)]:
         raise InvalidParameter(
             f"The history's {symbolic[0]} is a variable of PyMC, but must be a number. Give the "
@@ -58,7 +57,7 @@ def build(record: Record, priors: Any = None) -> pm.Model:
     if "beta" in priors:
         numeric = Problem(record.with_model(record.model.updated(beta=record.model.beta or 1.0)))
     _ = numeric.prior
-    check_noise(record.table, numeric.team_noise)
+    check_noise(record.table, numeric.performance_noise)
     with without_c_compiler(), home_of(priors) as model:
         if taken := _NAMES & {*priors, *model.named_vars}:
             raise InvalidParameter(
@@ -161,6 +160,8 @@ def _around_levels(
 
 def _information(problem: Problem) -> Floats:
     """Guess the precision that each skill gains from its events, whatever their results."""
-    observations = Observations(problem)
-    share = np.where(observations.is_gaussian, 1.0, _RANK_INFORMATION)
-    return problem.design.power(2).T @ (share / (problem.pair_noise + observations.noise))
+    noise, (start, better, worse, _) = problem.performance_noise, problem.gaps
+    table, event = problem.table, owners_of(start)
+    variance = noise[better] + noise[worse] + problem.score_variance[event]
+    share = np.where(table.scored, 1.0, _RANK_INFORMATION) * table.importance
+    return problem.design.power(2).T @ (share[event] / variance)

@@ -19,8 +19,9 @@ from ttt_pp.model.record import Record
 
 def fixed_target(record: Record) -> Target:
     """Return the posterior of a record. A point holds the levels, the steps and the free gaps."""
-    problem, table = Problem(record), record.table
-    check_noise(table, problem.team_noise)
+    problem = Problem(record)
+    record, table = problem.record, problem.table
+    check_noise(table, problem.performance_noise)
     chains, slots = chains_of(record)
     terms, used = Terms.of(problem), np.concatenate(slots)
     size = len(used) + terms.free_count
@@ -71,6 +72,7 @@ def _log_density(
     weights: Floats,
     places: Indices,
     numbers: Floats,
+    tables: Floats,
     skills: int,
     standard: int,
 ) -> tuple[float, Floats, Floats, Floats, Floats]:
@@ -82,7 +84,7 @@ def _log_density(
         total += scalar_log_pdf(point[i])
     for k in range(len(weights)):
         values[links[k, 0]] += weights[k] * values[links[k, 1]]
-    free, terms = point[standard:].copy(), Terms(places, numbers)
+    free, terms = point[standard:].copy(), Terms(places, numbers, tables)
     slopes = adjoint[first:], adjoint[standard:size]
     of_events, total = add_terms(terms, values[first:], free, *slopes, total)
     for k in range(len(weights) - 1, -1, -1):

@@ -47,7 +47,7 @@ def check_noise(table: EventTable, team_noise: Floats) -> None:
     """
     event = owners_of(table.event_start)
     exact = np.bincount(event, team_noise == 0, len(table))
-    walled = (exact > 1) & ~table.scored
+    walled = (exact > 1) & table.ranked
     if walled.any():
         raise InvalidParameter(
             f"The {table.describe(int(walled.argmax()))} ranks two teams that have no performance "

@@ -32,7 +32,7 @@ def model_target(record: Record, model: Any) -> Target:
         named = {name: model[name] for name in _reported(model)}
         values = dict(zip(named, model.replace_rvs_by_values(list(named.values())), strict=True))
         terms = dict(zip(_terms(model), model.logp(_terms(model), sum=False), strict=True))
-        forms = forms_of(record.table)
+        forms = forms_of(record)
         if all(model.named_vars.get(name) in model.observed_RVs for name in forms):
             values[LIKELIHOOD] = pt.zeros(len(record.table))
             for name, events in forms.items():
@@ -121,7 +121,7 @@ def _check_model(record: Record, model: Any) -> None:
         )
     skills = record.table.layout.skills
     expected = {"appearance_competitor": skills.competitor, "appearance_time": skills.time}
-    for name, events in forms_of(record.table).items():
+    for name, events in forms_of(record).items():
         expected[name] = observations(record.table, name, events)[0]
     for name in filter(model.named_vars.__contains__, expected):
         given = model.rvs_to_values.get(model[name], model[name])

@@ -9,10 +9,12 @@ import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
 
 from ttt_pp.engines.nuts.events import FORMS, forms_of, observations
+from ttt_pp.likelihoods.events import PairEvents
 from ttt_pp.likelihoods.fields.density import gap_log_density, gaps_of
 from ttt_pp.likelihoods.fields.draws import draw_results
-from ttt_pp.likelihoods.probit import pair_log_density
-from ttt_pp.model.arrays import Floats
+from ttt_pp.likelihoods.given_skills import log_likelihood
+from ttt_pp.model.arrays import Floats, owners_of
+from ttt_pp.model.likelihood import Likelihood
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
 from ttt_pp.model.table import EventTable
@@ -20,42 +22,73 @@ from ttt_pp.model.table import EventTable
 
 def observe(model: pm.Model, record: Record, skill: Any) -> None:
     """Add a variable to the open model for each form of event that the record has."""
-    for name, events in forms_of(record.table).items():
+    for name, events in forms_of(record).items():
         values, event = observations(record.table, name, events)
         dim, part = FORMS[name], Problem(record.select(events))
         model.add_coord(dim, event if dim.endswith("event") else np.arange(len(event)))
         played = record.table.layout.skills.of_member[record.table.members_of(events)]
-        means, scale = (
-            part.by_team(skill[played] * np.array(part.table.weight)),
-            record.model.score_scale,
-        )
-        if name in ("outcome", "score_margin"):
-            _observe_pairs(name, part, means, scale, values)
+        means = part.by_team(skill[played] * np.array(part.table.weight))
+        if part.table.is_field[0]:
+            _observe_orders(model, name, part, means, record.model.score_scale, values)
         else:
-            _observe_orders(model, name, part, means, scale, values)
+            _observe_pairs(name, part, means[::2] - means[1::2], values)
 
 
-def _observe_pairs(name: str, part: Problem, means: Any, scale: Any, values: Any) -> None:
-    lead = means[::2] - means[1::2]
-    spread = (part.pair_noise + part.score_variance) ** 0.5
+def _observe_pairs(name: str, part: Problem, lead: Any, values: Any) -> None:
+    """Observe events of two teams. Every parameter is repeated for each value of its event."""
+    events, count = PairEvents.of(part, slice(None)), len(part.table)
     if name == "score_margin":
-        pm.Normal(name, lead * scale, spread * scale, observed=values, dims=FORMS[name])
+        spread = (events.sigma**2 + part.score_variance) ** 0.5
+        pm.Normal(
+            name, lead * events.scale, spread * events.scale, observed=values, dims=FORMS[name]
+        )
         return
+    own = events.likelihood.parameters()
+    given = (lead, events.sigma, events.margin, events.scale, events.score_sigma, *own.values())
+    width, blank = len(values) // count, events.likelihood.with_arrays(**dict.fromkeys(own))
+    each = np.repeat(np.arange(count), width)
     pm.CustomDist(
         name,
-        lead / spread,
-        part.draw_margins(part.gaps.better, part.gaps.worse) / spread,
-        logp=pair_log_density,
-        random=_draw_pairs,
-        dtype="int64",
+        *((pt.zeros(count) + value)[each] for value in given),
+        logp=partial(_pairs_log_density, blank, np.array(part.table.importance), width),
+        random=partial(_draw_pairs, blank, values, width),
+        dtype=values.dtype.name,
         observed=values,
         dims=FORMS[name],
     )
 
 
-def _draw_pairs(lead: Floats, margin: Floats, rng: Any = None, size: Any = None) -> Any:
-    gap = rng.normal(lead, size=size)
-    return (np.sign(gap) * (np.abs(gap) >= margin)).astype(np.int64)
+def _unpack(likelihood: Likelihood, width: int, value: Any, given: Any) -> tuple[PairEvents, Any]:
+    """Return the events and the leads that `_observe_pairs` packed."""
+    lead, sigma, margin, scale, score_sigma, *own = (values[..., ::width] for values in given)
+    likelihood = likelihood.with_arrays(**dict(zip(likelihood.ranges(), own, strict=True)))
+    if width == 1:
+        return PairEvents(likelihood, sigma, margin, value), lead
+    scores, sign = (value[::width], value[1::width]), value[2::width] if width == 3 else None
+    return PairEvents(likelihood, sigma, margin, sign, *scores, scale, score_sigma), lead
+
+
+def _pairs_log_density(
+    likelihood: Likelihood, power: Floats, width: int, value: Any, *given: Any
+) -> Any:
+    """Give each event's first value its whole density."""
+    density = power * log_likelihood(*_unpack(likelihood, width, value, given))
+    return density if width == 1 else pt.zeros(len(power) * width)[::width].set(density)
+
+
+def _draw_pairs(
+    likelihood: Likelihood,
+    recorded: Any,
+    width: int,
+    *given: Floats,
+    rng: Any = None,
+    size: Any = None,
+) -> Any:
+    shape = np.broadcast_shapes(() if size is None else tuple(size), *map(np.shape, given))
+    events, lead = _unpack(likelihood, width, recorded, [np.broadcast_to(v, shape) for v in given])
+    first, second, sign = events.draw(lead, rng)
+    drawn = [sign] if width == 1 else [first, second, sign][:width]
+    return np.stack(drawn, axis=-1).reshape(shape).astype(recorded.dtype)
 
 
 def _observe_orders(
@@ -88,6 +121,7 @@ def _orders_log_density(table: EventTable, value: Any, *parameters: Any) -> Any:
     _, better, worse, _ = table.layout.gaps
     gaps = gaps_of(table, value, noise, margin_share, score_variance, scale[0])
     density = gap_log_density(gaps, means[better] - means[worse], free[worse])
+    density = density * table.importance[owners_of(table.layout.gaps.start)]
     recorded = np.sign(table.result[better] - table.result[worse])
     return check_parameters(
         pt.zeros(len(table.result))[worse].set(density),

@@ -10,13 +10,13 @@ from pytensor.tensor.random.op import RandomVariable
 
 from ttt_pp.engines.nuts.limits import check_draws
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.parameters import outcome_parameters
 from ttt_pp.model.ranges import Range, is_symbolic
 from ttt_pp.model.record import Record
 
 SAMPLED = "sampled_parameter"
 """The coordinate that lists the parameters with priors. It survives copying a model."""
 
-_SHARED_BY_ALL = ("p_draw", "score_sigma", "score_scale")
 _EXAMPLE = "such as pm.HalfNormal.dist(0.1) or lambda name: pm.HalfNormal(name, 0.1)"
 
 
@@ -55,7 +55,7 @@ def add_priors(model: pm.Model, record: Record, priors: Mapping[str, Any]) -> di
     for name, prior in priors.items():
         variable = _register(model, name, prior)
         _check_sources(model, name, variable)
-        _check_shape(name, variable, len(record.table.keys))
+        _check_shape(name, variable, record)
         _check_support(name, variable, record.model.ranges()[name])
         if name not in model.named_vars:
             pm.Deterministic(name, variable, dims="competitor" if variable.ndim else None)
@@ -108,11 +108,12 @@ def _check_sources(model: pm.Model, name: str, variable: Any) -> None:
         )
 
 
-def _check_shape(name: str, variable: Any, competitors: int) -> None:
+def _check_shape(name: str, variable: Any, record: Record) -> None:
+    competitors, is_shared = len(record.table.keys), name in outcome_parameters(record.model)
     shape = tuple(pt.shape(variable).eval(mode="FAST_COMPILE").tolist()) if variable.ndim else ()
-    allowed = [()] if name in _SHARED_BY_ALL else [(), (competitors,)]
+    allowed = [()] if is_shared else [(), (competitors,)]
     if shape not in allowed or not variable.dtype.startswith("float"):
-        each = "" if name in _SHARED_BY_ALL else f", or one for each of {competitors} competitors"
+        each = "" if is_shared else f", or one for each of {competitors} competitors"
         raise InvalidParameter(
             f"The prior of {name} has shape {shape} and type {variable.dtype}, but must be of "
             f"one continuous number{each}."

@@ -130,7 +130,7 @@ def _solution(
         draws=skills,
         parameters=_parameters(problem, others),
         diagnostics=_diagnostics(gate, evidence, scores, target.proper),
-        trace=trace_of(table, target, run, others, likelihood),
+        trace=trace_of(problem.record, target, run, others, likelihood),
     )
 
 

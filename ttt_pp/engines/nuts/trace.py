@@ -7,13 +7,13 @@ from ttt_pp.engines.nuts.events import FORMS, forms_of, observations
 from ttt_pp.engines.nuts.runs import Run
 from ttt_pp.engines.nuts.target import Target
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.table import EventTable
+from ttt_pp.model.record import Record
 
 _SAMPLE = ("chain", "draw")
 
 
 def trace_of(
-    table: EventTable,
+    record: Record,
     target: Target,
     run: Run,
     others: dict[str, Floats],
@@ -22,10 +22,13 @@ def trace_of(
     """Return the groups sample_stats, observed_data, and any posterior and log_likelihood."""
     coords = {dim: np.arange(size) for dim, size in zip(_SAMPLE, run.density.shape, strict=True)}
     stats = {name: (_SAMPLE, values) for name, values in run.stats.items()}
-    groups = {"sample_stats": xr.Dataset(stats, coords), "observed_data": _observed(table)}
+    groups = {"sample_stats": xr.Dataset(stats, coords), "observed_data": _observed(record)}
     if likelihood is not None:
+        likelihood = record.table.per_recorded_event(likelihood)
         pointwise = {"outcome": ((*_SAMPLE, "event"), likelihood)}
-        groups["log_likelihood"] = xr.Dataset(pointwise, coords | {"event": np.arange(len(table))})
+        groups["log_likelihood"] = xr.Dataset(
+            pointwise, coords | {"event": np.arange(likelihood.shape[2])}
+        )
     if others:
         dims = {name: _dims(target, name, values.ndim - 2) for name, values in others.items()}
         # Sampling a parameter can add steps, and PyMC's predictions need to find their count.
@@ -41,10 +44,10 @@ def _dims(target: Target, name: str, count: int) -> list[str]:
     return [dim or f"{name}_dim_{axis}" for axis, dim in enumerate(given)]
 
 
-def _observed(table: EventTable) -> xr.Dataset:
+def _observed(record: Record) -> xr.Dataset:
     variables, coords = {}, {}
-    for name, events in forms_of(table).items():
-        values, event = observations(table, name, events)
+    for name, events in forms_of(record).items():
+        values, event = observations(record.table, name, events)
         dim = FORMS[name]
         variables[name] = (dim, values)
         coords[dim if dim.endswith("event") else f"{dim}_event"] = (dim, event)

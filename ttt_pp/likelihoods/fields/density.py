@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 
-from ttt_pp.gaussian.densities import log_cdf, log_pdf
+from ttt_pp.gaussian.densities import log_pdf
 from ttt_pp.gaussian.recursion import recur
 from ttt_pp.model.arrays import owners_of
-from ttt_pp.model.namespace import namespace, root
+from ttt_pp.model.namespace import namespace, root, special_namespace
 from ttt_pp.model.table import EventTable
 
 
@@ -79,7 +79,11 @@ def gap_log_density(gaps: FieldGaps, expected: Any, free: Any) -> Any:
     both maps a density that is flat at the edge of its range gets a Gaussian tail. The result is
     relative to a standard normal prior on ``free``, whose average is the event's probability.
     """
-    win, tie, log_below = ~(gaps.scored | gaps.tied), gaps.tied, log_cdf(free)
+    win, tie, log_below = (
+        ~(gaps.scored | gaps.tied),
+        gaps.tied,
+        special_namespace(expected).log_ndtr(pt.as_tensor(free)),
+    )
     below = pt.exp(log_below)
     excess = gaps.spread * (free * below + pt.exp(log_pdf(free)))
     gap = gaps.bound * pt.where(tie, 2 * below - 1, 1.0) + pt.where(win, excess, 0.0)

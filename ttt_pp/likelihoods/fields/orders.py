@@ -40,8 +40,9 @@ _PAIR_RANKS = np.array([[0, 1], [1, 0], [0, 0]], np.int32)
 def outcome_distribution(performances: Performances) -> OutcomeDistribution:
     """Return the probability of every outcome that the model allows."""
     if performances.teams == 2:
-        count = 3 if performances.allows_ties else 2
-        return OutcomeDistribution(_PAIR_RANKS[:count], _pair(performances)[:count])
+        chances = performances.pair_chances()
+        count = 3 if performances.allows_ties or chances[2] else 2
+        return OutcomeDistribution(_PAIR_RANKS[:count], chances[:count])
     order, tied = all_paths(performances.margin_share.max(axis=0))
     ranks, outcome = outcomes_of(order, tied)
     if grid := _grid(performances):
@@ -57,7 +58,7 @@ def outcome_distribution(performances: Performances) -> OutcomeDistribution:
 def win_probabilities(performances: Performances) -> Floats:
     """Return each team's probability of finishing first alone, shape ``(teams,)``."""
     if performances.teams == 2:
-        return _pair(performances)[:2]
+        return performances.pair_chances()[:2]
     if grid := _grid(performances):
         return quadrature.win_probabilities(grid).clip(0, 1)
     wins = _conditional_wins(performances)
@@ -68,7 +69,7 @@ def ranking_probability(performances: Performances, ranks: Iterable[float] | Out
     """Return the probability of one outcome."""
     dense = dense_ranks(ranks, performances.teams)
     if performances.teams == 2:
-        return float(_pair(performances)[_PAIR_RANKS.tolist().index(list(dense))])
+        return float(performances.pair_chances()[_PAIR_RANKS.tolist().index(list(dense))])
     groups = _groups(dense)
     if len(groups) < len(dense) and not performances.allows_ties:
         return 0.0
@@ -96,12 +97,6 @@ def _groups(ranks: Ranks) -> list[list[int]]:
     for team, rank in enumerate(ranks):
         groups[rank].append(team)
     return groups
-
-
-def _pair(performances: Performances) -> Floats:
-    """Return the probabilities that the first of two teams wins, loses and ties."""
-    chances = np.exp(performances.lead().log_chances()[:, [0, 2, 1]])
-    return (performances.total.weight @ chances).clip(0, 1)
 
 
 def _correlated_ranking(performances: Performances, groups: Sequence[Sequence[int]]) -> float:

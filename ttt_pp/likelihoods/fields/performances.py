@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from ttt_pp.gaussian.mixture import Mixture
 from ttt_pp.likelihoods.pairs import Lead
 from ttt_pp.model.arrays import Floats
+from ttt_pp.model.likelihood import RankLikelihood
 
 
 class Performances(NamedTuple):
@@ -22,11 +24,16 @@ class Performances(NamedTuple):
         Their variances given the skills: ``Σ (weight · beta)²``.
     margin_share : ndarray, shape (components, teams)
         The draw margin between two teams is the square root of their total margin_share.
+    likelihood : RankLikelihood
+    count_chances : callable, optional
+        Where the scores decide who wins, `ScoreLikelihood.log_chances` of a gap's moments.
     """
 
     total: Mixture
     noise: Floats
     margin_share: Floats
+    likelihood: RankLikelihood
+    count_chances: Callable[[Floats, Floats], Floats | None] | None = None
 
     @property
     def teams(self) -> int:
@@ -45,7 +52,16 @@ class Performances(NamedTuple):
         if covariance is not None:
             spread = spread + max(covariance[0, 0] + covariance[1, 1] - 2 * covariance[0, 1], 0.0)
         margin = np.sqrt(self.margin_share.sum(axis=1))
-        return Lead(mean[:, 0] - mean[:, 1], spread, self.noise.sum(axis=1), margin)
+        return Lead(
+            mean[:, 0] - mean[:, 1], spread, self.noise.sum(axis=1), margin, self.likelihood
+        )
+
+    def pair_chances(self) -> Floats:
+        """Return the probabilities that the first of two teams wins, loses and ties."""
+        lead = self.lead()
+        logs = self.count_chances(lead.mean, lead.variance) if self.count_chances else None
+        chances = np.exp((lead.log_chances() if logs is None else logs)[:, [0, 2, 1]])
+        return (self.total.weight @ chances).clip(0, 1)
 
     def as_gaussian(self) -> Performances:
         """Return one component with this mixture's moments, and its average noise and reach."""
@@ -55,7 +71,8 @@ class Performances(NamedTuple):
         mean, covariance = self.total.summary()
         own = weight @ self.total.variance
         total = Mixture(np.ones(1), mean[None], own[None], covariance - np.diag(own))
-        return Performances(total, (weight @ self.noise)[None], (weight @ self.margin_share)[None])
+        noise, share = (weight @ self.noise)[None], (weight @ self.margin_share)[None]
+        return Performances(total, noise, share, self.likelihood.averaged(weight))
 
     def independent_variance(self) -> Floats | None:
         """Return variances of independent teams that have the same gaps, if there are any.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,14 +66,22 @@ def _check_settings(problem: Problem, member: Member, number: int) -> None:
             )
 
 
-def performances_of(beliefs: Beliefs, teams: Any, time: float) -> Performances:
-    """Return the performances of a line-up at a position on the clock."""
+def performances_of(
+    beliefs: Beliefs, teams: Any, time: float, stretch: float = 1.0
+) -> Performances:
+    """Return the performances of a line-up at a position on the clock, with an event's noise."""
     lineup = as_teams(teams)
     seats = [member for team in lineup for member in team]
     starts = starts_of([len(team) for team in lineup])
     members, place = distinct(seats)
     points = points_of(beliefs.problem, members, time)
     effect, beta = effects_and_betas(beliefs, points)
+    beta, likelihood = stretch * beta, beliefs.likelihood("rank")
+    if len(lineup) > 2 and not likelihood.is_gaussian:
+        raise InvalidParameter(
+            f"The number of teams is {len(lineup):,}, but {type(likelihood).__name__} is for two. "
+            "Ask for one pair at a time, or fit with Probit()."
+        )
     shared = np.bincount(place) > 1
     if shared.any():
         _check_seats(members, place, owners_of(starts), effect)
@@ -103,12 +112,18 @@ def performances_of(beliefs: Beliefs, teams: Any, time: float) -> Performances:
     added = (_LEAST_VARIANCE * (widest or 1.0) - variance).clip(0)
     variance, noise = variance + added, noise + added
     margin_share = margin_factors(beliefs) ** 2 * by_team(beta[:, place] ** 2)
-    return Performances(Mixture(skills.weight, mean, variance, covariance), noise, margin_share)
+    counts = None
+    if len(beliefs.problem.table) and not beliefs.problem.table.ranked.any():
+        counts = partial(
+            beliefs.likelihood("score").log_chances, beliefs.parameter("score_scale")[:, 0]
+        )
+    total = Mixture(skills.weight, mean, variance, covariance)
+    return Performances(total, noise, margin_share, likelihood, counts)
 
 
 def margin_factors(beliefs: Beliefs) -> Floats:
     """Return the draw margin in standard deviations of the noise, shape ``(components, 1)``."""
-    return beliefs.problem.record.model.rank_likelihood.margin_factor(beliefs.parameter("p_draw"))
+    return beliefs.likelihood("rank").margin_factor(beliefs.parameter("p_draw")[:, 0])[:, None]
 
 
 def _couple(

@@ -104,7 +104,11 @@ def _shortlist(
     beta = (beliefs.weight @ effects_and_betas(beliefs, points)[1])[place]
     noise = np.bincount(row, (beta * weight) ** 2).astype(float)
     margin = (beliefs.weight @ margin_factors(beliefs)) * np.sqrt(np.bincount(row, beta**2))
-    gain = Lead(lead @ mean, np.maximum(spread + noise, 1e-100), noise, margin).information()
+    likelihood, variance = (
+        beliefs.likelihood("rank").averaged(beliefs.weight),
+        np.maximum(spread + noise, 1e-100),
+    )
+    gain = Lead(lead @ mean, variance, noise, margin, likelihood).information()
     return np.argsort(-gain, kind="stable")[:count]
 
 

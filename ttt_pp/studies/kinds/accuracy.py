@@ -34,7 +34,7 @@ def _options(fields: Fields) -> dict[str, Any]:
 def check_samplable(task: Task, history: History) -> None:
     """Refuse a history that NUTS would refuse."""
     record = inside(history).record
-    noise = Problem(record).team_noise
+    noise = Problem(record).performance_noise
     with advising("Simulate less, or take a slice of a file with since or until under read."):
         check_size(record)
     with advising("Give the model a positive beta, and the members positive weights."):
