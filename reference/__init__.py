@@ -9,6 +9,16 @@ A *case* is a dict. Only ``events`` is needed, and times are numbers::
                 {"time": 2, "teams": [["a"], ["b"]], "weights": [[0.5], [1]],
                  "scores": [3, 1], "score_sigma": 2}]}
 
+``model`` may also hold ``score_scale`` and ``effect_sigma``. An event may hold ``importance``,
+``noise``, and, if it has two teams, both ``ranks`` and ``scores``. Beside ``model`` may stand::
+
+    "rank_likelihood": {"probit": {}} or {"logistic": {}}
+    "score_likelihood": {"normal": {}}, {"student_t": {"nu": 4}}, {"poisson": {"rate": 1.3}},
+                        {"skellam": {"rate": 1.3}} or {"binomial": {"point_sigma": 5}}
+
+The first of each is the default, and the only one for three or more teams, whose importance must
+be whole. The density of normal and Student-t scores is in the scores' own units.
+
 Oracles, each of which returns an `Answer`:
 
 ``factorized_ep(case, prior=None, tolerance=1e-10, max_sweeps=20_000)``
@@ -19,11 +29,19 @@ Oracles, each of which returns an `Answer`:
     EP with one site a difference: full covariance, log evidence and leave-one-out scores.
 ``exact_posterior(case, prior=None, draws=100_000, seed=0)``
     The true moments and log evidence, with Monte Carlo standard errors.
+``general_posterior(case, prior=None, draws=2**17, seed=0)``
+    The same under every likelihood and importance.
+``one_game(case)``
+    The same for a single event of two teams, by quadrature.
+
+The first four take probit ranks or normal scores, and of them only ``exact_posterior`` takes an
+importance, which must be whole. An oracle raises NotImplementedError for what it cannot take.
 
 An `Answer` has ``skills`` (``(competitor, time)``, sorted by ``str(competitor)`` and then time),
 ``mean``, ``sigma``, ``log_evidence`` and ``at(competitor, time) -> (mean, sigma)``. Where they
 apply it has ``covariance``, ``loo`` and ``forecast`` (one for each event, in input order),
-``mean_se``, ``sigma_se``, ``log_evidence_se`` and ``effective_draws``.
+``differences()``, ``mean_se``, ``sigma_se``, ``difference_mean_se``, ``difference_sigma_se``,
+``log_evidence_se`` and ``effective_draws``.
 
 ``prior(key, times, earlier_events) -> (mean, covariance)`` gives one competitor any Gaussian
 process over its sorted distinct times. The covariance may be singular. The default is
@@ -40,7 +58,9 @@ Stored answers, whose format is in ``cases/README.md``:
 from reference.answer import Answer
 from reference.dense_joint import joint_ep
 from reference.exact import exact_posterior
+from reference.general import general_posterior
 from reference.linear import random_walk
+from reference.single import one_game
 from reference.stored import extreme_case, extremes, histories
 from reference.textbook import factorized_ep, forward_filter
 
@@ -51,7 +71,9 @@ __all__ = [
     "extremes",
     "factorized_ep",
     "forward_filter",
+    "general_posterior",
     "histories",
     "joint_ep",
+    "one_game",
     "random_walk",
 ]

@@ -32,6 +32,8 @@ class Answer:
         Monte Carlo standard errors, zero where the exact posterior needed no sampling.
     log_evidence_se : float
         Likewise.
+    difference_mean_se, difference_sigma_se : ndarray, shape (skills, skills)
+        Likewise, for the two matrices of `differences`.
     effective_draws : float
         Kish's effective sample size, if anything was sampled.
     """
@@ -47,8 +49,18 @@ class Answer:
     sigma_se: Array | None = None
     log_evidence_se: float | None = None
     effective_draws: float | None = None
+    difference_mean_se: Array | None = None
+    difference_sigma_se: Array | None = None
 
     def at(self, competitor: Hashable, time: float) -> tuple[float, float]:
         """Return the mean and sigma of a competitor's skill at a time when it appears."""
         index = self.skills.index((competitor, time))
         return float(self.mean[index]), float(self.sigma[index])
+
+    def differences(self) -> tuple[Array, Array]:
+        """Return the mean and the sigma of skill ``i`` less skill ``j``, each at ``[i, j]``."""
+        if self.covariance is None:
+            raise ValueError("Differences need a covariance, which this oracle does not give.")
+        own = np.diag(self.covariance)
+        variance = np.add.outer(own, own) - 2 * self.covariance
+        return np.subtract.outer(self.mean, self.mean), np.sqrt(np.maximum(variance, 0))

@@ -3,7 +3,8 @@
 import numpy as np
 
 from reference.answer import Answer
-from reference.linear import Case, Prior, linear_form
+from reference.linear import Prior, linear_form
+from reference.raw import Case
 from reference.sites import fit_sites, log_normaliser
 
 

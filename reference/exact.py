@@ -7,8 +7,9 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.special import logsumexp, softmax
 
 from reference.answer import Answer, Array, Skill
-from reference.linear import Case, Prior, linear_form
+from reference.linear import Prior, linear_form
 from reference.outcomes import Interval, Outcome, Score
+from reference.raw import Case
 from reference.truncated import sample_box
 
 
@@ -24,7 +25,7 @@ def exact_posterior(
     Parameters
     ----------
     case : dict
-        Raw games.
+        Raw games: probit ranks or normal scores, of whole importance.
     prior : callable, optional
         ``(key, times, earlier_events) -> (mean, covariance)``. Default: the case's random walk.
     draws : int
@@ -38,7 +39,7 @@ def exact_posterior(
         With ``covariance``, the standard errors and ``effective_draws``. Where nothing was
         sampled the errors are 0 and ``effective_draws`` is None.
     """
-    form = linear_form(case, prior)
+    form = linear_form(case, prior, repeat=True)
     mean, covariance = form.joint()
     size = len(form.skills)
     outcomes = dict(enumerate(form.outcomes(), start=size))
@@ -48,7 +49,7 @@ def exact_posterior(
     # Scores keep the joint Gaussian. One interval after them leaves its moments exact.
     log_evidence = 0.0
     for row in [*scored, *ranked] if len(ranked) == 1 else scored:
-        mean, covariance, log_mass = _observe(mean, covariance, row, outcomes[row])
+        mean, covariance, log_mass = observe(mean, covariance, row, outcomes[row])
         log_evidence += log_mass
     if len(ranked) > 1:
         answer = _sample(form.skills, mean, covariance, ranked, draws, seed)
@@ -65,7 +66,7 @@ def exact_posterior(
     )
 
 
-def _observe(
+def observe(
     mean: Array, covariance: Array, row: int, outcome: Outcome
 ) -> tuple[Array, Array, float]:
     """Give one coordinate its tilted moments. The others follow by linear regression on it."""

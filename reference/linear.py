@@ -4,23 +4,20 @@ The skills are ``x ~ N(m, K)`` and the differences between adjacent teams are ``
 Ranks confine a difference to an interval and scores observe it with noise.
 """
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import erfinv
 
 from reference.answer import Array, Skill
-from reference.outcomes import Interval, Outcome, Score
+from reference.lineup import lineup_of
+from reference.outcomes import Outcome, Score, probit_margin, ranked_interval
+from reference.raw import Case, importance_of, is_exact_field, model_of, nonlinear_part, settings_of
 
-Case = Mapping[str, Any]
 Prior = Callable[[Any, Array, np.ndarray], tuple[ArrayLike, ArrayLike]]
-
-_MODEL = {"mu": 0.0, "sigma": 6.0, "beta": 1.0, "gamma": 0.03, "p_draw": 0.0, "score_sigma": 1.0}
-_EFFECT = {"mu": 0.0, "beta": 0.0, "drift_scale": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +78,7 @@ def random_walk(case: Case) -> Prior:
     """Return the case's own prior, in which variance grows by ``(drift_scale gamma)² elapsed``."""
 
     def prior(key: Hashable, times: Array, earlier_events: np.ndarray) -> tuple[Array, Array]:
-        own = _settings(case, key)
+        own = settings_of(case, key)
         rate = (own["drift_scale"] * own["gamma"]) ** 2
         shared_time = np.minimum.outer(times, times) - times[0]
         return np.full(len(times), own["mu"]), own["sigma"] ** 2 + rate * shared_time
@@ -89,8 +86,8 @@ def random_walk(case: Case) -> Prior:
     return prior
 
 
-def linear_form(case: Case, prior: Prior | None = None) -> LinearForm:
-    """Return the case as matrices, under `prior` or else its own random walk."""
+def skill_prior(case: Case, prior: Prior | None = None) -> LinearForm:
+    """Return the case's skills and their prior, with no events."""
     prior = prior or random_walk(case)
     appearances: dict[Hashable, list[float]] = {}
     for event in case["events"]:
@@ -106,58 +103,51 @@ def linear_form(case: Case, prior: Prior | None = None) -> LinearForm:
         span = slice(len(skills), len(skills) + len(times))
         chains.append(Chain(span, np.asarray(mean, float), np.asarray(covariance, float)))
         skills += [(key, time) for time in times]
-
-    position = {skill: index for index, skill in enumerate(skills)}
-    return LinearForm(skills, chains, [_event(case, raw, position) for raw in case["events"]])
+    return LinearForm(skills, chains, [])
 
 
-def _model(case: Case) -> dict[str, float]:
-    return {**_MODEL, **case.get("model", {})}
+def linear_form(case: Case, prior: Prior | None = None, *, repeat: bool = False) -> LinearForm:
+    """Return the case as matrices, under `prior` or else its own random walk.
+
+    With `repeat`, an event of whole importance is listed that many times. Without it, any
+    importance but 1 is refused, as is whatever else has no such form.
+    """
+    form, events = skill_prior(case, prior), []
+    for raw in case["events"]:
+        event = linear_event(case, raw, form.skills)
+        if importance_of(raw) != 1 and not repeat:
+            raise NotImplementedError(f"This oracle cannot take the importance of {raw}.")
+        events += [event] * int(importance_of(raw))
+    return replace(form, events=events)
 
 
-def _settings(case: Case, key: Hashable) -> dict[str, float]:
-    own = case.get("competitors", {}).get(key, {})
-    return {**_model(case), "drift_scale": 1.0, **(_EFFECT if own.get("effect") else {}), **own}
+def linear_event(case: Case, raw: Case, skills: list[Skill]) -> Event:
+    """Return one copy of a probit or normal event, as differences between adjacent teams."""
+    if part := "an exact field" if is_exact_field(case, raw) else nonlinear_part(case, raw):
+        raise NotImplementedError(f"This oracle cannot take {part} in {raw}.")
+    lineup = lineup_of(case, raw, skills)
+    ranks = raw["ranks"] if "ranks" in raw else [-score for score in raw["scores"]]
+    # The sort is stable, so tied teams stay in their listed order.
+    pairs = list(pairwise(sorted(range(len(ranks)), key=lambda team: ranks[team])))
+    design = np.array([lineup.weights[better] - lineup.weights[worse] for better, worse in pairs])
+    return Event(
+        time=raw["time"],
+        seats=lineup.seats,
+        design=design,
+        noise=(design * lineup.beta**2) @ design.T,
+        outcomes=[_outcome(case, raw, i, j, lineup.spread[i] + lineup.spread[j]) for i, j in pairs],
+    )
 
 
 def _spans(lengths: list[int]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(np.cumsum([0, *lengths]))]
 
 
-def _event(case: Case, raw: Case, position: dict[Skill, int]) -> Event:
-    teams = raw["teams"]
-    weights = raw.get("weights") or [[1.0] * len(team) for team in teams]
-    keys = [key for team in teams for key in team]
-    beta = np.array([_settings(case, key)["beta"] for key in keys], dtype=float)
-    spans = _spans([len(team) for team in teams])
-
-    team_weights = np.zeros((len(teams), len(keys)))
-    for team, span in enumerate(spans):
-        team_weights[team, span] = weights[team]
-    ranks = raw["ranks"] if "ranks" in raw else [-score for score in raw["scores"]]
-    # The sort is stable, so tied teams stay in their listed order.
-    pairs = list(pairwise(sorted(range(len(teams)), key=lambda team: ranks[team])))
-    design = np.array([team_weights[better] - team_weights[worse] for better, worse in pairs])
-
-    spread = [float(np.sum(beta[span] ** 2)) for span in spans]
-    return Event(
-        time=raw["time"],
-        seats=[position[key, raw["time"]] for key in keys],
-        design=design,
-        noise=(design * beta**2) @ design.T,
-        outcomes=[_outcome(case, raw, i, j, spread[i] + spread[j]) for i, j in pairs],
-    )
-
-
-def _outcome(case: Case, raw: Case, better: int, worse: int, sum_beta_squared: float) -> Outcome:
-    model = _model(case)
-    if "ranks" not in raw:
-        sigma = raw.get("score_sigma", model["score_sigma"])
-        return Score(raw["scores"][better] - raw["scores"][worse], sigma)
-    # Φ⁻¹((1 + p)/2) = √2 erf⁻¹(p), which keeps the digits of a tiny p.
-    margin = float(erfinv(model["p_draw"]) * np.sqrt(2 * sum_beta_squared))
-    if raw["ranks"][better] != raw["ranks"][worse]:
-        return Interval(margin, np.inf)
-    if margin == 0:
-        raise ValueError(f"The tie in {raw} has a zero margin. Give p_draw and beta above 0.")
-    return Interval(-margin, margin)
+def _outcome(case: Case, raw: Case, better: int, worse: int, spread: float) -> Outcome:
+    model = model_of(case)
+    if "ranks" in raw:
+        margin = probit_margin(model["p_draw"], spread)
+        return ranked_interval(raw["ranks"][better], raw["ranks"][worse], margin)
+    scale = model["score_scale"]
+    value = raw["scores"][better] / scale - raw["scores"][worse] / scale
+    return Score(value, raw.get("score_sigma", model["score_sigma"]), scale)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import roots_legendre
+from scipy.special import erfinv, roots_legendre
 
 _NODES, _WEIGHTS = roots_legendre(64)
 # A density this many nats below its peak is lost in rounding.
@@ -53,20 +53,39 @@ class Interval:
 
 @dataclass(frozen=True)
 class Score:
-    """A score margin: `value` is observed as ``N(difference, sigma²)``."""
+    """A score margin: `value` is observed as ``N(difference, sigma²)``.
+
+    Both are in skill units. The density is in the scores' own, of which `scale` make one.
+    """
 
     value: float
     sigma: float
+    scale: float = 1.0
 
     def tilt(self, mean: float, variance: float) -> Tilted:
         """Condition ``N(mean, variance)`` on the margin."""
         total = variance + self.sigma**2
         surprise = self.value - mean
         return Tilted(
-            -(math.log(2 * math.pi * total) + surprise**2 / total) / 2,
+            -(math.log(2 * math.pi * total) + surprise**2 / total) / 2 - math.log(self.scale),
             mean + variance / total * surprise,
             variance * self.sigma**2 / total,
         )
 
 
 Outcome = Interval | Score
+
+
+def probit_margin(p_draw: float, variance: float) -> float:
+    """Return the margin within which ``N(0, variance)`` falls with probability `p_draw`."""
+    # Φ⁻¹((1 + p)/2) = √2 erf⁻¹(p), which keeps the digits of a tiny p.
+    return float(erfinv(p_draw) * np.sqrt(2 * variance))
+
+
+def ranked_interval(first: float, second: float, margin: float) -> Interval:
+    """Return where two teams' ranks put the first one's performance less the second's."""
+    if first != second:
+        return Interval(margin, np.inf) if first < second else Interval(-np.inf, -margin)
+    if margin == 0:
+        raise ValueError("A tie has a zero margin. Give p_draw and beta above 0.")
+    return Interval(-margin, margin)

@@ -12,7 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from reference.answer import Answer, Array
-from reference.linear import Case, Event, LinearForm, Prior, linear_form
+from reference.linear import Event, LinearForm, Prior, linear_form
+from reference.raw import Case
 from reference.sites import Sites, fit_sites, log_normaliser, log_site_mass, settled
 
 

@@ -24,20 +24,20 @@ def sample_box(
     z, log_weight = np.zeros((len(scale), draws)), np.zeros(draws)
     for k, shift in enumerate(_minimax_shift(coupling, lower, upper)):
         offset = coupling[k, :k] @ z[:k] + shift
-        step, log_mass = _draw_between(lower[k] - offset, upper[k] - offset, rng)
+        step, log_mass = invert_between(lower[k] - offset, upper[k] - offset, rng.random(draws))
         z[k] = shift + step
         log_weight += log_mass + shift**2 / 2 - shift * z[k]
     return z, log_weight
 
 
-def _draw_between(lower: Array, upper: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Draw truncated standard normals by inversion, and return each interval's log mass too."""
+def invert_between(lower: Array, upper: Array, uniform: Array) -> tuple[Array, Array]:
+    """Turn uniform draws into truncated standard normals, and return each interval's log mass."""
     # The log CDF keeps its digits in the left tail, so reflect intervals that lean right.
-    sign = np.where(lower + upper > 0, -1.0, 1.0)
+    sign = np.where(lower > -upper, -1.0, 1.0)
     log_left = log_ndtr(np.minimum(sign * lower, sign * upper))
     log_right = log_ndtr(np.maximum(sign * lower, sign * upper))
     share = -np.expm1(log_left - log_right)
-    draw = ndtri_exp(log_right + np.log1p(-share * rng.random(len(lower))))
+    draw = ndtri_exp(log_right + np.log1p(-share * uniform))
     return sign * draw, log_right + np.log(share)
 
 
