@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import reference
+from reference.raw import nonlinear_part
 from ttt_pp.model.files import write_whole
 from validation.scenarios.cases import Raw, cases
 from validation.scenarios.kernels import day, prior_of
@@ -16,18 +17,6 @@ from validation.scenarios.kernels import day, prior_of
 TARGET = Path(__file__).parents[2] / "ttt_pp" / "checks" / "scenarios.json"
 REPLICATES = 20
 DRAWS = 50_000
-
-
-def _in_skill_units(scenario: Raw) -> tuple[Raw, float]:
-    """Return the oracle's case, and the log Jacobian of scaling its scores."""
-    scale = scenario["model"].get("score_scale", 1.0)
-    events, margins = [], 0
-    for event in scenario["events"]:
-        events.append(event | {"time": day(event["time"])})
-        if "scores" in event:
-            events[-1]["scores"] = [score / scale for score in event["scores"]]
-            margins += len(event["scores"]) - 1
-    return scenario | {"events": events}, -margins * math.log(scale)
 
 
 def _pooled(values: Any) -> tuple[Any, Any]:
@@ -45,11 +34,11 @@ def _rows(labels: list[Any], means: Any, sigmas: Any) -> list[list[Any]]:
 
 def exact_answer(scenario: Raw, *, replicates: int = REPLICATES, draws: int = DRAWS) -> Raw:
     """Return the evidence, and rows of labels, mu, sigma and the standard errors of those two."""
-    case, jacobian = _in_skill_units(scenario)
-    runs = [
-        reference.exact_posterior(case, prior=prior_of(scenario), draws=draws, seed=seed)
-        for seed in range(replicates)
-    ]
+    events = [event | {"time": day(event["time"])} for event in scenario["events"]]
+    case, prior = scenario | {"events": events}, prior_of(scenario)
+    linear = not any(nonlinear_part(case, event) for event in events)
+    oracle = reference.exact_posterior if linear else reference.general_posterior
+    runs = [oracle(case, prior=prior, draws=draws, seed=seed) for seed in range(replicates)]
     skills = runs[0].skills
     written = {day(event["time"]): event["time"] for event in scenario["events"]}
     effects = {key for key, own in scenario["competitors"].items() if own.get("effect")}
@@ -57,7 +46,7 @@ def exact_answer(scenario: Raw, *, replicates: int = REPLICATES, draws: int = DR
     last = {key: unit[place] for place, (key, _) in enumerate(skills) if key not in effects}
     pairs = list(combinations(last, 2))
     contrasts = np.array([last[first] - last[second] for first, second in pairs])
-    evidence, evidence_se = _pooled([run.log_evidence + jacobian for run in runs])
+    evidence, evidence_se = _pooled([run.log_evidence for run in runs])
     return {
         "log_evidence": evidence,
         "log_evidence_se": evidence_se,

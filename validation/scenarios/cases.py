@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 import reference
 
@@ -101,6 +102,85 @@ def _points(rng: np.random.Generator) -> list[Raw]:
     return [events[0] | {"score_sigma": 3.0}, *events[1:]]
 
 
+def _league(
+    result: Callable[[float, np.random.Generator], Raw], *, home: float = 0.0
+) -> Callable[[np.random.Generator], list[Raw]]:
+    """Play 18 games among five, and draw each one's result from the gap in skills."""
+
+    def play(rng: np.random.Generator) -> list[Raw]:
+        events = []
+        for time in np.repeat([0, 7, 21, 35, 70, 84], 3).tolist():
+            first, second = rng.permutation(_PLAYERS[:5])[:2].tolist()
+            teams = [[first, "home"] if home else [first], [second]]
+            gap = _STRENGTH[first] + home - _STRENGTH[second]
+            events.append({"time": time, "teams": teams} | result(gap, rng))
+        return events
+
+    return play
+
+
+def _ranks(gap: float, margin: float) -> list[int]:
+    return [int(gap < -margin), int(gap > margin)]
+
+
+def _logistic_result(gap: float, rng: np.random.Generator) -> Raw:
+    scale = np.sqrt(6) / np.pi
+    return {"ranks": _ranks(rng.logistic(gap, scale), 2 * scale * np.arctanh(0.25))}
+
+
+def _basketball_result(gap: float, rng: np.random.Generator) -> Raw:
+    half = 4 * (rng.normal(gap, 0.5 * np.sqrt(2)) + 0.6 * rng.standard_t(4))
+    return {"scores": [round(level) for level in rng.normal(80, 6) + np.array([half, -half])]}
+
+
+def _rout(rng: np.random.Generator) -> list[Raw]:
+    """Play a league in which the weakest player once beats the strongest by 55 points."""
+    events = _league(_basketball_result)(rng)
+    events[10] |= {"teams": [["Eli"], ["Ada"]], "scores": [107, 52]}
+    return events
+
+
+def _football_result(gap: float, rng: np.random.Generator) -> Raw:
+    log_ratio = rng.normal(gap, 0.5 * np.sqrt(2)) / 3
+    return {"scores": rng.poisson(1.3 * np.exp([log_ratio, -log_ratio])).tolist()}
+
+
+def _frames_result(gap: float, rng: np.random.Generator) -> Raw:
+    frames = int(rng.choice([9, 15, 25]))
+    won = int(rng.binomial(frames, ndtr(rng.normal(gap, np.sqrt(2)) / 4)))
+    return {"scores": [won, frames - won]}
+
+
+def _cup(rng: np.random.Generator) -> list[Raw]:
+    """Play ranked and scored games of varied stakes, then a shoot-out and a win on fewer points."""
+    stakes: list[Raw] = [
+        *({"importance": importance} for importance in (0.25, 0.5, 1.5, 2, 3)),
+        *({"noise": noise} for noise in (0.6, 1.5)),
+        {"importance": 2.5, "noise": 0.8},
+    ]
+    events = _league(lambda gap, _: {"gap": gap})(rng)
+    for number, event in enumerate(events[:16]):
+        event |= stakes[number // 2]
+        sd = np.sqrt(2) * event.get("noise", 1)
+        gap = rng.normal(event.pop("gap"), sd)
+        if number % 2:
+            lead = round(2 * rng.normal(gap, 1))
+            event["scores"] = [10 + max(lead, 0), 10 + max(-lead, 0)]
+        else:
+            event["ranks"] = _ranks(gap, sd * ndtri(0.575))
+    return [
+        *events[:16],
+        {"time": 84, "teams": [["Cleo"], ["Ben"]], "scores": [11, 11], "ranks": [1, 0]},
+        {
+            "time": 84,
+            "teams": [["Ada"], ["Ben"]],
+            "scores": [13, 14],
+            "ranks": [0, 1],
+            "importance": 2,
+        },
+    ]
+
+
 def _wins(pairs: str) -> Callable[[np.random.Generator], list[Raw]]:
     """Play games written as the winner's and the loser's initials, four to a time."""
     names = {name[0]: name for name in _PLAYERS}
@@ -113,6 +193,8 @@ def _wins(pairs: str) -> Callable[[np.random.Generator], list[Raw]]:
 def cases() -> list[Raw]:
     """Return every scenario, without its answer."""
     fading = {"gamma": 0.1, "timescale": 60.0}
+    walk = {"constant": {"gamma": 0.05}}
+    football = {"sigma": 1.0, "beta": 0.5, "score_scale": 3.0}
     return [
         *(_stored(name, description) for name, description in _STORED.items()),
         _made(
@@ -161,6 +243,53 @@ def cases() -> list[Raw]:
             _season,
             drift={"constant": {"gamma": 0.03}, "mean-reverting": fading},
             competitors={"Dev": {"drift_scale": 0.0}},
+        ),
+        _made(
+            "logistic",
+            "A league with draws, under logistic noise",
+            _league(_logistic_result),
+            model={"sigma": 1.5, "p_draw": 0.25},
+            drift=walk,
+            rank_likelihood={"logistic": {}},
+        ),
+        _made(
+            "student_t",
+            "Point margins with heavy tails, and one freak rout",
+            _rout,
+            model={"sigma": 1.5, "beta": 0.5, "score_scale": 8.0, "score_sigma": 0.6},
+            drift=walk,
+            score_likelihood={"student_t": {"nu": 4.0}},
+        ),
+        _made(
+            "poisson",
+            "Goals as Poisson counts, with an effect for playing at home",
+            _league(_football_result, home=0.4),
+            model=football | {"effect_sigma": 0.5},
+            drift=walk,
+            competitors={"home": {"effect": True}},
+            score_likelihood={"poisson": {"rate": 1.3}},
+        ),
+        _made(
+            "skellam",
+            "Goal differences, as the difference of two Poisson counts",
+            _league(_football_result),
+            model=football,
+            drift=walk,
+            score_likelihood={"skellam": {"rate": 1.3}},
+        ),
+        _made(
+            "binomial",
+            "Frames won, in matches of different lengths",
+            _league(_frames_result),
+            drift=walk,
+            score_likelihood={"binomial": {"point_sigma": 4.0}},
+        ),
+        _made(
+            "stakes",
+            "Games of varied importance and noise, a shoot-out, and a win with the lower score",
+            _cup,
+            model={"sigma": 1.5, "p_draw": 0.15, "score_scale": 2.0},
+            drift=walk,
         ),
         _stored(
             "ten_straight_wins", "One player wins all ten games, under a wide prior", hard=True
