@@ -15,9 +15,10 @@ A *case* is a dict. Only ``events`` is needed, and times are numbers::
     "rank_likelihood": {"probit": {}} or {"logistic": {}}
     "score_likelihood": {"normal": {}}, {"student_t": {"nu": 4}}, {"poisson": {"rate": 1.3}},
                         {"skellam": {"rate": 1.3}} or {"binomial": {"point_sigma": 5}}
+    "fields": "chained" or "exact"
 
-The first of each is the default, and the only one for three or more teams, whose importance must
-be whole. The density of normal and Student-t scores is in the scores' own units.
+The first of each is the default. Three or more teams take only the default likelihoods and a whole
+importance. The density of normal and Student-t scores is in the scores' own units.
 
 Oracles, each of which returns an `Answer`:
 
@@ -30,12 +31,13 @@ Oracles, each of which returns an `Answer`:
 ``exact_posterior(case, prior=None, draws=100_000, seed=0)``
     The true moments and log evidence, with Monte Carlo standard errors.
 ``general_posterior(case, prior=None, draws=2**17, seed=0)``
-    The same under every likelihood and importance.
+    The same under every likelihood and importance, and for exact fields.
 ``one_game(case)``
     The same for a single event of two teams, by quadrature.
 
-The first four take probit ranks or normal scores, and of them only ``exact_posterior`` takes an
-importance, which must be whole. An oracle raises NotImplementedError for what it cannot take.
+The first four take probit ranks or normal scores in chained fields, and of them only
+``exact_posterior`` takes an importance, which must be whole. An oracle raises NotImplementedError
+for what it cannot take.
 
 An `Answer` has ``skills`` (``(competitor, time)``, sorted by ``str(competitor)`` and then time),
 ``mean``, ``sigma``, ``log_evidence`` and ``at(competitor, time) -> (mean, sigma)``. Where they
@@ -51,6 +53,8 @@ Stored answers, whose format is in ``cases/README.md``:
 
 ``histories()``
     Name to case, each with its ``exact`` answer and, if it has no scores, its ``factorized`` one.
+``field_histories()``
+    Name to case under exact fields, each with its ``exact`` answer.
 ``extremes()``
     Name to a single game far in the tails. ``extreme_case(game)`` makes a case of one.
 """
@@ -61,7 +65,7 @@ from reference.exact import exact_posterior
 from reference.general import general_posterior
 from reference.linear import random_walk
 from reference.single import one_game
-from reference.stored import extreme_case, extremes, histories
+from reference.stored import extreme_case, extremes, field_histories, histories
 from reference.textbook import factorized_ep, forward_filter
 
 __all__ = [
@@ -70,6 +74,7 @@ __all__ = [
     "extreme_case",
     "extremes",
     "factorized_ep",
+    "field_histories",
     "forward_filter",
     "general_posterior",
     "histories",

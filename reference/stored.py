@@ -10,6 +10,11 @@ def histories() -> dict[str, dict[str, Any]]:
     return _read("histories.json")
 
 
+def field_histories() -> dict[str, dict[str, Any]]:
+    """Return a fresh copy of the histories under exact fields and their answers, by name."""
+    return _read("fields.json")
+
+
 def extremes() -> dict[str, dict[str, Any]]:
     """Return a fresh copy of the single games far in the tails, by name."""
     return _read("extremes.json")
