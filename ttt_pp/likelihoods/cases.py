@@ -5,16 +5,16 @@ A *case* is one row of numbers: an outcome, how to integrate it, and the constan
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ttt_pp.gaussian.tails import Moments
 from ttt_pp.likelihoods import logistic, normal, probit, tape
 from ttt_pp.likelihoods.events import PairEvents
-from ttt_pp.likelihoods.quadrature import Shape, Sums, integrator
+from ttt_pp.likelihoods.quadrature import Integrand, Shape, Sums, integrate
 from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.compiled import allocation_free, generated, inlined, scratch, sqrt
+from ttt_pp.model.compiled import address_of, allocation_free, inlined, scratch, sqrt
 from ttt_pp.model.likelihood import ScoreLikelihood
 
 _RULE, _SIDE, _POWER, _SIGN, _SIGMA, _MARGIN, _PEAK, _WIDTH, _LOWER, _UPPER = range(10)
@@ -23,6 +23,13 @@ _FIRST_STEP, _STOP_STEP, _CONSTANT_COUNT, _SCALE, LEAST_PRECISION, _CONSTANTS = 
 _SINGLE, _NESTED, _LOGISTIC, _SCORE_AND_RANK = range(4)
 # A change of the variance by less than this share is the quadrature's own error.
 _RESOLUTION = 1e-7
+Assessed = tuple[float, float, float, float]
+
+
+@cache
+def kernel_address() -> int:
+    """Return where `call_at` finds the kernel that assesses a case, compiling it if need be."""
+    return address_of(_assess, 0, np.zeros((1, 4), np.int32), np.zeros(1), 0.0, 0.0)
 
 
 def tabulate(groups: Sequence[tuple[PairEvents, Any, Any]]) -> tuple[Indices, Floats, Floats]:
@@ -55,38 +62,22 @@ def tabulate(groups: Sequence[tuple[PairEvents, Any, Any]]) -> tuple[Indices, Fl
     return np.concatenate(tapes), cases, np.concatenate(noises)
 
 
-@generated
-def _powered(data: Any, gap: float) -> float:
-    steps, registers, power = data
-    return power * tape.run(steps, registers, gap)
-
-
-_integrate_once = integrator(_powered)
-
-
-@generated
-def _given_skills(data: Any, gap: float) -> float:
-    steps, registers, power, shape, noise = data
-    return power * _integrate_once((steps, registers, 1.0), shape, gap, noise)[0]
-
-
-_integrate_twice = integrator(_given_skills)
-
-
-@allocation_free
-def _by_quadrature(tapes: Indices, case: Floats, mean: float, variance: float) -> Sums:
-    steps, count = tapes[int(case[_FIRST_STEP]) : int(case[_STOP_STEP])], int(case[_CONSTANT_COUNT])
+@inlined
+def _by_quadrature(
+    address: int, tapes: Indices, case: Floats, mean: float, variance: float
+) -> Sums:
+    steps = tapes[int(case[_FIRST_STEP]) : int(case[_STOP_STEP])]
+    count, power = int(case[_CONSTANT_COUNT]), case[_POWER] if address else 1.0
     registers = scratch()[: 1 + count + len(steps)]
     for place in range(count):
         registers[1 + place] = case[_CONSTANTS + place]
     shape = Shape(case[_PEAK], case[_WIDTH], case[_LOWER], case[_UPPER])
-    if case[_RULE] != _NESTED:
-        return _integrate_once((steps, registers, case[_POWER]), shape, mean, variance)
-    noise, peak = case[_SIGMA] ** 2, min(max(shape.peak, shape.lower), shape.upper)
-    blurred = Shape(
-        peak, sqrt((shape.width**2 + noise) / max(case[_POWER], 1.0)), -math.inf, math.inf
-    )
-    return _integrate_twice((steps, registers, case[_POWER], shape, noise), blurred, mean, variance)
+    inner, noise = address if case[_RULE] == _NESTED else 0, case[_SIGMA] ** 2
+    if inner:
+        peak, width = min(max(shape.peak, shape.lower), shape.upper), sqrt(shape.width**2 + noise)
+        shape = Shape(peak, width / sqrt(max(power, 1.0)), -math.inf, math.inf)
+    data = Integrand(tapes if inner else steps, registers, power, inner, case, noise)
+    return integrate(data, shape, mean, variance)
 
 
 @inlined
@@ -105,9 +96,12 @@ def _score_and_rank(case: Floats, mean: float, variance: float) -> Sums:
 
 
 @allocation_free
-def assess(tapes: Indices, case: Floats, mean: float, variance: float) -> tuple[float, Moments]:
-    """Return ``log Z`` and the moments, with the site's precision no less than the case allows."""
-    mean, variance = case[_SIDE] * mean, max(variance, 1e-30)
+def _assess(address: int, tapes: Indices, case: Floats, mean: float, variance: float) -> Assessed:
+    """Return ``log Z`` and the moments, with the site's precision no less than the case allows.
+
+    ``address`` is this kernel's own, or 0 where it calls itself for the inner of two integrals.
+    """
+    mean, variance = case[_SIDE] * mean if address else mean, max(variance, 1e-30)
     log_z = shift = tilted = 0.0
     if case[_RULE] == _LOGISTIC:
         mass, shift, tilted = logistic.integrate(
@@ -117,13 +111,13 @@ def assess(tapes: Indices, case: Floats, mean: float, variance: float) -> tuple[
     elif case[_RULE] == _SCORE_AND_RANK:
         log_z, shift, tilted = _score_and_rank(case, mean, variance)
     if not tilted > 0:
-        log_z, shift, tilted = _by_quadrature(tapes, case, mean, variance)
+        log_z, shift, tilted = _by_quadrature(address, tapes, case, mean, variance)
     gradient, remaining = case[_SIDE] * shift / variance, tilted / variance
     if remaining < 1 + _RESOLUTION or case[LEAST_PRECISION] == 0:
         # A site that pulls needs some precision, or its location would be infinitely far.
         lost = max(1 - remaining, min(1e-8 * shift * shift / variance, 1e-6), 1e-30)
-        return log_z, (gradient, lost / variance, remaining if lost > 1e-5 else 1 - lost)
+        return log_z, gradient, lost / variance, remaining if lost > 1e-5 else 1 - lost
     if remaining * (1 + case[LEAST_PRECISION] * variance) > 1:
         remaining = 1 / (1 + case[LEAST_PRECISION] * variance)
-        return log_z, (gradient, case[LEAST_PRECISION] * remaining, remaining)
-    return log_z, (gradient, (1 - remaining) / variance, remaining)
+        return log_z, gradient, case[LEAST_PRECISION] * remaining, remaining
+    return log_z, gradient, (1 - remaining) / variance, remaining

@@ -21,7 +21,7 @@ from ttt_pp.gaussian.sites import FLAT
 from ttt_pp.gaussian.tails import Moments
 from ttt_pp.likelihoods import cases, normal, probit
 from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.compiled import allocation_free, inlined
+from ttt_pp.model.compiled import allocation_free, call_at, inlined
 
 WIN, TIE, SCORE, NOTHING, CASE = range(5)
 """A gap is above its margin, within it, seen through noise, unobserved, or left to `cases`."""
@@ -40,12 +40,15 @@ class Observed(NamedTuple):
         margin of the scores in skill units, or the number of the case.
     tapes, cases : ndarray
         What `cases.tabulate` made.
+    address : int
+        That of the kernel for cases, which holds in this process only.
     """
 
     form: NDArray[np.int8]
     values: Floats
     tapes: Indices = np.zeros((0, 4), np.int32)
     cases: Floats = np.zeros((0, 0))
+    address: int = 0
 
     @classmethod
     def of(cls, form: Any, noise: Any, bound: Any) -> Observed:
@@ -59,7 +62,7 @@ class Observed(NamedTuple):
         tapes, table, noise = cases.tabulate(groups)
         self.form[rows] = CASE
         self.values[rows, NOISE], self.values[rows, BOUND] = noise, np.arange(len(noise))
-        return self._replace(tapes=tapes, cases=table)
+        return self._replace(tapes=tapes, cases=table, address=cases.kernel_address())
 
     def take(self, rows: Any) -> Observed:
         """Return a copy of the chosen rows."""
@@ -92,6 +95,13 @@ class Tilted(NamedTuple):
 
 
 @inlined
+def _of_case(observed: Observed, row: int, mean: float, variance: float) -> tuple[float, Moments]:
+    case, address = observed.cases[int(observed.values[row, BOUND])], observed.address
+    found = call_at(address, address, observed.tapes, case, mean, variance)
+    return found[0], (found[1], found[2], found[3])
+
+
+@inlined
 def tilt(observed: Observed, row: int, mean: float, variance: float) -> Moments:
     """Return the moments of one row."""
     form, values = observed.form[row], observed.values
@@ -104,7 +114,7 @@ def tilt(observed: Observed, row: int, mean: float, variance: float) -> Moments:
         return normal.tilt(mean, variance, values[row, BOUND])
     if form == NOTHING:
         return 0.0, 0.0, 1.0
-    return cases.assess(observed.tapes, observed.cases[int(values[row, BOUND])], mean, variance)[1]
+    return _of_case(observed, row, mean, variance)[1]
 
 
 @inlined
@@ -112,10 +122,7 @@ def assess(observed: Observed, row: int, mean: float, variance: float) -> tuple[
     """Return ``log Z`` and the moments of one row."""
     form, values = observed.form[row], observed.values
     if form == CASE:
-        case = observed.cases[int(values[row, BOUND])]
-        return cases.assess(
-            observed.tapes, case, mean + values[row, OFFSET], variance + values[row, NOISE]
-        )
+        return _of_case(observed, row, mean + values[row, OFFSET], variance + values[row, NOISE])
     moments = tilt(observed, row, mean, variance)
     mean, variance = mean + values[row, OFFSET], variance + values[row, NOISE]
     if form == NOTHING:

@@ -42,11 +42,6 @@ def allocation_free(function: Kernel) -> Kernel:
     return _cached(function, **_NO_RUNTIME)
 
 
-def generated(function: Kernel) -> Kernel:
-    """Like `allocation_free`, for a closure. It is cached only inside the kernels that call it."""
-    return cast(Kernel, numba.njit(no_cpython_wrapper=True, **_OPTIONS | _NO_RUNTIME)(function))
-
-
 def vectorised(function: Kernel) -> Kernel:
     """Like `allocation_free`, but the compiler may reorder sums, to use vector instructions."""
     return _cached(function, **_NO_RUNTIME, fastmath={"reassoc", "contract"})
@@ -76,6 +71,35 @@ def scratch(typing_context: Any) -> Any:
         return array._getvalue()  # noqa: SLF001
 
     return kind(), generate
+
+
+def address_of(kernel: Any, *examples: Any) -> int:
+    """Compile a kernel for arguments like these, and return its address for `call_at`."""
+    signature = tuple(map(numba.typeof, examples))
+    kernel.compile(signature)
+    code = kernel.overloads[signature]
+    return int(code.library.get_pointer_to_function(code.fndesc.llvm_func_name))
+
+
+@intrinsic
+def call_at(typing_context: Any, address: Any, *arguments: Any) -> Any:
+    """Call a kernel that returns four numbers, with arguments of exactly its compiled types.
+
+    A kernel that is called by name is compiled again into each caller, whether or not it ever
+    runs. One called by its address is compiled once, when first needed, and may call itself.
+    """
+    result = numba.types.UniTuple(numba.float64, 4)
+    kinds = [numba.types.unliteral(kind) for kind in arguments]
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        convention = context.call_conv
+        pointer = builder.inttoptr(
+            given[0], convention.get_function_type(result, kinds).as_pointer()
+        )
+        values = cgutils.unpack_tuple(builder, given[1])
+        return convention.call_function(builder, pointer, result, kinds, values)[1]
+
+    return result(numba.intp, numba.types.StarArgTuple.from_types(kinds)), generate
 
 
 @intrinsic
