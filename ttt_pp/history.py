@@ -190,6 +190,11 @@ class History(Facade[Ledger]):
             remedy = f"Raise {flag('max_iter')} or {flag('epsilon')}."
             if state.iterations < (options.get("max_iter") or MAX_ITER):
                 remedy = f"It gains no more. Narrow a very wide prior, or raise {flag('epsilon')}."
+            if not (
+                self.model.rank_likelihood.is_log_concave
+                and self.model.score_likelihood.is_log_concave
+            ):
+                remedy += " Heavy tails can give the posterior several modes, which need NUTS."
             raise NotConverged(
                 f"At iteration {state.iterations}, {engine.label} is not shown to be within "
                 f"epsilon={options.get('epsilon') or EPSILON:g} of its fixed point: its last step "

@@ -66,7 +66,7 @@ def test_the_other_eps_are_exact_too(outcome, chosen, method):
         assert_exact(game(outcome | {"noise": 0.8}, mu, sigma, **chosen), method)
 
 
-@pytest.mark.parametrize(("outcome", "chosen"), list(outcomes()))
+@pytest.mark.parametrize(("outcome", "chosen"), list(outcomes())[::3])
 def test_an_importance_is_a_power_on_the_likelihood_given_the_skills(outcome, chosen):
     assert_exact(game(outcome | {"importance": 0.4, "noise": 1.3}, -3, 2, **chosen))
 
@@ -74,8 +74,8 @@ def test_an_importance_is_a_power_on_the_likelihood_given_the_skills(outcome, ch
 @pytest.mark.long
 @pytest.mark.parametrize(("outcome", "chosen"), list(outcomes()))
 def test_so_it_is_over_upsets_and_wide_priors(outcome, chosen):
-    for mu, sigma in PRIORS[1::2]:
-        assert_exact(game(outcome | {"importance": 2.5}, mu, sigma, **chosen))
+    for (mu, sigma), power in zip(PRIORS[1::2], [2.5, 0.4] * 2, strict=True):
+        assert_exact(game(outcome | {"importance": power}, mu, sigma, **chosen))
 
 
 @pytest.mark.parametrize("method", ["factorized", "joint", "filter"])

@@ -40,7 +40,8 @@ def tabulate(groups: Sequence[tuple[PairEvents, Any, Any]]) -> tuple[Indices, Fl
     tapes, blocks, noises = [np.zeros((0, 4), np.int32)], [], [np.zeros(0)]
     for events, power, side in groups:
         likelihood, outcome, once = events.likelihood, events.outcome, power == 1
-        rule, noise = _SINGLE, 0.0
+        rule: Any = _SINGLE
+        noise: Any = 0.0
         if isinstance(likelihood, ScoreLikelihood):
             alone = _SCORE_AND_RANK if likelihood.is_gaussian else _SINGLE
             rule, noise = np.where(once, alone, _NESTED), once * events.sigma**2

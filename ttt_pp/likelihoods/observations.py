@@ -25,6 +25,8 @@ class Observations:
     ----------
     is_gaussian : ndarray of bool, shape (gaps,)
         Where the likelihood is a Gaussian site already, whatever the cavity.
+    is_log_concave : bool
+        Whether every likelihood is, so that the posterior has one mode.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -33,7 +35,14 @@ class Observations:
         self._scores = table.scored & problem.has_closed_form & (table.importance > 0)
         self.is_gaussian = np.repeat(self._scores, counts)
         self._kinds = kinds_of(problem, ~problem.has_closed_form)
-        self._case_gaps = problem.gaps.start[np.concatenate([np.zeros(0, int), *self._kinds])]
+        model = problem.record.model
+        self.is_log_concave = all(
+            (
+                model.score_likelihood if table.scored[events[0]] else model.rank_likelihood
+            ).is_log_concave
+            for events in self._kinds
+        )
+        self._case_gaps: Indices = np.zeros(0, np.int32)
 
     @cached_property
     def constant(self) -> Floats:
@@ -74,8 +83,7 @@ class Observations:
         side = np.where(gaps.better[gaps.start[:-1]] == table.event_start[:-1], 1.0, -1.0)
         groups = [(PairEvents.of(problem, e), table.importance[e], side[e]) for e in parts]
         rows = rows.with_cases(self._case_gaps, groups)
-        concave = all(events.likelihood.is_log_concave for events, *_ in groups)
-        least = 0.0 if concave else self._safe_precision[self._case_gaps]
+        least = 0.0 if self.is_log_concave else self._safe_precision[self._case_gaps]
         rows.cases[:, LEAST_PRECISION] = least
         return rows
 
@@ -106,7 +114,10 @@ class Observations:
         if not (sites.variance < 0).any():
             return sites
         least = np.full(len(sites.variance), -np.inf)
-        least[self._case_gaps] = self.rows.cases[:, LEAST_PRECISION]
+        cases = self.rows.cases
+        least[self._case_gaps] = cases[:, LEAST_PRECISION]
+        with np.errstate(divide="ignore"):
+            least = np.where(np.isinf(least), least, 1 / (1 / least + self.noise))
         precision, precision_mean = sites.natural
         raised = np.maximum(least - precision, 0)
         return Sites.from_natural(precision + raised, precision_mean + raised * cavities.mean)
@@ -115,7 +126,7 @@ class Observations:
         """Return which sites are negative and at their limit."""
         if not (negative := sites.variance < 0).any():
             return negative
-        return negative & np.isclose(sites.variance * self._safe_precision, 1, rtol=1e-6)
+        return negative & np.isclose((sites.variance - self.noise) * self._safe_precision, 1)
 
     def diagnostics(self, sites: Sites) -> dict[str, float | bool | str]:
         """Count the sites that are negative and those held at their limit, if there are any."""

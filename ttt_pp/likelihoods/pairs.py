@@ -44,7 +44,7 @@ class Lead(NamedTuple):
         rows = Observed.of(np.where((sign == 0) & possible, TIE, WIN), 0.0, self.margin)
         if self.likelihood.is_gaussian:
             tilted = rows.at(np.where(sign < 0, -self.mean, self.mean), self.variance)
-            kept = tilted.remaining + self.noise * tilted.curvature
+            kept: Floats = tilted.remaining + self.noise * tilted.curvature
         else:
             sign = np.where(possible, sign, 1.0)
             events = PairEvents(self.likelihood, np.sqrt(self.noise), self.margin, sign)

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ttt_pp.gaussian.densities import log_pdf
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.likelihood import ScoreFixture, ScoreLikelihood, Scores
 from ttt_pp.model.parametrised import parameter
@@ -17,7 +18,7 @@ from ttt_pp.model.parametrised import parameter
 # Beyond this the log of a mean is held, so that neither it nor a derivative overflows.
 _LARGEST_LOG = 200.0
 _LARGEST_MEAN = 1e15
-_MOST_NODES, _BATCH_VALUES = 1_000, 2**21
+_BATCH = 10_000
 
 
 @dataclass(frozen=True)
@@ -66,32 +67,46 @@ class Poisson(ScoreLikelihood):
             return twice * np.sinh(lead), twice * np.cosh(lead) + twice**2 * between / 2
 
     def log_chances(self, scale: Any, mean: Floats, variance: Floats) -> Floats:
-        """With ``x = d / scale`` and ``K`` the margin, ``P(K > 0 | x)`` is a distribution function.
-
-        Its density is ``rate · exp(−2 rate cosh x) · (eˣ I₀(2 rate) + I₁(2 rate))``, and a win is a
-        lead above a draw from it. That density is narrow, so a short grid serves any lead.
-        """
-        from scipy.special import ive, log_ndtr, logsumexp
-
-        columns = np.broadcast_arrays(self.rate, mean / scale, np.sqrt(variance) / scale)
-        rate, lead, sigma = (column[:, None] for column in columns)
-        end = np.arccosh(1 + 20 / rate)
-        spacing = 0.6 * np.minimum(sigma, (2 * rate + 4) ** -0.5)
-        count = int(np.clip(np.max(2 * end / spacing, initial=0), 8, _MOST_NODES)) + 1
-        found = np.empty((len(lead), 3))
-        for rows in np.array_split(np.arange(len(lead)), 1 + len(lead) * count // _BATCH_VALUES):
-            # Where all gaps share a rate, they share the grid too.
-            own, last = (v[rows[:1] if np.ndim(self.rate) == 0 else rows] for v in (rate, end))
-            x = last * np.linspace(-1, 1, count)
-            level = np.log(2 * last / (count - 1)) - 2 * own * (np.cosh(x) - 1)
-            density = level + np.log(own * (np.exp(x) * ive(0, 2 * own) + ive(1, 2 * own)))
-            centre, spread = lead[rows], sigma[rows]
-            for column, sign in ((0, 1), (2, -1)):
-                terms = density + log_ndtr((sign * centre - x) / spread)
-                found[rows, column] = logsumexp(terms, axis=1)
-            drawn = level + np.log(ive(0, 2 * own) / spread) - ((x - centre) / spread) ** 2 / 2
-            found[rows, 1] = logsumexp(drawn, axis=1) - np.log(2 * np.pi) / 2
-        # A lead that is known better than the grid can resolve leaves draws what the rest leave.
-        sharp = (sigma < 2 * end / (count - 1))[:, 0]
-        found[sharp, 1] = np.log1p(-np.exp(found[sharp][:, ::2]).sum(axis=1).clip(max=1 - 1e-16))
+        rate, lead, sigma = np.broadcast_arrays(self.rate, mean / scale, np.sqrt(variance) / scale)
+        is_sharp, found = sigma < _luck(rate) / 4, np.empty((len(lead), 3))
+        for chances, chosen in ((_over_leads, is_sharp), (_over_thresholds, ~is_sharp)):
+            for rows in np.array_split(np.flatnonzero(chosen), 1 + chosen.sum() // _BATCH):
+                if len(rows):
+                    own = rate[rows if np.ndim(self.rate) else rows[:1], None]
+                    found[rows] = chances(own, lead[rows, None], sigma[rows, None])
         return found
+
+
+def _luck(rate: Floats) -> Floats:
+    """Return about the change in the log of the means that it takes to change who wins."""
+    return (2 * rate + 4) ** -0.5
+
+
+def _over_leads(rate: Floats, lead: Floats, sigma: Floats) -> Floats:
+    """Average the chances over a lead that is well known, by Gauss–Hermite quadrature."""
+    from scipy.stats import skellam
+
+    nodes, weights = np.polynomial.hermite_e.hermegauss(7)
+    growth = np.exp(np.clip(lead + sigma * nodes, -10, 10))
+    means = rate * growth, rate / growth
+    chances = [skellam.sf(0, *means), skellam.pmf(0, *means), skellam.cdf(-1, *means)]
+    return np.log(np.maximum(np.array(chances) @ weights / weights.sum(), 1e-300)).T
+
+
+def _over_thresholds(rate: Floats, lead: Floats, sigma: Floats) -> Floats:
+    """With ``K`` the margin and ``x`` the lead, ``P(K > 0 | x)`` is a distribution function.
+
+    Its density is ``rate · exp(−2 rate cosh x) · (eˣ I₀(2 rate) + I₁(2 rate))``, and a win is a
+    lead above a draw from it. That density is narrow, so a short grid serves however wide the lead
+    is.
+    """
+    from scipy.special import ive, log_ndtr, logsumexp
+
+    end = np.arccosh(1 + 15 / rate)
+    count = int(np.max(2 * end / (0.7 * np.minimum(sigma, _luck(rate))))) + 2
+    x = end * np.linspace(-1, 1, count)
+    level = np.log(2 * end / (count - 1)) - 2 * rate * (np.cosh(x) - 1)
+    density = level + np.log(rate * (np.exp(x) * ive(0, 2 * rate) + ive(1, 2 * rate)))
+    win, loss = (density + log_ndtr((sign * lead - x) / sigma) for sign in (1, -1))
+    draw = level + np.log(ive(0, 2 * rate) / sigma) + log_pdf((x - lead) / sigma)
+    return np.column_stack([logsumexp(terms, axis=1) for terms in (win, draw, loss)])

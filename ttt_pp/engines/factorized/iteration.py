@@ -63,11 +63,15 @@ class _Watch:
 
     @property
     def has_stalled(self) -> bool:
-        """Whether the largest of the last few steps is over half that of the few before."""
+        """Whether the largest of the last few steps is over half that of the few before.
+
+        A run that has just come off a plateau is not given up for it.
+        """
         earlier, recent = self._steps[:-_PATIENCE][-_PATIENCE:], self._steps[-_PATIENCE:]
         if not all(map(math.isfinite, recent)):
             return True
-        return len(earlier) == _PATIENCE and max(recent) > 0.5 * max(earlier)
+        is_level = len(earlier) == _PATIENCE and max(recent) > 0.5 * max(earlier)
+        return is_level and max(recent[-5:]) > 0.01 * min(earlier)
 
 
 class _Iterations:
@@ -101,9 +105,12 @@ class _Iterations:
         # Whatever extrapolation left behind may be worse than nothing.
         passes.restart(0.0)
         passes.cut(len(passes.plan.event), in_two=False)
+        is_unimodal = passes.plan.observations.is_log_concave
         for attempt in count():
             earlier = self.step
-            yield from self._plain(levels, 12 * 4**attempt)
+            yield from self._plain(
+                levels, 12 * 4**attempt, 1.0 if is_unimodal else 0.5 ** (1 + attempt / 2)
+            )
             if math.isnan(self.step):
                 return
             kept, kept_step = sites.copy(), self.step
@@ -147,9 +154,14 @@ class _Iterations:
             self.step = float(np.abs(self.marginals - before).max())
             yield watch.distance(self.step)
 
-    def _plain(self, levels: CoarseCorrection, turns: int) -> Iterator[float]:
+    def _plain(self, levels: CoarseCorrection, turns: int, damping: float) -> Iterator[float]:
+        """Where the posterior has several modes, undamped sweeps can jump between them for ever."""
+        sites = self._passes.chains.sites
         for _ in range(turns):
+            before = sites.copy() if damping < 1 else sites
             self._sweep(levels)
+            if damping < 1:
+                sites += (1 - damping) * (before - sites)
             yield _CRAWL * self.step
             if math.isnan(self.step):
                 return

@@ -44,12 +44,13 @@ class Terms(NamedTuple):
         table, start, scale = problem.table, problem.gaps.start, problem.record.model.score_scale
         gaps, event = gaps_of(table, table.result, *problem.team_variances, scale), owners_of(start)
         latent = (np.diff(start) > 1)[event] & ~gaps.scored
-        tables, own = [], np.full(len(event), -1)
+        tables: list[Floats] = []
+        own = np.full(len(event), -1)
         for events in kinds_of(problem, ~table.is_field):
             pairs = PairEvents.of(problem, events)
             if not pairs.likelihood.is_gaussian or table.has_both[events[0]]:
                 found, number = given_skills.tabulate(pairs)
-                own[start[events]] = number + sum(map(len, tables))
+                own[start[events]] = number + sum(len(each) for each in tables)
                 tables.append(found)
         # A table takes the lead of the team that was listed first.
         flipped = (own >= 0) & (problem.gaps.better != table.event_start[event])

@@ -11,7 +11,7 @@ from ttt_pp.gaussian.mixture import Mixture, pick, resample
 from ttt_pp.likelihoods.events import PairEvents
 from ttt_pp.likelihoods.fields.performances import Performances
 from ttt_pp.likelihoods.tilting import CASE, Observed
-from ttt_pp.model.arrays import Floats
+from ttt_pp.model.arrays import Indices
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.likelihood import ScoreFixture
@@ -60,7 +60,7 @@ class ScoreForecast:
         mean, variance = Mixture(self._weight, mean[:, None], variance[:, None]).marginals()
         return Gaussian(mean.item(), variance.item() ** 0.5)
 
-    def _events(self, components: Floats) -> PairEvents:
+    def _events(self, components: Indices) -> PairEvents:
         """Return these components as events whose noise is all the uncertainty of the gap."""
         scale, sigma, total = vars(self._fixture).values()
         spread, zeros = np.sqrt(self._lead.variance), np.zeros(len(total))
