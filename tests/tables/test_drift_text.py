@@ -3,8 +3,9 @@ import sys
 import pytest
 
 import ttt_pp as ttt
+from ttt_pp import likelihoods
 from ttt_pp.model.drifts import BUILT_IN
-from ttt_pp.tables.drift_text import format_drift, parse_drift
+from ttt_pp.tables.drift_text import format_drift, format_likelihood, parse_drift, parse_likelihood
 
 
 @pytest.mark.parametrize(
@@ -49,3 +50,34 @@ def test_bad_drifts_are_refused(text, message):
     with pytest.raises(ttt.InvalidParameter, match=message) as raised:
         parse_drift(text)
     assert "__init__" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "likelihood", "written"),
+    [
+        ("Logistic()", "rank", likelihoods.Logistic(), "logistic"),
+        ("poisson(1.5)", "score", likelihoods.Poisson(1.5), "poisson(rate=1.5)"),
+        ("student-t(nu=3)", "score", likelihoods.StudentT(3), "student_t(nu=3)"),
+        ("ttt_pp.likelihoods:Skellam", "score", likelihoods.Skellam(), "skellam(rate=1.3)"),
+    ],
+)
+def test_likelihoods_are_read_and_written(text, kind, likelihood, written):
+    assert parse_likelihood(text, kind) == likelihood == parse_likelihood(written, kind)
+    assert format_likelihood(likelihood) == written
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "message"),
+    [
+        ("poisson", "rank", "of scores, not of ranks. Give it as --score-likelihood"),
+        ("logit", "rank", "no rank likelihood 'logit'. Choose from probit, logistic, or"),
+        ("poisson+normal", "score", "Write one"),
+        ("poisson(rate=0)", "score", "rate of Poisson is 0"),
+        ("poisson(mean=1)", "score", r"like 'poisson\(rate=1.3\)'"),
+        ("ttt_pp.likelihoods:Probit", "score", "not a subclass of ttt_pp.likelihoods.Score"),
+        ("ttt_pp.likelihoods:RankLikelihood", "rank", "has no log_density"),
+    ],
+)
+def test_bad_likelihoods_are_refused(text, kind, message):
+    with pytest.raises(ttt.InvalidParameter, match=message):
+        parse_likelihood(text, kind)
