@@ -63,7 +63,10 @@ class Fitting:
         unit = "draw" if engine.samples else "iteration"
         effort = "" if engine.causal else f", {counted(state.iterations, unit)}"
         reading.tell(
-            [f"{how}: {method}{effort}, log evidence {fit.log_evidence():,.2f}."],
+            [
+                f"{how}: {method}{effort}, log evidence {fit.log_evidence():,.2f}.",
+                *_site_notes(fit),
+            ],
             [str(warning)] if warning else [] if state.converged else [f"{how} did not converge."],
         )
         return fit
@@ -88,6 +91,16 @@ class Fitting:
             return history.fit(engine.name, progressbar=shown, **options)
         with progress(f"Fitting ({engine.name})") as update:
             return history.fit(engine.name, **engine.accepted(progress=update), **options)
+
+
+def _site_notes(fit: Posterior) -> list[str]:
+    negative, limited = (int(fit.diagnostics.get(f"{n}_sites", 0)) for n in ("negative", "limited"))
+    if not negative:
+        return []
+    return [
+        f"Outliers left skills less certain than they were: {counted(negative, 'negative site')}, "
+        f"of which {limited:,} limited to keep the fit stable."
+    ]
 
 
 def is_saved_fit(path: Path) -> bool:
@@ -119,6 +132,13 @@ def reopen(path: Path, reading: Reading) -> tuple[History, Posterior]:
         )
     reading.tell([f"{path}: {summary(inside(history).record)}."], [])
     return history, saved
+
+
+def warn_of_idle(history: History, reading: Reading) -> None:
+    """Warn of model flags that nothing in a saved fit uses."""
+    from ttt_pp.tables.reader import idle_warnings
+
+    reading.tell([], idle_warnings(reading.given, inside(history).record))
 
 
 def refuse_unused(reading: Reading, reason: str, *, allowed: tuple[str, ...] = ()) -> None:

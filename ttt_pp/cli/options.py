@@ -24,13 +24,24 @@ _MODEL = {
     "beta": (float, "The standard deviation of a performance. Default: 1."),
     "gamma": (float, "The drift in one unit of time, a day for dates. Default: 0.03."),
     "drift": (str, "Such as sqrt, 'constant(gamma=0.02)+experience' or 'module:Class(a=1)'."),
+    "rank_likelihood": (str, "probit (the default), logistic or 'module:Class(a=1)'."),
+    "score_likelihood": (
+        str,
+        "normal (the default), 'student_t(nu=4)', 'poisson(rate=1.3)', skellam, binomial or "
+        "'module:Class(a=1)'. Implies --outcome scores.",
+    ),
     "p_draw": (float, "The chance that equals tie. Default: the share of ties in the file."),
     "score_sigma": (float, "The noise of a score margin, in skill units. Default: 1."),
     "score_scale": (float, "The points of score that a unit of skill is worth. Default: 1."),
     "effect_sigma": (float, "The standard deviation of an effect's prior. Default: sigma."),
 }
 _MEANING = {
-    "outcome": (str, "Read scores as 'ranks' (the default), or observe margins: 'scores'."),
+    "outcome": (
+        str,
+        "Read scores as 'ranks' (the default), as 'scores', or beside a winner: 'both'.",
+    ),
+    "importance": (list[str], "How much events count: COLUMN, or COLUMN:VALUE=NUMBER. Repeatable."),
+    "noise": (list[str], "Scales events' luck: COLUMN, or COLUMN:VALUE=NUMBER. Repeatable."),
     "home_advantage": (bool, "Give the home side an effect, except at a neutral venue."),
     "effect": (list[str], "A column with an effect for each value, such as a car maker."),
     "competitor_effect": (list[str], "A column with an effect for each competitor and value."),
@@ -61,6 +72,8 @@ _COLUMNS = {
     "score_column": (str, "The participant's score. Higher is better."),
     "weight_column": (str, "The participant's weight in the team."),
     "home_column": (str, "True where the participant, or the winner, is at home."),
+    "importance_column": (str, "The event's importance. Read only when named."),
+    "noise_column": (str, "The event's noise. Read only when named."),
 }
 _FILE = {
     "format": (str, "csv, tsv, jsonl (each also with .gz), parquet or xlsx. Default: by suffix."),
@@ -98,10 +111,9 @@ class Reading:
     @property
     def model(self) -> dict[str, Any]:
         """The model's flags, as arguments of `History.with_model`."""
-        from ttt_pp.tables.drift_text import parse_drift
+        from ttt_pp.tables.drift_text import parse_parts
 
-        model = {name: value for name, value in self.given.items() if name in _MODEL}
-        return model | ({"drift": parse_drift(model["drift"])} if "drift" in model else {})
+        return parse_parts({name: value for name, value in self.given.items() if name in _MODEL})
 
     @property
     def options(self) -> dict[str, Any]:

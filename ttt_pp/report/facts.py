@@ -20,8 +20,13 @@ def history_facts(record: Record) -> Facts:
         first, last = table.clock.decode([table.time.min(), table.time.max()])
         facts["Span"] = f"{first} to {last}"
     names = ["mu", "sigma", "beta"]
-    names += [] if table.scored.all() else ["p_draw"]
-    names += ["score_sigma", "score_scale"] if table.scored.any() else []
+    parts: dict[str, object] = {"drift": model.drift}
+    if table.ranked.any():
+        names.append("p_draw")
+        parts["rank_likelihood"] = model.rank_likelihood
+    if table.scored.any():
+        names += [f"score_{n}" for n in ("sigma", "scale") if model.score_likelihood.depends_on(n)]
+        parts["score_likelihood"] = model.score_likelihood
     names += [] if model.effect_sigma is None else ["effect_sigma"]
     facts |= {name: f"{getattr(model, name):.4g}" for name in names}
-    return Facts(facts | {"drift": repr(model.drift)})
+    return Facts(facts | {name: repr(part) for name, part in parts.items()})

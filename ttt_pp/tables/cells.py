@@ -68,13 +68,13 @@ def distinct_numbers(column: Column, decimal: str | None, texts: pa.Array) -> Fl
     return point
 
 
-def numbers(column: Column, decimal: str | None) -> Floats:
+def numbers(column: Column, decimal: str | None, remedy: str = "Mend or empty it.") -> Floats:
     """Return each row's number, NaN where there is none.
 
     ``decimal`` is the mark, or "usual" where a lone point is taken for one, or None.
     """
     values, missing = _numbers(column, decimal)
-    column.refuse_values(~np.isfinite(values) & ~missing, "is not a number. Mend or empty it.")
+    column.refuse_values(~np.isfinite(values) & ~missing, f"is not a number. {remedy}")
     return values[column.codes]
 
 

@@ -19,6 +19,7 @@ from ttt_pp.model import drifts
 from ttt_pp.model.drift import Drift, DriftSum, check_drift
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.likelihood import Likelihood, RankLikelihood, ScoreLikelihood, check_likelihood
+from ttt_pp.model.parameters import Model
 from ttt_pp.model.parametrised import Parametrised
 from ttt_pp.model.words import flag
 
@@ -113,6 +114,12 @@ def parse_parts(arguments: Mapping[str, Any]) -> dict[str, Any]:
             kind = name.removesuffix("_likelihood")
             parsed[name] = parse_drift(text) if name == "drift" else parse_likelihood(text, kind)
     return parsed
+
+
+def format_parts(model: Model) -> dict[str, str]:
+    """Return the text of each of a model's `PARTS`."""
+    texts = {name: format_likelihood(getattr(model, name)) for name in PARTS[1:]}
+    return {"drift": format_drift(model.drift)} | texts
 
 
 def _spelled(part: Parametrised, built_in: Mapping[str, type]) -> str:

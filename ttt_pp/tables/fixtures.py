@@ -10,12 +10,13 @@ from ttt_pp.model.clock import Time
 from ttt_pp.model.errors import InvalidParameter, UnknownKey
 from ttt_pp.model.events import Member
 from ttt_pp.model.record import Record
-from ttt_pp.model.words import quoted
+from ttt_pp.model.words import flag, quoted
 from ttt_pp.tables.options import Log, Options, suggestion
 from ttt_pp.tables.reader import options_of, read_batch
 from ttt_pp.tables.roles import squeezed
 from ttt_pp.tables.seats import HOME, effect_key, effect_options
 from ttt_pp.tables.sources import name_of
+from ttt_pp.tables.stakes import stakes_of
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Fixture:
     teams: list[list[Member]]
     time: Time | None = None
     row: int | None = None
+    noise: float = 1.0
 
     @property
     def names(self) -> list[str]:
@@ -37,10 +39,16 @@ def read_fixtures(
 ) -> list[Fixture]:
     """Read each row's line-up, with the kinds of effect that ``record`` has.
 
-    Results are ignored, unless only the ``unplayed`` rows are wanted.
+    Importance is ignored. So are results, unless only the ``unplayed`` rows are wanted.
     """
+    given = {name: value for name, value in given.items() if not name.startswith("importance")}
     options = Options.of({**options_of(record), **given})
     batch = read_batch(source, options, log, like=record, rows="unplayed" if unplayed else "all")
+    if "noise" in stakes_of(record.table) and "noise" not in options.columns:
+        log.warnings.append(
+            "The noise of the results varies, but that of the fixtures is 1. Give theirs with "
+            f"{flag('noise')}."
+        )
     table, dated = batch.table, ~np.isnan(batch.table.time)
     if dated.any() and table.clock.is_calendar != record.table.clock.is_calendar:
         raise InvalidParameter(
@@ -54,7 +62,10 @@ def read_fixtures(
     ]
     teams = [members[a:b] for a, b in zip(table.team_start, table.team_start[1:], strict=False)]
     spans = zip(table.event_start, table.event_start[1:], dated, batch.rows.tolist(), strict=False)
-    return [Fixture(teams[a:b], next(times) if known else None, row) for a, b, known, row in spans]
+    return [
+        Fixture(teams[a:b], next(times) if known else None, row, noise)
+        for (a, b, known, row), noise in zip(spans, table.noise.tolist(), strict=True)
+    ]
 
 
 def match_up(

@@ -1,4 +1,4 @@
-"""A record as a frame of results, which `read_history` reads back with no column options."""
+"""A record as a frame of results, and the options with which `read_history` reads it back."""
 
 from typing import Any
 
@@ -9,13 +9,15 @@ from ttt_pp.model.arrays import Flags, Indices, owners_of, starts_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.record import Record
 from ttt_pp.posterior.labels import key_index, time_index
+from ttt_pp.tables.reader import options_of
 from ttt_pp.tables.seats import HOME, split_effect_key
+from ttt_pp.tables.stakes import stakes_of
 
 
 def results_frame(record: Record) -> pd.DataFrame:
     """Return a row for each event if two plain sides meet in all, else one for each participant.
 
-    The events are all ranked or all scored, and their effects are those that columns give.
+    Pairs with scores alone do not mix with ranked events, and effects are those that columns give.
     """
     table = record.table
     team = owners_of(table.team_start)
@@ -25,6 +27,15 @@ def results_frame(record: Record) -> pd.DataFrame:
     if plain and len(table.result) == 2 * len(table):
         return _sides(record, team, player, home)
     return _participants(record, team, player, home)
+
+
+def frame_options(record: Record) -> dict[str, Any]:
+    """Return the options that read a record's `results_frame` as the same events."""
+    return options_of(record) | {name: name for name in stakes_of(record.table)}
+
+
+def _stakes(record: Record, events: Any) -> dict[str, Any]:
+    return {name: getattr(record.table, name)[events] for name in stakes_of(record.table)}
 
 
 def _times(record: Record, events: Any) -> dict[str, Any]:
@@ -47,16 +58,22 @@ def _sides(record: Record, team: Indices, player: Flags, home: Flags) -> pd.Data
     grid = np.full((len(table.result), seat.max() + 1), -1, np.int32)
     grid[team[player], seat] = table.competitor[player]
     scores = table.result.reshape(-1, 2)
-    if not table.scored.any():
-        scores = (1 + np.sign(scores[:, ::-1] - scores)) / 2
+    ranks = np.where(table.scored[:, None], table.rank.reshape(-1, 2), scores)
+    if table.scored.any():
+        scores = np.where(table.scored[:, None], scores, np.nan)
+    else:
+        scores = (1 + np.sign(ranks[:, ::-1] - ranks)) / 2
     sides = ("home", "away") if HOME in table.index else ("first", "second")
     for side, name in enumerate(sides):
         for number, who in enumerate(grid[side::2].T, 1):
             columns[f"{name}{number if grid.shape[1] > 1 else ''}"] = _names(record, who)
     columns |= {f"{name}_score": scores[:, side] for side, name in enumerate(sides)}
+    if table.has_both.any():
+        codes = np.nan_to_num(1 + np.sign(ranks[:, 0] - ranks[:, 1]), nan=-1).astype(int)
+        columns["result"] = pd.Categorical.from_codes(codes, pd.Index(["win", "draw", "loss"]))
     if HOME in table.index:
         columns["neutral"] = np.bincount(team[home] // 2, minlength=len(table)) == 0
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns | _stakes(record, slice(None)))
 
 
 def _participants(record: Record, team: Indices, player: Flags, home: Flags) -> pd.DataFrame:
@@ -67,13 +84,16 @@ def _participants(record: Record, team: Indices, player: Flags, home: Flags) -> 
     if len(own) > len(table.result) or (table.weight != 1).any():
         columns["team"] = own - table.event_start[event] + 1
     if table.scored.any():
-        columns["score"] = table.result[own]
-    else:
+        columns["score"] = np.where(table.scored[event], table.result[own], np.nan)
+    if table.has_both.any():
+        columns["rank"] = np.where(table.scored[event], table.rank[own], table.result[own]) + 1
+    elif not table.scored.any():
         columns["rank"] = table.result[own].astype(np.int64) + 1
     if (table.weight != 1).any():
         columns["weight"] = table.weight[player]
     if HOME in table.index:
         columns["home"] = np.isin(own, team[home])
+    columns |= _stakes(record, event)
     for name, cells in _effect_columns(record, team, player).items():
         if name in columns:
             raise InvalidParameter(

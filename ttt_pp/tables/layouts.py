@@ -35,7 +35,12 @@ class Context:
     @property
     def scored(self) -> bool:
         """Whether margins are observed."""
-        return self.options.outcome == "scores"
+        return self.options.outcome in ("scores", "both")
+
+    @property
+    def both(self) -> bool:
+        """Whether ranks are observed beside the margins."""
+        return self.options.outcome == "both"
 
     def roster(self, columns: list[Column]) -> Roster:
         """Return the keys that the columns name."""
@@ -77,10 +82,12 @@ def two_sided(sheet: Sheet, time: Floats, outcomes: Floats, context: Context) ->
         "keys": tuple(roster.index),
         "time": time,
         "event_start": np.arange(0, 2 * len(time) + 1, 2, dtype=np.int32),
-        "result": outcomes.ravel(),
+        "result": outcomes[:, :2].ravel(),
         "team_start": starts_of(sizes.ravel()),
         "competitor": seats[seats >= 0],
     }
+    if context.both:
+        arrays |= {"rank": outcomes[:, 2:].ravel(), "scored": ~np.isnan(outcomes[:, 2])}
     return Events(arrays, roster.players, sheet.rows)
 
 
@@ -180,7 +187,7 @@ def participants(sheet: Sheet, time: Floats, outcomes: Floats, context: Context)
     leads = np.flatnonzero(np.diff(team[order], prepend=-1))
     team = (np.cumsum(np.diff(team[order], prepend=-1) != 0) - 1)[np.argsort(order)]
     lead = order[leads]
-    _refuse_split_teams(sheet, outcomes[:, 0] != outcomes[lead, 0][team])
+    _refuse_split_teams(sheet, "score" if "score" in sheet else "rank", outcomes[:, 0], lead[team])
     sizes = np.bincount(event[lead])
     if (crowded := sizes[event] > MAX_TEAMS).any():
         column.refuse(
@@ -205,7 +212,36 @@ def participants(sheet: Sheet, time: Floats, outcomes: Floats, context: Context)
         "competitor": distinct % len(roster.index),
         "weight": weights[seated][first] if "weight" in sheet else np.array(1.0),
     }
+    if context.both:
+        ranks = _ranks_beside_scores(sheet, outcomes, event, sizes[event] > 2)
+        _refuse_split_teams(sheet, "rank", np.nan_to_num(ranks), lead[team])
+        arrays |= {"rank": ranks[lead], "scored": ~np.isnan(outcomes[lead[event_start[:-1]], 1])}
     return Events(arrays, roster.players, sheet.rows[np.unique(event, return_index=True)[1]])
+
+
+def _ranks_beside_scores(sheet: Sheet, outcomes: Floats, event: Indices, in_field: Flags) -> Floats:
+    """Return 1 in the rows of a scored pair's loser and 0 in its others. Elsewhere NaN."""
+    scores, ranks = outcomes.T
+    for role, absent in (("score", np.isnan(ranks)), ("rank", np.isinf(ranks))):
+        refuse_split_events(sheet[role], absent, event, f"Give a {role} in all its rows, or none.")
+    if (crowded := in_field & np.isfinite(ranks)).any():
+        sheet["rank"].refuse(
+            crowded,
+            "stands beside a score among three or more teams, but only two can have both. Empty "
+            f"one of the two, or set {flag('outcome')} to 'ranks' or 'scores'.",
+        )
+    ranks = np.where(np.isinf(ranks), -scores, ranks)
+    best = np.full(len(event), np.inf)
+    np.fmin.at(best, event, ranks)
+    return np.where(in_field | np.isnan(ranks), np.nan, ranks > best[event])
+
+
+def refuse_split_events(column: Column, values: np.ndarray, event: Indices, remedy: str) -> None:
+    """Refuse a row whose value is not that of its event's first row."""
+    first = np.unique(event, return_index=True)[1][event]
+    if (differs := values != values[first]).any():
+        row = column.rows[first[differs.argmax()]]
+        column.refuse(differs, f"disagrees with row {row} of the same event. {remedy}")
 
 
 def _refuse_second_seats(sheet: Sheet, event: Indices, players: Indices) -> None:
@@ -221,9 +257,9 @@ def _refuse_second_seats(sheet: Sheet, event: Indices, players: Indices) -> None
         )
 
 
-def _refuse_split_teams(sheet: Sheet, differs: Flags) -> None:
-    if differs.any():
-        sheet["score" if "score" in sheet else "rank"].refuse(
+def _refuse_split_teams(sheet: Sheet, role: str, values: Floats, lead: np.ndarray) -> None:
+    if (differs := values != values[lead]).any():
+        sheet[role].refuse(
             differs,
             f"differs from that of a team-mate in {sheet['team'].name!r}. Give a team one result. "
             f"If its members compete alone, set {flag('team_column')} to ''.",

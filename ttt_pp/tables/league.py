@@ -30,10 +30,19 @@ def make_league(
     teams: int = 2,
     team_size: int = 1,
     days: int = 365,
-    scored: bool = False,
+    outcome: str = "ranks",
+    total: int | None = None,
     home_advantage: bool = False,
 ) -> Record:
-    """Return events spread evenly over the days, whose results are still to be drawn."""
+    """Return events spread evenly over the days, whose results are still to be drawn.
+
+    ``total`` is the number of points in each game, for a likelihood that takes it as given.
+    """
+    if teams > 2 and outcome == "both":
+        raise InvalidParameter(
+            f"An event has {teams:,} teams, but only two can have both ranks and scores. Set "
+            "--outcome to ranks or scores."
+        )
     seats = teams * team_size
     if seats > competitors:
         raise InvalidParameter(
@@ -59,17 +68,19 @@ def make_league(
         keys.append(HOME)
         changes[HOME] = {"effect": True}
     clock, first = read_time(_FIRST_DAY)
+    places = np.tile(np.arange(teams, dtype=float), events)
     table = EventTable(
         keys=tuple(keys),
         clock=clock,
         time=(np.arange(events) * days // events).astype(np.float64) + first,
-        scored=np.array(scored),
+        scored=np.array(outcome != "ranks"),
         event_start=np.arange(0, events * teams + 1, teams, dtype=np.int32),
-        result=np.tile(np.arange(teams, dtype=float), events),
+        result=places * (total or 1),
+        rank=places if outcome == "both" else np.array(np.nan),
         team_start=starts_of(np.tile(team_sizes, events)),
         competitor=members.ravel(),
     )
-    return Record.of(table, model, changes)
+    return Record.of(table, model, changes).checked()
 
 
 def _line_ups(rng: np.random.Generator, competitors: int, events: int, seats: int) -> Indices:

@@ -1,5 +1,6 @@
 """What a user can say about a table, and what the reader says back."""
 
+import contextlib
 import dataclasses
 import difflib
 from collections.abc import Iterable, Mapping
@@ -9,17 +10,21 @@ from typing import Any
 
 from ttt_pp.model.clock import Time
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.ranges import NON_NEGATIVE, POSITIVE
 from ttt_pp.model.words import flag, quoted
 
 _CHOICES = {
-    "outcome": ("ranks", "scores"),
+    "outcome": ("ranks", "scores", "both"),
     "unranked": ("last", "skip"),
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy", "ymd"),
 }
+STAKES = {"importance": NON_NEGATIVE, "noise": POSITIVE}
+"""What an event has beside its outcome, with the range of each."""
 ROLES = (
     *("time", "winner", "loser", "draw", "first", "second", "first_score", "second_score"),
     *("result", "neutral", "event", "competitor", "team", "rank", "score", "weight", "home"),
+    *STAKES,
 )
 
 
@@ -28,10 +33,12 @@ class Options:
     """The options of `read_history`, which documents them.
 
     ``columns`` holds the columns that were named for each role, and ``where`` holds
-    ``(column, equal, value)``.
+    ``(column, equal, value)``. ``levels`` holds, for importance and noise, the numbers that their
+    columns' values stand for.
     """
 
     columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    levels: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     outcome: str | None = None
     home_advantage: bool = False
     effect: tuple[str, ...] = ()
@@ -54,8 +61,8 @@ class Options:
     @classmethod
     def names(cls) -> list[str]:
         """Return the names that `of` takes."""
-        plain = [f.name for f in dataclasses.fields(cls) if f.name != "columns"]
-        return plain + [f"{role}_column" for role in ROLES]
+        plain = [f.name for f in dataclasses.fields(cls) if f.name not in ("columns", "levels")]
+        return [*plain, *STAKES] + [f"{role}_column" for role in ROLES]
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
@@ -71,6 +78,18 @@ class Options:
                 raise InvalidParameter(f"{flag(name)} is {values[name]!r}, but must be text.")
         named = [role for role in ROLES if f"{role}_column" in values]
         values["columns"] = {role: _texts(values.pop(f"{role}_column")) for role in named}
+        values["levels"] = {}
+        for name in [name for name in STAKES if name in values]:
+            by_column = _levels(name, values.pop(name))
+            columns = dict.fromkeys([*values["columns"].get(name, ()), *by_column])
+            if len(columns) > 1:
+                raise InvalidParameter(
+                    f"{flag(name)} takes one column, but is given {quoted(columns)}. Choose one, "
+                    "or combine them in a column of numbers."
+                )
+            values["columns"][name] = tuple(columns)
+            if any(by_column.values()):
+                (values["levels"][name],) = by_column.values()
         for name in ("effect", "competitor_effect"):
             values[name] = _texts(values.get(name, ()))
         values["where"] = _conditions(values.get("where", ()))
@@ -101,6 +120,34 @@ def starts_as_fit(path: Path) -> bool:
 def _texts(value: Any) -> tuple[str, ...]:
     values = value if isinstance(value, list | tuple | set) else [value]
     return tuple(text for text in map(str, values) if text)
+
+
+def _levels(name: str, given: Any) -> dict[str, dict[str, float]]:
+    """Return the columns that are named, each with the numbers of any of its values."""
+    found: dict[Any, Any] = dict(given) if isinstance(given, Mapping) else {}
+    for text in () if isinstance(given, Mapping) else _texts(given):
+        column, colon, rest = text.partition(":") if "=" in text else (text, "", "")
+        value, equals, number = rest.rpartition("=")
+        levels = found.setdefault(column.strip(), {} if equals or "=" not in text else None)
+        if colon and equals and levels is not None:
+            if "=" in value and "," in value:
+                raise InvalidParameter(f"{flag(name)} is {text!r}. Repeat it for each value.")
+            levels[value.strip()] = number
+    for column, levels in found.items():
+        if not isinstance(levels, Mapping) or not isinstance(given, str | list | tuple | Mapping):
+            raise InvalidParameter(
+                f"{flag(name)} is {given!r}, but must be COLUMN or COLUMN:VALUE=NUMBER, or in "
+                "Python {column: {value: number}}."
+            )
+        found[column] = {str(value): _level(name, value, n) for value, n in levels.items()}
+    return {str(column): levels for column, levels in found.items()}
+
+
+def _level(name: str, value: Any, number: Any) -> float:
+    if isinstance(number, str):
+        with contextlib.suppress(ValueError):
+            number = float(number)
+    return STAKES[name].check(f"{flag(name)} of {value!r}", number)
 
 
 def _conditions(where: Any) -> tuple[tuple[str, bool, str], ...]:

@@ -16,7 +16,15 @@ from ttt_pp.tables.sheet import Sheet
 
 
 def read_outcomes(sheet: Sheet, context: Context) -> Floats:
-    """Return each row's ranks or scores, shape ``(rows, sides)``. NaN where it has no result."""
+    """Return each row's ranks or scores, shape ``(rows, sides)``. NaN where it has no result.
+
+    Where both are read, as many columns follow, with the ranks that stand beside scores. These are
+    NaN in a row of ranks alone, and infinite for a participant whose score decides.
+    """
+    if context.both:
+        scores, ranks = _both(sheet, context)
+        alone = np.isnan(scores)
+        return np.hstack([np.where(alone, ranks, scores), np.where(alone, np.nan, ranks)])
     if sheet.roles.layout == "participants":
         if "score" in sheet:
             scores = cells.numbers(sheet["score"], sheet.decimal)[:, None]
@@ -24,7 +32,7 @@ def read_outcomes(sheet: Sheet, context: Context) -> Floats:
         _need_no_scores(sheet, context, "score_column")
         return cells.ranks(sheet["rank"], sheet.decimal, context.options.unranked)[:, None]
     if sheet.roles.layout == "winners" and not context.scored:
-        return _winners(sheet, context.log)
+        return _winners(sheet, context)
     if "first_score" in sheet and "second_score" in sheet:
         scores = _scores(sheet)
         _check_named_winners(sheet, scores, context.log)
@@ -32,9 +40,33 @@ def read_outcomes(sheet: Sheet, context: Context) -> Floats:
         scores = _results(sheet, context)
     else:
         _need_no_scores(sheet, context, "first_score_column")
-    return (
-        scores if context.scored else np.where(np.isnan(scores), np.nan, scores < scores[:, ::-1])
-    )
+    return scores if context.scored else _ranked(scores)
+
+
+def _ranked(scores: Floats) -> Floats:
+    return np.where(np.isnan(scores), np.nan, scores < scores[:, ::-1])
+
+
+def _both(sheet: Sheet, context: Context) -> tuple[Floats, Floats]:
+    """Return the scores and the ranks. Where a row names no winner, its scores decide."""
+    layout = sheet.roles.layout
+    needs = ["score", "rank"] if layout == "participants" else ["first_score", "second_score"]
+    for role in needs + ["result"] * (layout == "sides"):
+        if role not in sheet:
+            raise InvalidParameter(
+                f"{sheet.source} has no column for the {role.replace('_', ' ')}, which "
+                f"{flag('outcome')} 'both' needs. Name it with {flag(f'{role}_column')}, or read "
+                "'ranks' or 'scores'."
+            )
+    if layout == "participants":
+        scores = cells.numbers(sheet["score"], sheet.decimal)
+        ranks = cells.ranks(sheet["rank"], sheet.decimal, context.options.unranked)
+        return scores[:, None], np.where(np.isnan(ranks) & ~np.isnan(scores), np.inf, ranks)[
+            :, None
+        ]
+    scores = _scores(sheet)
+    ranks = _winners(sheet, context) if layout == "winners" else _ranked(_results(sheet, context))
+    return scores, np.where(np.isnan(ranks), _ranked(scores), ranks)
 
 
 def _need_no_scores(sheet: Sheet, context: Context, option: str) -> None:
@@ -45,13 +77,13 @@ def _need_no_scores(sheet: Sheet, context: Context, option: str) -> None:
         )
 
 
-def _winners(sheet: Sheet, log: Log) -> Floats:
+def _winners(sheet: Sheet, context: Context) -> Floats:
     ranks = np.zeros((len(sheet.rows), 2))
     ranks[:, 1] = ~cells.flags(sheet["draw"]) if "draw" in sheet else 1
     names = sheet.all("winner") + sheet.all("loser")
     ranks[np.all([column.blank for column in names], axis=0)] = np.nan
     signs = {}
-    if "first_score" in sheet and "second_score" in sheet:
+    if "first_score" in sheet and "second_score" in sheet and not context.both:
         won, lost = (_points(sheet[role]) for role in ("first_score", "second_score"))
         signs["the scores are equal"] = won == lost
     for column in sheet.witnesses("result"):
@@ -60,7 +92,7 @@ def _winners(sheet: Sheet, log: Log) -> Floats:
         signs[f"{column.name!r} shows a draw"] = drawn | (points[:, 0] == points[:, 1])
     for sign, level in signs.items():
         if (level := level & (ranks[:, 1] == 1)).any():
-            log.warnings.append(
+            context.log.warnings.append(
                 f"In {sheet.tally(level)} {sign}, and the named winner wins. If those are draws, "
                 f"name the sides with {flag('first_column')} and {flag('second_column')}."
             )
@@ -78,7 +110,7 @@ def _check_named_winners(sheet: Sheet, scores: Floats, log: Log) -> None:
         if (behind := ahead[:, 1]).any():
             log.warnings.append(
                 f"In {sheet.tally(behind)} the winner has the lower score, and so loses. Mend "
-                "the scores, or read ranks."
+                f"the scores, read ranks, or set {flag('outcome')} to 'both'."
             )
         return
     for column in sheet.witnesses("result"):
@@ -87,7 +119,8 @@ def _check_named_winners(sheet: Sheet, scores: Floats, log: Log) -> None:
             log.warnings.append(
                 f"In {sheet.tally(odd)} {column.name!r} names a side that does not have the higher "
                 f"score, and the scores decide. To go by {column.name!r}, name it with "
-                f"{flag('result_column')}."
+                f"{flag('result_column')}. To observe it and the scores, set {flag('outcome')} to "
+                "'both'."
             )
 
 
@@ -111,7 +144,7 @@ def _results(sheet: Sheet, context: Context) -> Floats:
     scores = cells.scorelines(column)
     rest = np.isnan(scores[:, 0])
     _refuse_unclear_order(sheet, context, ~rest & (scores[:, 0] != scores[:, 1]))
-    if context.scored:
+    if context.scored and not context.both:
         if (rest := rest & ~cells.is_missing(column.values.cast("string"))[column.codes]).any():
             column.refuse(rest, "is not a score such as 2-1. Mend it, or read ranks.")
         return scores

@@ -22,13 +22,15 @@ from ttt_pp.model.table import EventTable
 from ttt_pp.model.words import counted, flag
 from ttt_pp.tables import layouts
 from ttt_pp.tables.advice import CHECKS
-from ttt_pp.tables.options import Log, Options, suggestion
+from ttt_pp.tables.drift_text import PARTS, format_likelihood, parse_parts
+from ttt_pp.tables.options import STAKES, Log, Options, suggestion
 from ttt_pp.tables.outcomes import read_outcomes
 from ttt_pp.tables.roles import Finder
 from ttt_pp.tables.seats import effect_options
 from ttt_pp.tables.sheet import Sheet
 from ttt_pp.tables.slices import most_active, within
 from ttt_pp.tables.sources import name_of, read_sheet
+from ttt_pp.tables.stakes import absent_levels, read_stakes, stakes_of
 from ttt_pp.tables.times import read_times
 from ttt_pp.tables.updates import joined
 
@@ -69,16 +71,23 @@ def read_history(source: Any, **options: Any) -> History:
     source : path, open file, or pandas or Polars frame
         CSV, TSV or JSON Lines (each also gzipped), Parquet or xlsx. ``"-"`` is standard input.
     **options
-        `History`'s arguments, and its drift's parameters by name (``gamma=0.01``). Without
-        ``p_draw``, it is the share of ties in the data. Also those below.
+        `History`'s arguments, and its parts' parameters by name (``gamma=0.01``). A drift or a
+        likelihood may be a text, such as ``"poisson(rate=1.3)"``. Without ``p_draw``, it is the
+        share of ties in the data. Also those below.
     time_column, winner_column, loser_column, draw_column : str or list of str
     first_column, second_column, first_score_column, second_score_column, result_column : str
     event_column, competitor_column, team_column, rank_column, score_column, weight_column : str
     home_column, neutral_column : str
         Name a column that is not recognised. A side, or an event, may have several. ``""`` ignores
         one that would be.
-    outcome : {"ranks", "scores"}
-        Whether scores only order the teams, which is the default, or their margins are observed.
+    outcome : {"ranks", "scores", "both"}
+        Whether scores only order the teams, are observed, or are observed beside who won. The
+        default is "ranks", or "scores" where a ``score_likelihood`` is given.
+    importance_column, noise_column : str
+        A column with each event's importance, or its noise. An empty cell is 1.
+    importance, noise : str, list of str or mapping
+        The same, or the numbers that a column's values stand for: ``{"cup": {"Friendly": 0.5}}``
+        or ``"cup:Friendly=0.5"``. Other values are 1.
     home_advantage : bool
         Give the first side the effect ``"home advantage"``, except at a neutral venue.
     effect, competitor_effect : str or list of str
@@ -103,13 +112,9 @@ def read_history(source: Any, **options: Any) -> History:
         Naming the file, row, column and value.
     """
     names = Options.names()
-    model = {name: value for name, value in options.items() if name not in names}
-    known = [
-        *names,
-        "drift",
-        "unknown_keys",
-        *DEFAULT_MODEL.updated(**_only(model, "drift")).ranges(),
-    ]
+    model = parse_parts({name: value for name, value in options.items() if name not in names})
+    parts = {name: model[name] for name in PARTS if model.get(name) is not None}
+    known = [*names, *PARTS, "unknown_keys", *DEFAULT_MODEL.updated(**parts).ranges()]
     if unknown := model.keys() - set(known):
         name = min(unknown)
         raise InvalidParameter(f"read_history has no option {name!r}.{suggestion(name, known)}")
@@ -141,6 +146,8 @@ def read_results(
     changes = {name: value for name, value in changes.items() if value is not None}
     model = (past.model if past else DEFAULT_MODEL).updated(**changes)
     options = Options.of({**(options_of(past) if past else {}), **given})
+    if options.outcome is None and "score_likelihood" in changes:
+        options = dataclasses.replace(options, outcome="scores")
     batch = read_batch(source, options, log, like=past)
     record = Record.of(batch.table, model, batch.changes)
     if options.top_competitors is not None:
@@ -157,9 +164,15 @@ def read_results(
             f"{flag('time_column')}, or their form with {flag('time_format')}."
         )
     if past:
+        log.warnings += [
+            f"The {name} of earlier events varies, but that of the new ones is 1. To read theirs, "
+            f"give {flag(name)} again."
+            for name in stakes_of(past.table)
+            if name not in options.columns
+        ]
         record = joined(past.with_model(model), record.table, batch.changes, log)
     estimated = "p_draw" not in changes and model.p_draw == 0 and batch.could_tie
-    log.warnings += _idle(changes, record)
+    log.warnings += idle_warnings(changes, record)
     history = history_of(
         (_with_draws(record, log) if estimated else record).checked(),
         estimated=frozenset({"p_draw"} if estimated else ()),
@@ -168,11 +181,17 @@ def read_results(
     return Results(history, log)
 
 
-def _idle(changes: Mapping[str, Any], record: Record) -> list[str]:
+def idle_warnings(changes: Mapping[str, Any], record: Record) -> list[str]:
     """Return a warning for each parameter that was set, but that nothing in the record uses."""
-    needs = {}
+    needs, scores = {}, record.model.score_likelihood
     if not record.table.scored.any():
-        needs = dict.fromkeys(("score_scale", "score_sigma"), f"{flag('outcome')} 'scores'")
+        names = ("score_scale", "score_sigma", "score_likelihood")
+        needs = dict.fromkeys(names, f"{flag('outcome')} 'scores'")
+    else:
+        other = f"another {flag('score_likelihood')} than {format_likelihood(scores)}"
+        needs = {f"score_{n}": other for n in ("scale", "sigma") if not scores.depends_on(n)}
+    if not record.table.ranked.any():
+        needs["rank_likelihood"] = f"{flag('outcome')} 'ranks'"
     if not record.settings.effect.any():
         needs["effect_sigma"] = f"an effect, such as {flag('home_advantage')}"
     return [
@@ -185,7 +204,8 @@ def _idle(changes: Mapping[str, Any], record: Record) -> list[str]:
 def options_of(record: Record) -> dict[str, Any]:
     """Return the options that read more rows as those of a record were read."""
     scored = len(record.table) and record.table.scored.all()
-    return effect_options(record) | {"outcome": "scores" if scored else None}
+    outcome = "both" if record.table.has_both.any() else "scores" if scored else None
+    return effect_options(record) | {"outcome": outcome}
 
 
 def _chooses(options: Options) -> bool:
@@ -226,6 +246,8 @@ def read_batch(
     log.notes.append(f"Columns: {sheet.roles}.")
     is_file = isinstance(source, str | os.PathLike) or hasattr(type(source), "read")
     context = layouts.Context(options, log, as_text=is_file)
+    if rows == "played":
+        log.warnings += absent_levels(sheet, options)
     sheet = sheet.filtered(options, log)
     clock, time = _times(sheet, context, fixtures=rows != "played")
     kept = within(time, clock, options.since, options.until) | np.isnan(time)
@@ -238,20 +260,23 @@ def read_batch(
             kept &= ~np.isin(event, event[~kept])
         sheet, time = sheet.take(kept), time[kept]
     if rows != "played":
+        context = dataclasses.replace(context, options=dataclasses.replace(options, outcome=None))
         outcomes: Floats = np.zeros((len(time), 1 if one_a_row else 2))
     else:
         outcomes = read_outcomes(sheet, context)
         kept = _played(sheet, time, outcomes, log)
         sheet, time, outcomes = sheet.take(kept), _take(time, kept), _take(outcomes, kept)
-        if "rank" in sheet:
+        if "rank" in sheet and not context.both:
             _check_places_of_zero(sheet, time, outcomes[:, 0], log)
     build = layouts.participants if one_a_row else layouts.two_sided
     events = build(sheet, time, outcomes, context)
-    table = EventTable(clock=clock, scored=np.array(context.scored), **events.arrays)
+    shared = one_a_row and any(name in sheet for name in STAKES)
+    stakes = read_stakes(sheet, options, layouts.event_numbers(sheet, time) if shared else None)
+    table = EventTable(clock=clock, **{"scored": np.array(context.scored)} | events.arrays | stakes)
     if like is not None:
         own = {str(key): key for key in like.table.keys}
         table = dataclasses.replace(table, keys=tuple(own.get(str(k), k) for k in table.keys))
-    could_tie = not context.scored and (sheet.roles.layout != "winners" or "draw" in sheet)
+    could_tie = options.outcome != "scores" and (sheet.roles.layout != "winners" or "draw" in sheet)
     return Batch(table, _effects(table.keys[events.players :], options), events.rows, could_tie)
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.words import flag, quoted
-from ttt_pp.tables.options import Options, suggestion
+from ttt_pp.tables.options import STAKES, Options, suggestion
 
 Layout = Literal["winners", "sides", "participants"]
 
@@ -58,6 +58,7 @@ _ROLES: dict[Layout, tuple[str, ...]] = {
     "sides": ("first", "second", "first_score", "second_score", "result", "neutral"),
     "participants": ("event", "competitor", "team", "rank", "score", "weight", "home", "neutral"),
 }
+_COMMON = ("time", *STAKES)
 _LABELS = {"rank": "rank (lower is better)", "score": "score (higher is better)"}
 _OPPOSITES = (
     ("home|host|^(ft)?hg$", "away|visitor|guest|^(ft)?ag$"),
@@ -145,11 +146,13 @@ class Finder:
             if len(places) > 1 and role not in _SEVERAL:
                 raise InvalidParameter(f"{flag(f'{role}_column')} takes one column, not several.")
         for layout in _ROLES:
-            if given.keys() <= {"time", *_ROLES[layout]}:
+            if given.keys() <= {*_COMMON, *_ROLES[layout]}:
                 columns = self._columns(layout, names, given)
                 if self._suffices(layout, columns):
                     return self._completed(Roles(header, layout, columns), names)
-        flags = ", ".join(f"--{role.replace('_', '-')}-column" for role in given if role != "time")
+        flags = ", ".join(
+            f"--{role.replace('_', '-')}-column" for role in given if role not in _COMMON
+        )
         raise NoLayout(
             f"{self.source}: the columns {quoted(header)} fit no layout"
             f"{flags and ' that takes ' + flags}. The header must name a "
@@ -162,11 +165,14 @@ class Finder:
     def _columns(
         self, layout: Layout, names: "_Header", given: dict[str, list[int]]
     ) -> dict[str, list[int]]:
-        found = dict(given)
+        # A column of importance or noise may play another role too, such as naming the event.
+        stakes = {role: given[role] for role in STAKES if given.get(role)}
+        given = {role: places for role, places in given.items() if role not in STAKES}
+        found, both = dict(given), self.options.outcome == "both"
         if layout != "participants":
             pairs = _WINNERS if layout == "winners" else _SIDES
             found = names.sides(pairs, _ROLES[layout][:2], given) | given
-        if "result" in given:
+        if "result" in given and not both:
             found = {k: v for k, v in found.items() if k in given or not k.endswith("_score")}
         for role in self._singles(layout, found):
             taken = {place for places in found.values() for place in places}
@@ -179,17 +185,18 @@ class Finder:
             if "event" not in given:
                 taken = {place for places in found.values() for place in places}
                 found["event"] = found["event"] + names.matching(rf"({_ROUND})(id|no)?", taken)
-            if found.get("rank") and found.get("score") and self.options.outcome != "scores":
+            if found.get("rank") and found.get("score") and self.options.outcome in (None, "ranks"):
                 del found["score"]
-        return {role: found[role] for role in ("time", *_ROLES[layout]) if found.get(role)}
+        return {role: found[role] for role in ("time", *_ROLES[layout]) if found.get(role)} | stakes
 
     def _singles(self, layout: Layout, found: dict[str, list[int]]) -> list[str]:
         """Return the roles of one column that are worth looking for."""
         unwanted = set() if self.options.home_advantage else {"home", "neutral"}
-        if found.get("first_score") and found.get("second_score"):
-            unwanted.add("result")
-        if layout == "participants" and found.get("score"):
-            unwanted.add("rank")
+        if self.options.outcome != "both":
+            if found.get("first_score") and found.get("second_score"):
+                unwanted.add("result")
+            if layout == "participants" and found.get("score"):
+                unwanted.add("rank")
         return [r for r in ("time", *_ROLES[layout]) if r in _SINGLE and r not in unwanted]
 
     def _suffices(self, layout: Layout, columns: dict[str, list[int]]) -> bool:

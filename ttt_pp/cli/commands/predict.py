@@ -6,19 +6,17 @@ import contextlib
 import dataclasses
 from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ttt_pp.cli import fitting
 from ttt_pp.cli.options import Reading, with_history_options
-from ttt_pp.cli.output import note, print_json, print_table, progress
+from ttt_pp.cli.output import note, print_json, print_table
 from ttt_pp.model.errors import InvalidParameter, UnknownKey
 from ttt_pp.model.internal import inside
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from ttt_pp.history import History
     from ttt_pp.model.events import Member
     from ttt_pp.posterior import Posterior
@@ -58,6 +56,16 @@ def predict(
     newcomers: Annotated[
         bool, typer.Option("--newcomers", help="Answer for unknown names from the prior.")
     ] = False,
+    noise: Annotated[
+        list[str] | None,
+        typer.Option(help="A number for all that is predicted; COLUMN or COLUMN:VALUE=NUMBER."),
+    ] = None,
+    total: Annotated[
+        int | None, typer.Option(min=1, help="The points to be played, for binomial.")
+    ] = None,
+    lines: Annotated[
+        int, typer.Option(min=0, help="How many score lines to list, where scores are counts.")
+    ] = 3,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     out: Annotated[
         Path | None, typer.Option(help="Write the table to a .csv, .tsv, .jsonl or .parquet.")
@@ -68,10 +76,13 @@ def predict(
     seed: fitting.SeedFlag = 0,
 ) -> None:
     """Forecast a match-up, or each fixture in a file."""
+    from ttt_pp.cli.forecasts import Forecaster, as_text
+    from ttt_pp.cli.scoring import check_total
     from ttt_pp.tables.export import check_destination, write_table
     from ttt_pp.tables.fixtures import match_up, strangers
     from ttt_pp.tables.slices import time_of
 
+    own_noise = _split_noise(noise or [], reading)
     is_saved = fitting.is_saved_fit(file)
     is_stream = str(file) == "-" or (file.exists() and not file.is_file())
     _check_request(teams, fixtures, is_saved or is_stream, bool(neutral or given))
@@ -80,6 +91,9 @@ def predict(
         check_destination(out)
     history, saved = fitting.reopen(file, reading) if is_saved else (reading.history(file), None)
     record = inside(history).record
+    check_total(total, record.model.score_likelihood, scored=bool(record.table.scored.any()))
+    if is_saved:
+        fitting.warn_of_idle(history, reading)
     time = None if at is None else time_of(at, record.table.clock)
     if teams:
         if is_saved:
@@ -87,20 +101,39 @@ def predict(
         players = [_players(history, team, newcomers) for team in teams]
         games = [match_up(record, players, time=time, neutral=neutral, conditions=given or [])]
     else:
+        if own_noise is not None:
+            reading.given |= {"noise": None, "noise_column": ""}
         games = _read(fixtures or file, history, reading, is_saved, unplayed=fixtures is None)
         games = [dataclasses.replace(g, time=time) if g.time is None else g for g in games]
+    if own_noise is not None:
+        games = [dataclasses.replace(game, noise=own_noise) for game in games]
     unseen = strangers(record, games, newcomers=newcomers)
     engine = fitting.Fitting(method=method, threads=threads, draws=draws, seed=seed)
     fit = _knowing(engine.run(history, reading, saved), unseen)
     _tell(games, unseen, history, reading)
-    frame = _forecasts(fit, games)
+    forecaster = Forecaster(fit, total, lines)
+    frame = forecaster.table(games)
+    reading.tell(list(forecaster.notes), [])
     if out:
-        write_table(frame, out)
+        write_table(as_text(frame), out)
         note(f"Wrote {out}.")
     if as_json:
         print_json({"version": 1, "method": fit.method, "forecasts": frame, "notes": reading.notes})
     elif not out:
-        print_table(frame.dropna(axis="columns", how="all"))
+        print_table(as_text(frame).dropna(axis="columns", how="all"))
+
+
+def _split_noise(texts: list[str], reading: Reading) -> float | None:
+    """Return the number among the values of --noise. The others name a column, for ``reading``."""
+    from ttt_pp.model.ranges import POSITIVE
+
+    number = None
+    for text in texts:
+        try:
+            number = float(text)
+        except ValueError:
+            reading.given.setdefault("noise", []).append(text)
+    return None if number is None else POSITIVE.check("--noise", number)
 
 
 def _check_request(
@@ -181,33 +214,3 @@ def _tell(
             "forecast. Cut the results off with --until, or score forecasts with ttt-pp backtest."
         )
     reading.tell(notes, warnings)
-
-
-def _forecasts(fit: Posterior, games: list[Fixture]) -> pd.DataFrame:
-    """Return a row for each fixture if all have two teams, and else a row for each team."""
-    import pandas as pd
-
-    describe = _pair if all(len(game.teams) == 2 for game in games) else _field
-    rows = []
-    with progress("Predicting") as update:
-        for number, game in enumerate(games):
-            update(f"{number:,} of {len(games):,}")
-            teams = [[dataclasses.replace(m, effect=None) for m in team] for team in game.teams]
-            place = {"row": game.row, "time": game.time}
-            rows += [place | row for row in describe(fit, teams, game)]
-    return pd.DataFrame(rows)
-
-
-def _pair(fit: Posterior, teams: list[list[Member]], game: Fixture) -> list[dict[str, Any]]:
-    outcome = fit.predict_outcome(teams, time=game.time)
-    row: dict[str, Any] = dict(zip(("first", "second"), game.names, strict=True))
-    for name, ranks in (("first_wins", [0, 1]), ("draw", [0, 0]), ("second_wins", [1, 0])):
-        row[name] = outcome.probability_of(ranks)
-    if inside(fit).record.table.scored.any():
-        row["margin"], row["margin_sigma"] = fit.predict_margin(teams, time=game.time)
-    return [row]
-
-
-def _field(fit: Posterior, teams: list[list[Member]], game: Fixture) -> list[dict[str, Any]]:
-    chances = fit.predict_win_probabilities(teams, time=game.time)
-    return [{"team": name, "wins": float(p)} for name, p in zip(game.names, chances, strict=True)]

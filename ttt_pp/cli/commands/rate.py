@@ -120,6 +120,7 @@ def _history(
     history, saved = fitting.reopen(resume, reading) if resume else (None, None)
     if file is None and history is not None:
         fitting.refuse_unused(reading, "with a saved fit alone")
+        fitting.warn_of_idle(history, reading)
         return history, saved
     return reading.results(file or "-", onto=history).history, saved
 
@@ -156,7 +157,7 @@ def _plot(fit: Posterior, keys: list[Hashable] | None, path: Path) -> None:
 
 
 def _document(fit: Posterior, reading: Reading) -> dict[str, Any]:
-    from ttt_pp.tables.drift_text import format_drift
+    from ttt_pp.tables.drift_text import format_parts
 
     record = inside(fit).record
     return {
@@ -164,7 +165,7 @@ def _document(fit: Posterior, reading: Reading) -> dict[str, Any]:
         "method": fit.method,
         "events": len(record.table),
         "competitors": int((~record.settings.effect).sum()),
-        "model": fit.model.values() | {"drift": format_drift(fit.model.drift)},
+        "model": fit.model.values() | format_parts(fit.model),
         "convergence": vars(fit.convergence),
         "diagnostics": fit.diagnostics,
         "log_evidence": fit.log_evidence(),

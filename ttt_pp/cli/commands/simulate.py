@@ -10,7 +10,7 @@ import typer
 
 from ttt_pp.cli import fitting
 from ttt_pp.cli.options import Reading, with_history_options
-from ttt_pp.cli.output import note, print_json
+from ttt_pp.cli.output import note, print_json, warn
 from ttt_pp.model.errors import InvalidParameter, NonFiniteResult
 from ttt_pp.model.internal import inside
 
@@ -47,6 +47,7 @@ def simulate(
     teams: Annotated[int | None, _league("Teams in an event. Default: 2.", min=2)] = None,
     team_size: Annotated[int | None, _league("Members of a team. Default: 1.", min=1)] = None,
     days: Annotated[int | None, _league("How long it runs. Default: 365.", min=1)] = None,
+    total: Annotated[int | None, _league("The points in a game, for binomial.", min=1)] = None,
 ) -> None:
     """Draw new skills and results from the model, in a form that rate reads."""
     import numpy as np
@@ -60,13 +61,14 @@ def simulate(
     for path in filter(None, (out, skills)):
         check_destination(path)
     sizes = {"competitors": competitors, "events": events, "teams": teams}
-    sizes |= {"team_size": team_size, "days": days}
+    sizes |= {"team_size": team_size, "days": days, "total": total}
     rng = np.random.default_rng(seed)
     fixtures = _fixtures(file, reading, rng, {k: v for k, v in sizes.items() if v is not None})
     record, truth = replay(fixtures, rng)
     if not (np.isfinite(truth).all() and np.isfinite(record.table.result).all()):
         raise NonFiniteResult("The simulated skills overflowed. Use a smaller sigma or drift.")
     note(f"Simulated {summary(record)}.{_flags_to_read(record)}")
+    _warn_of_huge_counts(record)
     frame = results_frame(record)
     if skills:
         write_table(_true_skills(record, truth), skills)
@@ -81,9 +83,11 @@ def simulate(
 def _fixtures(
     file: Path | None, reading: Reading, rng: np.random.Generator, sizes: dict[str, Any]
 ) -> Record:
+    from ttt_pp.cli.scoring import check_total, needs_total
     from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
     from ttt_pp.tables.league import make_league
     from ttt_pp.tables.options import Options
+    from ttt_pp.tables.reader import idle_warnings
 
     if file and sizes:
         name = min(sizes).replace("_", "-")
@@ -92,22 +96,46 @@ def _fixtures(
         return inside(reading.history(file)).record
     fitting.refuse_unused(reading, "in a made-up league", allowed=("outcome", "home_advantage"))
     options = Options.of(reading.options)
-    return make_league(
-        DEFAULT_MODEL.updated(**reading.model),
-        rng,
-        scored=options.outcome == "scores",
-        home_advantage=options.home_advantage,
-        **sizes,
+    model = DEFAULT_MODEL.updated(**reading.model)
+    outcome = options.outcome or ("scores" if "score_likelihood" in reading.given else "ranks")
+    check_total(sizes.get("total"), model.score_likelihood, scored=outcome != "ranks")
+    if outcome != "ranks" and "total" not in sizes and needs_total(model.score_likelihood):
+        raise InvalidParameter(
+            f"{model.score_likelihood} needs the number of points in a game. Give it with --total."
+        )
+    record = make_league(
+        model, rng, outcome=outcome, home_advantage=options.home_advantage, **sizes
     )
+    reading.tell([], idle_warnings(reading.given, record))
+    return record
+
+
+def _warn_of_huge_counts(record: Record) -> None:
+    from ttt_pp.likelihoods import Poisson
+
+    likelihood, table = record.model.score_likelihood, record.table
+    is_exponential = isinstance(likelihood, Poisson) and table.scored.all()
+    if is_exponential and table.result.max() > 100 * max(likelihood.parameters()["rate"], 1):
+        warn(
+            f"The scores reach {table.result.max():,.0f}, as they grow exponentially with the gap "
+            "in skills. Lower --sigma, or raise --score-scale."
+        )
 
 
 def _flags_to_read(record: Record) -> str:
     import shlex
 
-    from ttt_pp.tables.reader import options_of
+    from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
+    from ttt_pp.tables.drift_text import format_parts
+    from ttt_pp.tables.frames import frame_options
 
-    kinds = options_of(record)
-    words = ["--outcome", "scores"] if kinds["outcome"] else []
+    kinds, usual = frame_options(record), format_parts(DEFAULT_MODEL)
+    kinds |= {
+        name: text for name, text in format_parts(record.model).items() if text != usual[name]
+    }
+    words = []
+    for name in ("outcome", "rank_likelihood", "score_likelihood", "importance", "noise"):
+        words += [f"--{name.replace('_', '-')}", kinds[name]] if kinds.get(name) else []
     words += ["--home-advantage"] if kinds["home_advantage"] else []
     for name in ("effect", "competitor_effect"):
         words += [

@@ -124,16 +124,18 @@ def counting_fits(label: str) -> Iterator[Callable[[], None]]:
 def flags_of(reading: Reading, history: History, values: dict[str, float]) -> list[str]:
     """Return the flags that read the same file under a tuned model, to five digits."""
     from ttt_pp.model.drifts import ConstantDrift
-    from ttt_pp.tables.drift_text import format_drift
+    from ttt_pp.tables.drift_text import format_parts
 
     rounded = {name: float(f"{value:.5g}") for name, value in values.items()}
     model = history.model.updated(**rounded)
     given = {name: value for name, value in reading.given.items() if name not in ("gamma", "drift")}
     given |= {name: value for name, value in rounded.items() if hasattr(model, name)}
+    parts = format_parts(model)
+    given |= {name: text for name, text in parts.items() if name in given}
     if type(model.drift) is ConstantDrift:
         given["gamma"] = model.drift.gamma
     else:
-        given["drift"] = format_drift(model.drift)
+        given["drift"] = parts["drift"]
     flags = []
     for name, value in given.items():
         for one in value if isinstance(value, list) else [value]:
