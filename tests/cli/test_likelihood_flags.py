@@ -17,6 +17,7 @@ def forecasts(run, line):
     return json.loads(run(f"predict {line} --json").out)["forecasts"]
 
 
+@pytest.mark.long
 def test_counts_are_predicted_with_draws_and_lines(run):
     options = {"score_likelihood": likelihoods.Poisson(1.5), "sigma": 1, "score_scale": 3}
     fit = ttt.read_history("all.csv", **options).converge()
@@ -26,6 +27,7 @@ def test_counts_are_predicted_with_draws_and_lines(run):
     assert row["scores"] == [pytest.approx(line) for line in lines.head(2).to_dict("records")]
 
 
+@pytest.mark.long
 def test_binomial_margins_need_a_total(run):
     line = "all.csv Ada Bo --score-likelihood binomial"
     assert "--total" in run(f"predict {line}").err
@@ -104,6 +106,7 @@ def test_added_results_keep_the_likelihood(run):
     assert "give --importance" in results.log.warnings[0]
 
 
+@pytest.mark.long
 def test_tuned_flags_hold_the_likelihood(run):
     line = "tune all.csv --score-likelihood poisson --sigma 1 -p score_rate --no-intervals --json"
     tuned = json.loads(run(line).out)

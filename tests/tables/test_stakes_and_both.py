@@ -123,7 +123,7 @@ def test_a_score_likelihood_implies_scores():
         history = read(GOALS, score_likelihood=likelihood, score_rate=2)
         assert history.model.score_likelihood == likelihoods.Poisson(2)
         assert events(history)[0].outcome == ttt.Outcome.scores([2, 0])
-    (facts,) = vars(history_facts(inside(history).record)).values()
+    facts = history_facts(inside(history).record).named
     assert facts["score_likelihood"] == "Poisson(rate=2)" and "score_scale" in facts
     assert not {"score_sigma", "p_draw", "rank_likelihood"} & facts.keys()
 

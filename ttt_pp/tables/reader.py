@@ -272,7 +272,8 @@ def read_batch(
     events = build(sheet, time, outcomes, context)
     shared = one_a_row and any(name in sheet for name in STAKES)
     stakes = read_stakes(sheet, options, layouts.event_numbers(sheet, time) if shared else None)
-    table = EventTable(clock=clock, **{"scored": np.array(context.scored)} | events.arrays | stakes)
+    arrays: dict[str, Any] = {"scored": np.array(context.scored), **events.arrays, **stakes}
+    table = EventTable(clock=clock, **arrays)
     if like is not None:
         own = {str(key): key for key in like.table.keys}
         table = dataclasses.replace(table, keys=tuple(own.get(str(k), k) for k in table.keys))
