@@ -49,7 +49,8 @@ class Observations:
         """What completes each event's ``log Z``, such as the Jacobian of the scores' units."""
         problem, scale = self._problem, self._problem.record.model.score_scale
         constant = -math.log(scale) * (np.diff(problem.gaps.start) * self._scores)
-        if (powered := self._scores & (problem.table.importance != 1)).any():
+        powered: Flags = self._scores & (problem.table.importance != 1)
+        if powered.any():
             events = PairEvents.of(problem, powered)
             variance = events.sigma**2 + events.score_sigma**2
             constant[powered] = normal.log_constant(

@@ -1,6 +1,7 @@
 """Forecast the win, draw or loss of men's football internationals."""
 
 import ttt_pp as ttt
+from ttt_pp.likelihoods import Poisson
 from validation.forecasts import protocol
 from validation.forecasts.career import CareerDrift
 
@@ -9,6 +10,7 @@ def main() -> None:
     """Run the protocol."""
     data = protocol.data_path(__doc__)
     margins = ttt.read_history(data, home_advantage=True, outcome="scores")
+    goals = margins.with_model(score_likelihood=Poisson())
     walk = ttt.ConstantDrift(0.013)
     results = protocol.backtest_all(
         {
@@ -16,6 +18,8 @@ def main() -> None:
             "walk, home": ttt.read_history(data, home_advantage=True),
             "walk, home, margins": margins,
             "walk, home, margins, career": margins.with_model(drift=walk + CareerDrift()),
+            "walk, home, Poisson": goals,
+            "walk, home, Poisson, career": goals.with_model(drift=walk + CareerDrift()),
         }
     )
     protocol.write_results("football", data, results)
