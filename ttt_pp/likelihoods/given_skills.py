@@ -21,6 +21,9 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 _AROUND_BELL = np.array([-8.0, -4.5, -2.0, 0.0, 2.0, 4.5, 8.0])
 _OUTWARD = np.array([1.5, 3.0, 5.0, 9.0, 25.0, 100.0, 600.0])
 _AROUND_PEAK = np.concatenate([-_OUTWARD, [0.0], _OUTWARD])
+_ENDS = np.eye(len(_AROUND_PEAK) + 2 * len(_AROUND_BELL))
+_NODES_OF_ENDS = np.kron(_ENDS[:, :-1], 1 - _NODES) / 2 + np.kron(_ENDS[:, 1:], 1 + _NODES) / 2
+_WEIGHTS_OF_PANELS = np.kron(_ENDS[1:, 1:], _WEIGHTS / 2)
 # A table's knots are at centre + width · sinh(u), for evenly spaced u.
 _SPACING, _KNOTS, _STENCIL = 0.04, 601, 6
 _BATCH = 16
@@ -39,18 +42,15 @@ def log_likelihood(events: PairEvents, lead: Any) -> Any:
     peak, width = (peak - lead) / sigma, width / sigma
     share = 1 / (1 + width**2)
     ends = [xp.clip(peak, lower, upper) + width * _AROUND_PEAK]
-    for centre, spread in ((0.0 * peak, 1.0), (share * peak, width * xp.sqrt(share))):
+    for centre, spread in ((0.0, 1.0), (share * peak, width * xp.sqrt(share))):
         # Against a limit, the mass lies the closer to it the further off the centre is.
         nearest = xp.clip(centre, lower, upper)
         ends.append(nearest + spread / (1 + xp.abs(nearest - centre) / (2 * spread)) * _AROUND_BELL)
     ends = xp.clip(xp.sort(xp.constant(xp.concatenate(ends, axis=-1)), axis=-1), lower, upper)
-    panels = np.repeat(np.arange(len(_AROUND_PEAK) + 2 * len(_AROUND_BELL) - 1), len(_NODES))
-    start, stop = (xp.take(ends, panels + side, axis=-1) for side in (0, 1))
-    z = start + (stop - start) * np.resize((1 + _NODES) / 2, len(panels))
+    z, weights = ends @ _NODES_OF_ENDS, (ends[..., 1:] - ends[..., :-1]) @ _WEIGHTS_OF_PANELS
     heights = log_pdf(z) + events.likelihood.log_density(events.outcome, lead + sigma * z, xp)
     heights = xp.where(heights > -1e300, heights, -1e300)
     top = xp.constant(heights.max(axis=-1, keepdims=True))
-    weights = (stop - start) * np.resize(_WEIGHTS / 2, len(panels))
     return top[..., 0] + xp.log((weights * xp.exp(heights - top)).sum(axis=-1))
 
 

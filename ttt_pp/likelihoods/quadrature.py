@@ -3,7 +3,7 @@
 The product may be far narrower than the Gaussian, lie far out in its tail, have an edge or a kink,
 or have two modes: one near the Gaussian's mean and one near the likelihood's peak. So it is climbed
 from both. Where one smooth mode has all the mass, the trapezoid rule around it converges
-exponentially, and every other node checks that it has. Anything else is bisected adaptively, with
+exponentially, which halving its step confirms. Anything else is bisected adaptively, with
 the modes as ends of panels, where no rule can miss them. The relative error is about 1e-8.
 
 References
@@ -25,7 +25,7 @@ from ttt_pp.model.compiled import SCRATCH, allocation_free, call_at, inlined, sc
 Sums = tuple[float, float, float]
 # A height this far below the top, in nats, adds nothing.
 _DEPTH = 23.0
-_STEP, _MOST_NODES, _AGREEMENT = 0.6, 60, 3e-5
+_FIRST_STEP, _MOST_HALVINGS, _MOST_NODES, _AGREEMENT = 1.1, 3, 40, 3e-5
 _TOLERANCE, _MOST_PANELS, _MOST_CLIMBS = 1e-8, 4_000, 200
 _LEAST_VARIANCE = 1e-18
 
@@ -113,24 +113,30 @@ def _climb(data: Integrand, frame: Any, u: float, scale: float) -> Sums:
 
 @allocation_free
 def _trapezoid(data: Integrand, frame: Any, mode: Sums) -> Sums:
-    """Return the sums of 1, z and z², in units of the mode's width, or a mass of 0."""
+    """Return the sums of 1, z and z², in units of the mode's width, or a mass of 0.
+
+    Each round halves the step. The error of the last is about the square of what it changed.
+    """
     centre, scale, top = mode
-    mass, first, second, odd_mass, odd_first = 1.0, 0.0, 0.0, -1.0, 0.0
-    for direction in (_STEP, -_STEP):
-        for node in range(1, _MOST_NODES + 1):
-            z = node * direction
-            drop = _height(data, frame, centre + scale * z) - top
-            if node == _MOST_NODES or not frame[2] <= centre + scale * z <= frame[3]:
-                return 0.0, 0.0, 0.0
-            term = math.exp(drop)
-            mass, first, second = mass + term, first + term * z, second + term * z * z
-            term = term if node % 2 else -term
-            odd_mass, odd_first = odd_mass + term, odd_first + term * z
-            if drop < -_DEPTH:
-                break
-    if not abs(odd_mass) + 0.2 * abs(odd_first) < _AGREEMENT * mass:
-        return 0.0, 0.0, 0.0
-    return mass * _STEP, first * _STEP, second * _STEP
+    mass, first, second, step = 1.0, 0.0, 0.0, _FIRST_STEP
+    for halvings in range(_MOST_HALVINGS + 1):
+        old_mass, old_first, start = mass, first, 0.5 if halvings else 1.0
+        for direction in (step, -step):
+            for node in range(_MOST_NODES << halvings):
+                z = (node + start) * direction
+                if z * z > _MOST_NODES**2 or not frame[2] <= centre + scale * z <= frame[3]:
+                    return 0.0, 0.0, 0.0
+                drop = _height(data, frame, centre + scale * z) - top
+                term = math.exp(drop)
+                mass, first, second = mass + term, first + term * z, second + term * z * z
+                if drop < -_DEPTH:
+                    break
+        step *= start
+        if abs(mass - 2 * old_mass) + 0.2 * abs(first - 2 * old_first) < _AGREEMENT * mass * (
+            halvings > 0
+        ):
+            return mass * step, first * step, second * step
+    return 0.0, 0.0, 0.0
 
 
 @allocation_free
@@ -185,7 +191,7 @@ def integrate(data: Integrand, shape: Shape, mean: float, variance: float) -> Su
         return (_log_likelihood(data, mean) if inside else -math.inf), 0.0, variance
     sigma, peak = sqrt(variance), min(max(shape.peak - mean, frame[2]), frame[3])
     mode = other = _climb(data, frame, min(max(0.0, frame[2]), frame[3]), sigma)
-    if shape.width < mode[1] or abs(peak - mode[0]) > 4 * max(mode[1], shape.width):
+    if 2 * shape.width < mode[1] or abs(peak - mode[0]) > 4 * max(mode[1], shape.width):
         other = _climb(data, frame, peak, min(sigma, shape.width))
     lead = mode[2] - other[2] + math.log(mode[1] / other[1])
     if not lead >= 0:

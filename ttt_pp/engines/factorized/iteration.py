@@ -71,7 +71,7 @@ class _Watch:
         if not all(map(math.isfinite, recent)):
             return True
         is_level = len(earlier) == _PATIENCE and max(recent) > 0.5 * max(earlier)
-        return is_level and max(recent[-5:]) > 0.01 * min(earlier)
+        return is_level and max(recent[-5:]) > 0.1 * min(earlier)
 
 
 class _Iterations:

@@ -72,7 +72,9 @@ def _pairs_log_density(
     likelihood: Likelihood, power: Floats, width: int, value: Any, *given: Any
 ) -> Any:
     """Give each event's first value its whole density."""
-    density = power * log_likelihood(*_unpack(likelihood, width, value, given))
+    # Without static shapes, PyTensor's rewrites of 0 / x do not end.
+    value, *shaped = (pt.specify_shape(v, (len(power) * width,)) for v in (value, *given))
+    density = power * log_likelihood(*_unpack(likelihood, width, value, shaped))
     return density if width == 1 else pt.zeros(len(power) * width)[::width].set(density)
 
 
