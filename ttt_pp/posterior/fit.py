@@ -13,6 +13,7 @@ from ttt_pp.model.drift import Drift
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import Outcome, as_list, as_member, as_ordered
 from ttt_pp.model.gaussian import Gaussian
+from ttt_pp.model.likelihood import RankLikelihood, ScoreLikelihood
 from ttt_pp.model.methods import Method
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.ranges import POSITIVE, check_count
@@ -315,7 +316,13 @@ class Posterior(SkillQueries):
         write(path, self._inside.record, self._inside.solution)
 
 
-def load(path: str | os.PathLike[str], *, drift: Drift | None = None) -> Posterior:
+def load(
+    path: str | os.PathLike[str],
+    *,
+    drift: Drift | None = None,
+    rank_likelihood: RankLikelihood | None = None,
+    score_likelihood: ScoreLikelihood | None = None,
+) -> Posterior:
     """Read a fit that `Posterior.save` wrote. No code from the file is imported or run.
 
     Parameters
@@ -323,16 +330,20 @@ def load(path: str | os.PathLike[str], *, drift: Drift | None = None) -> Posteri
     path : path
     drift : Drift, optional
         The drift, if it is not built in. Without it, queries that need the drift are refused.
+    rank_likelihood, score_likelihood : Likelihood, optional
+        Likewise.
 
     Raises
     ------
     InvalidParameter
-        If the file is missing, damaged, of another kind or of a newer format, or if ``drift`` is
-        not the one that it was fitted with.
+        If the file is missing, damaged, of another kind or of a newer format, or if a drift or a
+        likelihood is not the one that it was fitted with.
     """
     from ttt_pp.storage import read
 
-    return Posterior(*read(path, drift=drift))
+    return Posterior(
+        *read(path, drift=drift, rank_likelihood=rank_likelihood, score_likelihood=score_likelihood)
+    )
 
 
 def _few(teams: Iterable[Any], remedy: str) -> list[Any]:

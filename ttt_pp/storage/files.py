@@ -12,13 +12,12 @@ import h5py
 import numpy as np
 import xarray as xr
 
-from ttt_pp.model.drift import Drift
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.files import write_whole
+from ttt_pp.model.parametrised import Parametrised
 from ttt_pp.model.record import Record
 from ttt_pp.model.solution import Solution
-from ttt_pp.storage.drifts import with_drift
-from ttt_pp.storage.tree import FORMAT, FORMAT_VERSION, from_tree, to_tree
+from ttt_pp.storage.tree import FORMAT, FORMAT_VERSION, PARTS, from_tree, to_tree
 
 # What h5py, xarray, json and the decoders raise about bytes that make no sense.
 _FAULTS = (
@@ -64,8 +63,8 @@ def _encoding(tree: xr.DataTree) -> dict[str, dict[Any, Any]]:
     }
 
 
-def read(path: str | os.PathLike[str], *, drift: Drift | None = None) -> tuple[Record, Solution]:
-    """Return a saved fit's record and solution."""
+def read(path: str | os.PathLike[str], **parts: Parametrised | None) -> tuple[Record, Solution]:
+    """Return a saved fit's record and solution, with any of the model's `PARTS` supplied."""
     name = _name_of(path)
     try:
         with Path(path).open("rb") as file:
@@ -77,7 +76,10 @@ def read(path: str | os.PathLike[str], *, drift: Drift | None = None) -> tuple[R
         raise InvalidParameter(
             f"The saved fit {name!r} cannot be opened: {error.strerror}. Check the path."
         ) from error
-    return record if drift is None else with_drift(record, drift), solution
+    for argument, given in parts.items():
+        if given is not None:
+            record = PARTS[argument].supplied(record, given)
+    return record, solution
 
 
 def _check_format(name: str, file: BinaryIO) -> None:

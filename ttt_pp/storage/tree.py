@@ -18,25 +18,22 @@ from ttt_pp.model.methods import Method
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Settings
 from ttt_pp.model.solution import Convergence, Solution
-from ttt_pp.model.table import EventTable
+from ttt_pp.model.table import COLUMNS, EventTable
 from ttt_pp.model.version import VERSION
-from ttt_pp.storage.drifts import decode_drift, encode_drift
+from ttt_pp.storage.drifts import DRIFT
+from ttt_pp.storage.likelihoods import LIKELIHOODS
 from ttt_pp.storage.values import decode, decode_zone, encode, encode_key, encode_zone
 
 FORMAT = "ttt-pp fit"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+PARTS = {part.argument: part for part in (DRIFT, *LIKELIHOODS)}
+"""The fields of a model that are not plain values."""
 
 _LIBRARIES = {"numpy", "scipy", "numba", "xarray", "h5netcdf", "pymc", "nutpie", "arviz"}
-_EVENTS = {
-    "time": ("event",),
-    "scored": ("event",),
-    "score_sigma": ("event",),
-    "event_start": ("event_edge",),
-    "result": ("team",),
-    "team_start": ("team_edge",),
-    "competitor": ("member",),
-    "weight": ("member",),
-}
+_EVENTS = {name: (level,) for name, (level, _) in COLUMNS.items() if name != "repeat"}
+# The format that added each column. In an older file, it has its default.
+_ADDED_IN = {"importance": 2, "noise": 2, "rank": 2}
 _SETTINGS = dict.fromkeys(("mu", "sigma", "beta", "drift_scale", "effect"), ("competitor",))
 _SOLUTION = {
     "mean": ("appearance",),
@@ -93,10 +90,9 @@ def _storable(group: xr.Dataset) -> xr.Dataset:
 def _header(record: Record, solution: Solution) -> dict[str, Any]:
     table, model = record.table, record.model
     fields = {f.name: getattr(model, f.name) for f in dataclasses.fields(model)}
-    del fields["rank_likelihood"], fields["score_likelihood"]
     moment = next(iter(table.clock.decode(table.time[-1:])), None)
     return {
-        "model": fields | {"drift": encode_drift(record)},
+        "model": fields | {name: part.encode(record) for name, part in PARTS.items()},
         "clock": {"kind": table.clock.kind, "zone": encode_zone(table.clock.zone, moment)},
         "method": solution.method,
         "convergence": {name: encode(value) for name, value in vars(solution.convergence).items()},
@@ -141,11 +137,13 @@ def _record(tree: xr.DataTree, header: dict[str, Any]) -> Record:
     keys = tuple(decode(json.loads(text)) for text in own.pop("key"))
     clock = Clock(kind, decode_zone(header["clock"]["zone"]))
     events = _arrays(tree["events"])
-    table = EventTable(keys=keys, clock=clock, **{name: events[name] for name in _EVENTS})
+    stored = [name for name in _EVENTS if _ADDED_IN.get(name, 1) <= tree.attrs["format_version"]]
+    table = EventTable(keys=keys, clock=clock, **{name: events[name] for name in stored})
     _require(kind in (None, *get_args(TimeKind)), "the kind of time is unknown")
     _check_table(table)
+    # A field that the header lacks is newer than the file. Its default is the earlier behaviour.
     model = DEFAULT_MODEL.updated(
-        **header["model"] | {"drift": decode_drift(header["model"]["drift"])}
+        **{k: PARTS[k].decode(v) if k in PARTS else v for k, v in header["model"].items()}
     )
     return Record(table, Settings(**own), model).checked()
 
