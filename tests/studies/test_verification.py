@@ -1,5 +1,6 @@
 import hashlib
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import pytest
 
 from ttt_pp import InvalidParameter
 from ttt_pp.cli import main
+from ttt_pp.selection import tuning
+from ttt_pp.selection.search import maximise
 from ttt_pp.studies import run_study, verify_study
 from ttt_pp.studies.study import Task
 
@@ -65,6 +68,25 @@ def test_other_libraries_may_change_only_the_rounding(small, tmp_path, error, pa
     assert (found.same_environment, found.passed) == (False, passed)
 
 
+@pytest.mark.parametrize("kind", ["comparison", "forecast"])
+@pytest.mark.parametrize(("factor", "passed"), [(1.02, True), (20, False)])
+def test_another_optimisers_values_stand_if_they_are_as_good(
+    study_of, tmp_path, monkeypatch, kind, factor, passed
+):
+    study = study_of(f"""
+        kind = "{kind}"
+        models = [{{ name = "m", tune = ["sigma"] }}]
+        histories = [{{ simulate = {{ competitors = 4, games = 20, periods = 8 }} }}]
+    """)
+    with monkeypatch.context() as patch:
+        # The search ends at a multiple of the best sigma.
+        patch.setattr(tuning, "maximise", lambda *a: (maximise(*a)[0] - math.log(factor), True))
+        out = run_study(study, tmp_path / "out", workers=1).folder
+    assert not verify_study(out, workers=1).passed
+    edit(out / "manifest.json", lambda m: m["runs"][0]["environments"][0].pop("optimiser"))
+    assert verify_study(out, workers=1).passed == passed
+
+
 def test_a_task_that_fails_only_when_run_again_differs(small, tmp_path, monkeypatch):
     out = run_study(small, tmp_path / "out").folder
     monkeypatch.setattr("ttt_pp.studies.tasks.subject_of", lambda task: 1 / 0)
@@ -116,3 +138,13 @@ def test_a_folder_of_format_1_verifies_and_resumes(tmp_path):
     edit(out / "manifest.json", lambda manifest: manifest.update(format=2))
     with pytest.raises(InvalidParameter, match=r"format 2.*Upgrade"):
         verify_study(out)
+
+
+@pytest.mark.long
+def test_a_half_finished_folder_of_format_1_resumes_and_verifies(tmp_path):
+    out = shutil.copytree(STORED.with_name("format_1_unfinished"), tmp_path / "out")
+    kept = {path: path.read_bytes() for path in out.glob("tasks/*.json")}
+    result = run_study(out / "study" / "study.toml", out, workers=1)
+    assert (len(kept), result.ran, result.counts["done"]) == (2, 2, 4)
+    assert all(path.read_bytes() == content for path, content in kept.items())
+    assert verify_study(out, workers=1).passed

@@ -176,9 +176,11 @@ def _check_same_skills(name: str, fit: Any, record: Record) -> None:
     if not isinstance(fit, Posterior):
         raise InvalidParameter(f"{name} is {fit!r}, but must be a Posterior.")
     ours, theirs = record.table, inside(fit).record.table
-    arrays = ("time", "event_start", "team_start", "competitor", "result")
+    arrays: tuple[str, ...] = ("time", "event_start", "team_start", "competitor", "result")
+    arrays += ("rank", "importance", "noise")
     if ours.keys != theirs.keys or not all(
-        np.array_equal(getattr(ours, array), getattr(theirs, array)) for array in arrays
+        np.array_equal(getattr(ours, array), getattr(theirs, array), equal_nan=True)
+        for array in arrays
     ):
         raise InvalidParameter(
             f"{name} is a fit of other events than the history's. Fit this history, or "

@@ -21,6 +21,7 @@ from ttt_pp.model.version import VERSION as PACKAGE_VERSION
 
 FORMAT, VERSION = "ttt-pp validation", 1
 
+_PARTS = ("drift", "rank_likelihood", "score_likelihood")
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "pymc", "pytensor", "nutpie", "arviz")
 
 
@@ -114,6 +115,7 @@ def versions() -> dict[str, str]:
 def _document(item: Checked) -> dict[str, Any]:
     check = item.check
     record = inside(check.fits[REFERENCE]).record
+    parts = {name: repr(getattr(record.model, name)) for name in _PARTS}
     frames = ("verdicts", "evidence", "skills", "differences")
     return {
         "name": item.name,
@@ -121,7 +123,7 @@ def _document(item: Checked) -> dict[str, Any]:
         "hard": item.hard,
         "random_seed": check.random_seed,
         "events": len(record.table),
-        "model": _plain(record.model.values() | {"drift": repr(record.model.drift)}),
+        "model": _plain(record.model.values() | parts),
         "conclusive": check.conclusive,
         "headline": check.headline,
         "findings": check.findings,

@@ -26,6 +26,7 @@ MAX_CASES = 10_000
 
 _SHARED = ("name", "model", "models", "truth", "grid", "vary")
 _OWN = {"simulate": (), "scenario": ("replay",), "file": ("replay", "read", "source")}
+_DEFAULT_PARTS = {"drift": "constant", "rank_likelihood": "probit", "score_likelihood": "normal"}
 _DESIGN = [field.name for field in dataclasses.fields(Design)]
 _Levels = Annotated[
     list[bool | int | float | str],
@@ -127,7 +128,7 @@ def _base_value(base: Case, factor: str) -> Any:
         return base.settings[factor]
     if base.design is None:
         raise InvalidParameter(f"vary has {factor!r}, so model must give its base value.")
-    known = DEFAULT_MODEL.updated(**arguments_of(base.settings)).values() | {"drift": "constant"}
+    known = DEFAULT_MODEL.updated(**arguments_of(base.settings)).values() | _DEFAULT_PARTS
     return known[choose("factor", factor, [*_DESIGN, *known])]
 
 

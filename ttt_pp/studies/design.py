@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ttt_pp.model.arrays import Floats
 from ttt_pp.model.clock import read_time
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.likelihood import ScoreFixture
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import POSITIVE, Range, check_count
@@ -38,7 +40,9 @@ class Design:
         The teams in an event, and the members of a team.
     lopsidedness : float
         True skills lie this many times as far from the prior mean as the model expects.
-    outcome : {"ranks", "scores"}
+    outcome : {"ranks", "scores", "both"}
+    points : int, optional
+        The two scores' total in each event, for a likelihood that takes this as given.
     """
 
     competitors: int = 8
@@ -49,13 +53,21 @@ class Design:
     team_size: int = 1
     lopsidedness: float = 1.0
     outcome: str = "ranks"
+    points: int | None = None
 
     def __post_init__(self) -> None:
         for name in ("competitors", "games", "periods", "teams", "team_size"):
             check_count(name, getattr(self, name), least=2 if name == "teams" else 1)
         Range(0, 5).check("irregularity", self.irregularity)
         POSITIVE.check("lopsidedness", self.lopsidedness)
-        choose("outcome", self.outcome, ("ranks", "scores"))
+        choose("outcome", self.outcome, ("ranks", "scores", "both"))
+        if self.points is not None:
+            check_count("points", self.points)
+        if self.outcome == "both" and self.teams > 2:
+            raise InvalidParameter(
+                f'teams is {self.teams}, but the outcome "both" is for two. Choose "ranks" or '
+                '"scores".'
+            )
         if self.teams * self.team_size > self.competitors:
             raise InvalidParameter(
                 f"{self.teams} teams of {self.team_size} need more than "
@@ -68,7 +80,7 @@ class Design:
             )
 
     def fixtures(self, model: Model, rng: np.random.Generator) -> Record:
-        """Return a schedule. Its results, the teams in their listed order, are to be replaced."""
+        """Return a schedule. Its results are to be replaced."""
         seats = self.teams * self.team_size
         events = -(-self.competitors * self.games // seats)
         players = [rng.choice(self.competitors, seats, replace=False) for _ in range(events)]
@@ -78,13 +90,32 @@ class Design:
             keys=tuple(f"p{number + 1}" for number in range(self.competitors)),
             clock=read_time(0.5)[0],
             time=times[np.arange(events) * self.periods // events],
-            scored=np.array(self.outcome == "scores"),
+            scored=np.array(self.outcome != "ranks"),
             event_start=np.arange(events + 1, dtype=np.int32) * self.teams,
-            result=np.tile(np.arange(self.teams, dtype=float), events),
+            result=np.tile(self._result(model), events),
+            rank=np.tile([0.0, 1.0], events) if self.outcome == "both" else np.array(np.nan),
             team_start=np.arange(events * self.teams + 1, dtype=np.int32) * self.team_size,
             competitor=np.concatenate(players),
         )
         return Record.of(table, model).checked()
+
+    def _result(self, model: Model) -> Floats:
+        """Return a result that the model allows. Two scores carry the number of points."""
+        likelihood = model.score_likelihood
+        if self.outcome == "ranks" or self.teams > 2 or likelihood.is_gaussian:
+            return np.arange(self.teams, dtype=float)
+
+        def drawn(total: int) -> Floats:
+            sigma, totals = np.array([model.score_sigma]), np.array([float(total)])
+            fixture = ScoreFixture(model.score_scale, sigma, totals)
+            return np.ravel(likelihood.sample(fixture, np.zeros(1), np.random.default_rng(0)))
+
+        if self.points is None and not np.array_equal(drawn(1), drawn(100)):
+            raise InvalidParameter(
+                f"{likelihood} needs the number of points in each game. Give it under simulate, "
+                "such as points = 21."
+            )
+        return drawn(self.points or 1)
 
 
 def played(

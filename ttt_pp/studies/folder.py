@@ -23,7 +23,7 @@ from ttt_pp.studies.tasks import STATUSES, Result
 
 
 def environment() -> dict[str, Any]:
-    """Return this process's library versions and kind of machine. Nothing names the host."""
+    """Return this process's libraries, optimiser and kind of machine. Nothing names the host."""
     extra = {name: metadata.version(name) for name in ("pyarrow", "matplotlib")}
     machine = {
         "system": platform.system(),
@@ -31,7 +31,7 @@ def environment() -> dict[str, Any]:
         "processor": get_host_cpu_name(),
         "cores": os.cpu_count(),
     }
-    return {"versions": versions() | extra, "machine": machine}
+    return {"versions": versions() | extra, "machine": machine, "optimiser": "SLSQP"}
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,13 @@ from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.internal import inside
 from ttt_pp.studies.design import played
 from ttt_pp.studies.study import Task
-from ttt_pp.tables.drift_text import parse_drift
+from ttt_pp.tables.drift_text import PARTS, parse_parts
+
+_EXAMPLES = {
+    "drift": "sqrt(gamma=0.1)",
+    "rank_likelihood": "logistic",
+    "score_likelihood": "poisson(rate=1.3)",
+}
 
 
 class Subject(NamedTuple):
@@ -28,13 +34,12 @@ class Subject(NamedTuple):
 
 def arguments_of(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return a study file's model as arguments of `History.with_model`."""
-    if "drift" not in settings:
-        return dict(settings)
-    if not isinstance(settings["drift"], str):
-        raise InvalidParameter(
-            f'drift is {settings["drift"]!r}, but must be a text such as "sqrt(gamma=0.1)".'
-        )
-    return {**settings, "drift": parse_drift(settings["drift"])}
+    for name in PARTS:
+        if not isinstance(settings.get(name, ""), str):
+            raise InvalidParameter(
+                f'{name} is {settings[name]!r}, but must be a text such as "{_EXAMPLES[name]}".'
+            )
+    return parse_parts(settings)
 
 
 def subject_of(task: Task) -> Subject:

@@ -1,4 +1,4 @@
-"""The user's drift modules, which travel with each task as source text."""
+"""The user's modules of drifts and likelihoods, which travel with each task as source text."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from ttt_pp.model.errors import InvalidParameter
 _NAMED_MODULE = re.compile(r"(?:^|\+)\s*([A-Za-z_]\w*)(?:\.py)?:")
 
 
-def collect(drifts: Iterable[str], extra: Iterable[str], folder: Path) -> dict[str, str]:
-    """Return the source of each single-file module that a drift names, and of the ``extra`` ones.
+def collect(parts: Iterable[str], extra: Iterable[str], folder: Path) -> dict[str, str]:
+    """Return the source of each single-file module that a part names, and of the ``extra`` ones.
 
-    They are looked for in ``folder``, the working directory and on the import path. A drift from
-    a package is left to the workers' own installation.
+    They are looked for in ``folder``, the working directory and on the import path. A drift or a
+    likelihood from a package is left to the workers' own installation.
     """
     required = [name.removesuffix(".py") for name in extra]
-    named = [name for text in drifts for name in _NAMED_MODULE.findall(text)]
+    named = [name for text in parts for name in _NAMED_MODULE.findall(text)]
     sources = {}
     for name in sorted({*required, *named}):
         if path := _find(name, folder):

@@ -22,6 +22,7 @@ from ttt_pp.studies.fields import Fields, choose, choose_some, located, refuse_r
 from ttt_pp.studies.histories import subject_of
 from ttt_pp.studies.kinds import KINDS
 from ttt_pp.studies.study import FORMAT, Candidate, Case, Study
+from ttt_pp.tables.drift_text import PARTS
 
 MAX_TASKS = 200_000
 """The most tasks of one study: histories × models × replicates."""
@@ -55,8 +56,8 @@ def read_study(path: Path, *, data: Path | None = None, profile: str | None = No
         except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
             raise InvalidParameter(f"It is not TOML in UTF-8: {error}.") from None
         file = _under_profile(document, profile)
-        drifts = _drift_texts([file.options, file.histories, file.models])
-        sources = modules.collect(drifts, file.modules, path.parent)
+        parts = _part_texts([file.options, file.histories, file.models])
+        sources = modules.collect(parts, file.modules, path.parent)
         with modules.installed(sources):
             study = _study(file, text, profile, sources, data or path.parent)
             _rehearse(study)
@@ -78,14 +79,14 @@ def _under_profile(document: dict[str, Any], profile: str | None) -> _File:
     return checked(_File, document | changes | {"options": options})
 
 
-def _drift_texts(value: Any, key: str = "") -> Iterator[str]:
+def _part_texts(value: Any, key: str = "") -> Iterator[str]:
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from _drift_texts(item, name)
+            yield from _part_texts(item, name)
     elif isinstance(value, list):
         for item in value:
-            yield from _drift_texts(item, key)
-    elif isinstance(value, str) and key == "drift":
+            yield from _part_texts(item, key)
+    elif isinstance(value, str) and key in PARTS:
         yield value
 
 
@@ -173,8 +174,8 @@ def _events(
             from ttt_pp.tables import read_history
 
             with located(f"history {case.group!r}"):
-                if "drift" in case.read:
-                    raise InvalidParameter("read has a drift. Give it under model.")
+                if parts := case.read.keys() & PARTS:
+                    raise InvalidParameter(f"read has a {min(parts)}. Give it under model.")
                 history = read_history(paths[case.file], **case.read)
             read[case.group] = inside(history).record, inside(history).estimated
     return {case.name: read[case.group] for case in cases if case.file}

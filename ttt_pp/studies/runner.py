@@ -30,7 +30,7 @@ def run_study(
     Parameters
     ----------
     study : path
-        The TOML file. It may import the drift modules that it names.
+        The TOML file. It may import the modules that it names.
     out : path
         A new or empty folder, or that of an earlier run of the same study.
     data : path, optional

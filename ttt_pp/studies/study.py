@@ -16,6 +16,9 @@ from ttt_pp.studies.design import Design
 FORMAT = 1
 """The version of the study file, of the manifest and of a task's result."""
 
+# Fields that older folders' definitions lack, each with the value that it then had.
+_LATER_FIELDS = {"points": None}
+
 
 def canonical(value: Any) -> str:
     """Return JSON that does not depend on the order of keys."""
@@ -25,6 +28,15 @@ def canonical(value: Any) -> str:
 def digest(value: Any) -> str:
     """Return the SHA-256 of a value's canonical JSON."""
     return hashlib.sha256(canonical(value).encode()).hexdigest()
+
+
+def _as_json(value: Any) -> dict[str, Any]:
+    """Return a dataclass's fields, without the later ones that are unused."""
+
+    def used(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+        return {k: v for k, v in fields if k not in _LATER_FIELDS or v != _LATER_FIELDS[k]}
+
+    return dataclasses.asdict(value, dict_factory=used)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +84,11 @@ class Case:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Task:
-    """One model on one replicate of one history, with all that a worker needs for it."""
+    """One model on one replicate of one history, with all that a worker needs for it.
+
+    ``stored_values`` has the rows of an earlier result's ``parameters``. Where a score is flat,
+    searches end far apart, so those values stand unless the new ones are better.
+    """
 
     kind: str
     root_seed: int
@@ -83,6 +99,12 @@ class Task:
     options: Mapping[str, Any]
     modules: Mapping[str, str]
     events: tuple[Record, frozenset[str]] | None
+    stored_values: tuple[Mapping[Any, Any], ...] = ()
+
+    def values_stored_for(self, method: str) -> dict[str, float]:
+        """Return the stored values that a method tuned, or that all methods share."""
+        rows = (row for row in self.stored_values if row.get("method", method) == method)
+        return {row["parameter"]: row["value"] for row in rows}
 
     @cached_property
     def id(self) -> str:
@@ -149,8 +171,8 @@ class Study:
             "replicates": self.replicates,
             "methods": self.methods,
             "options": self.options,
-            "histories": [dataclasses.asdict(case) for case in self.cases],
-            "models": [dataclasses.asdict(model) for model in self.candidates.values()],
+            "histories": [_as_json(case) for case in self.cases],
+            "models": [_as_json(model) for model in self.candidates.values()],
             "modules": {
                 name: hashlib.sha256(source.encode()).hexdigest()
                 for name, source in self.modules.items()

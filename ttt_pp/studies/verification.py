@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +15,12 @@ from scipy.special import ndtri
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.ranges import check_count
 from ttt_pp.model.words import counted
-from ttt_pp.studies.folder import Folder
+from ttt_pp.studies.folder import Folder, environment
 from ttt_pp.studies.kinds import KINDS
 from ttt_pp.studies.pools import Announce, started
 from ttt_pp.studies.reading import read_study
 from ttt_pp.studies.runner import Progress
+from ttt_pp.studies.study import Task
 from ttt_pp.studies.tasks import Result
 
 RISK = 0.001
@@ -26,6 +28,12 @@ RISK = 0.001
 
 ROUNDING = 1e-6
 """EP's default epsilon: what other libraries or another processor may change in its results."""
+
+ELO = 0.05
+"""What another search may change in Elo's forecasts, whose tuned settings no task stores.
+
+It is an amount plus that share of the value. In 36 small leagues, two optimisers needed 0.015.
+"""
 
 _COLUMNS = ["history", "model", "replicate", "table", "column", "row", "stored", "again"]
 
@@ -41,8 +49,9 @@ class Verification:
     identical : int
         How many of them gave the stored result to the last bit.
     same_environment : bool
-        Whether the libraries and the processor are those of the manifest. If not, values that have
-        no Monte Carlo error may differ by 1e-6.
+        Whether the libraries, the optimiser and the processor are those of the manifest. If not,
+        values that have no Monte Carlo error may differ by 1e-6, and tuned ones need only
+        be as good.
     differences : DataFrame
         A row for each value that differs by more than it may.
     """
@@ -78,7 +87,7 @@ def verify_study(
 ) -> Verification:
     """Run a study again: EP must agree exactly, and samplers within Monte Carlo error.
 
-    It changes nothing in the folder. It runs the drift modules that are kept there.
+    It changes nothing in the folder. It runs the modules that are kept there.
 
     Parameters
     ----------
@@ -105,19 +114,23 @@ def verify_study(
     if sample is not None:
         rng = np.random.default_rng(check_count("random_seed", random_seed, least=0))
         tasks = [tasks[i] for i in rng.permutation(len(tasks))[: check_count("sample", sample)]]
+    kinds = [_kind(one) for run in manifest["runs"] for one in run["environments"]]
+    # Dask's workers are not known before they have the tasks.
+    if scheduler is not None or any(kind != _kind(environment()) for kind in kinds):
+        tasks = [_with_stored_values(task, stored[task.id]) for task in tasks]
     again = {}
     with started(tasks, workers, scheduler, announce) as work:
         for result in work.results:
             again[result["id"]] = result
             if progress:
                 progress(len(again), len(tasks))
-    places = [one for run in (*manifest["runs"], work.facts) for one in run["environments"]]
-    kinds = [(one["versions"], one["machine"] | {"cores": 0}) for one in places]
+    kinds += map(_kind, work.facts["environments"])
     same = all(kind == kinds[0] for kind in kinds)
     values = sum(len(c) for r in again.values() for t in r["tables"].values() for c in t.values())
     limits = _Limits(
         errors=-ndtri(RISK / (2 * max(values, 1))),
         rounding=0.0 if same else ROUNDING,
+        elo=0.0 if same else ELO,
         ignored=KINDS[study.kind].incidental,
     )
     rows = [
@@ -133,12 +146,27 @@ def verify_study(
     )
 
 
+def _kind(place: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what of an environment can change a result."""
+    return {**place, "machine": place["machine"] | {"cores": 0}}
+
+
+def _with_stored_values(task: Task, result: Result) -> Task:
+    """Return a task that keeps its result's tuned values, if its own search finds no better."""
+    rows = pd.DataFrame(result["tables"].get("parameters", {}))
+    return dataclasses.replace(task, stored_values=tuple(rows.to_dict("records")))
+
+
 @dataclass(frozen=True)
 class _Limits:
-    """How far two results may be apart: so many standard ``errors``, plus ``rounding``."""
+    """How far two results may be apart: so many standard ``errors``, plus ``rounding``.
+
+    Elo's rows have the limit ``elo``.
+    """
 
     errors: float
     rounding: float
+    elo: float
     ignored: frozenset[str]
 
     def differences(self, stored: Result, again: Result) -> Iterator[tuple[Any, ...]]:
@@ -155,13 +183,22 @@ class _Limits:
                     yield name, column, 0, counted(len(old), "row"), counted(len(values), "row")
                 elif column not in self.ignored and not column.endswith("_se"):
                     for row, pair in enumerate(zip(old, values, strict=True)):
-                        if not self._agree(*pair, _noise(theirs, ours, column, row)):
+                        if not self._agree(
+                            *pair, _noise(theirs, ours, column, row), self._slack(ours, column, row)
+                        ):
                             yield name, column, row, *pair
 
-    def _agree(self, old: Any, new: Any, noise: float) -> bool:
+    def _agree(self, old: Any, new: Any, noise: float, slack: float) -> bool:
         if not (isinstance(old, int | float) and isinstance(new, int | float)):
             return old == new
-        return abs(old - new) <= self.errors * noise + self.rounding * max(1, abs(new))
+        rounding = self.rounding * max(1, abs(new))
+        return abs(old - new) <= self.errors * noise + rounding + slack * (1 + abs(new))
+
+    def _slack(self, table: Mapping[str, Any], column: str, row: int) -> float:
+        if not self.elo or column == "event" or table.get("method", ())[row : row + 1] != ["elo"]:
+            return 0.0
+        # The favourite of an even game may change sides.
+        return 1.0 if column == "accuracy" else self.elo
 
 
 def _noise(theirs: Mapping[str, Any], ours: Mapping[str, Any], column: str, row: int) -> float:

@@ -13,7 +13,7 @@ from ttt_pp.selection.objectives import EVIDENCE_METHODS
 from ttt_pp.selection.tuning import tune
 from ttt_pp.studies.fields import Fields, advising
 from ttt_pp.studies.histories import Subject
-from ttt_pp.studies.kinds.kind import Kind, Measured
+from ttt_pp.studies.kinds.kind import AS_GOOD, Kind, Measured
 from ttt_pp.studies.study import Task
 
 
@@ -34,8 +34,14 @@ def _measure(task: Task, subject: Subject) -> Measured:
     for method in task.methods:
         if task.candidate.tune:
             tuning = tune(history, task.candidate.tune, method=method, level=None)
-            evidence = tuning.score
-            values += [(method, name, value) for name, value in tuning.values.items()]
+            evidence, tuned = tuning.score, tuning.values
+            if (
+                stored := task.values_stored_for(method)
+            ) != tuned and stored.keys() == tuned.keys():
+                theirs = history.with_model(**stored).fit(method).log_evidence()
+                if theirs >= evidence - AS_GOOD:
+                    evidence, tuned = theirs, stored
+            values += [(method, name, value) for name, value in tuned.items()]
             doubts += tuning.warnings
         else:
             evidence = history.fit(method).log_evidence()

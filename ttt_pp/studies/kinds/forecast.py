@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import datetime as dt
 from typing import Any
 
@@ -13,11 +14,11 @@ from ttt_pp.model.arrays import Flags
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import PROBABILITY, Range
-from ttt_pp.selection.backtesting import backtest, split_time
+from ttt_pp.selection.backtesting import Backtest, backtest, split_time
 from ttt_pp.studies.fields import Fields
 from ttt_pp.studies.histories import Subject
 from ttt_pp.studies.kinds.comparison import check_gaussian
-from ttt_pp.studies.kinds.kind import Kind, Measured
+from ttt_pp.studies.kinds.kind import AS_GOOD, Kind, Measured
 from ttt_pp.studies.study import Task
 
 OUTCOMES = ("first", "draw", "second")
@@ -58,15 +59,27 @@ def _check(task: Task, history: History) -> None:
         raise InvalidParameter("No event to forecast is only between those of among. Widen it.")
 
 
+def _backtest(task: Task, history: History, names: list[str], method: Any) -> Backtest:
+    """Return the backtest after tuning, or that of the stored values if they train as well."""
+    split = {key: task.options[key] for key in ("test_from", "train_share", "warm_up")}
+    test, stored = backtest(history, names, method=method, **split), task.values_stored_for(method)
+    if not names or stored == test.values or stored.keys() != test.values.keys():
+        return test
+    theirs = backtest(history.with_model(**stored), [], method=method, **split)
+    trained = (len(history) - len(test.events)) * (1 - split["warm_up"])
+    if (theirs.training_log_loss - test.training_log_loss) * trained > AS_GOOD:
+        return test
+    return dataclasses.replace(theirs, values=stored)
+
+
 def _measure(task: Task, subject: Subject) -> Measured:
     history, names = subject.history, list(task.candidate.tune)
     chosen = np.flatnonzero(_scored(task, history))
-    split = {key: task.options[key] for key in ("test_from", "train_share", "warm_up")}
     scores, forecasts = {}, {}
     values: dict[str, float] = {}
     method: Any
     for method in task.methods:
-        test = backtest(history, names, method=method, **split)
+        test = _backtest(task, history, names, method)
         # Tuning scores the filter whatever the method, so once is enough.
         history, names, values = test.history, [], values | test.values
         events = test.events[test.events["event"].isin(chosen)]

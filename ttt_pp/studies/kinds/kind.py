@@ -13,6 +13,12 @@ from ttt_pp.studies.fields import Fields
 from ttt_pp.studies.histories import Subject
 from ttt_pp.studies.study import Task
 
+AS_GOOD = 0.1
+"""The nats by which stored tuned values may score below those of a new search, and still stand.
+
+A search ends once a step gains under 0.001 nats, and two optimisers ended up to 0.06 nats apart.
+"""
+
 
 class Measured(NamedTuple):
     """A task's tidy tables, and the reason if they are inconclusive.
