@@ -73,17 +73,19 @@ def answers(fit):
     ["factorized", "joint", "filter", "importance", pytest.param("nuts", marks=pytest.mark.long)],
 )
 def test_stakes_and_negative_sites_survive(tmp_path, method):
-    history = league(BOTH, FIELD, score_likelihood=likelihoods.StudentT(nu=3))
     sampled = method in ("importance", "nuts")
-    fit = history.sample(500, method=method, random_seed=0) if sampled else history.fit(method)
+    # Only EP has sites, which heavy tails make negative.
+    history = league(BOTH, FIELD, score_likelihood=likelihoods.StudentT(nu=300 if sampled else 3))
+    options = {"draws": 500, "random_seed": 0} if sampled else {"epsilon": 1e-3}
+    fit = history.filter() if method == "filter" else history.fit(method, **options)
     assert sampled or fit.diagnostics["negative_sites"]
     loaded = round_trip(fit, tmp_path)
     np.testing.assert_equal(answers(loaded), answers(fit))
     xr.testing.assert_identical(loaded.to_datatree(draws=5), fit.to_datatree(draws=5))
     assert list(ttt.History.from_posterior(loaded).events()) == list(history.events())
-    if not sampled:
-        again = ttt.History.from_posterior(loaded).fit(method)
-        assert again.skill_at("a", 4).isclose(fit.skill_at("a", 4), abs_tol=1e-5)  # 10 epsilons
+    if method in ("factorized", "joint"):
+        again = ttt.History.from_posterior(loaded).fit(method, **options)
+        assert again.skill_at("a", 4).isclose(fit.skill_at("a", 4), abs_tol=1e-2)  # 10 epsilons
 
 
 @pytest.mark.parametrize("kind", likelihoods.BUILT_IN.values())
@@ -99,7 +101,10 @@ def test_sampled_parameters_of_a_custom_likelihood_survive(tmp_path):
     import pymc as pm
 
     priors = {"score_rate": pm.Gamma.dist(mu=2, sigma=0.5)}
-    fit = league(score_likelihood=Goals()).sample(500, priors=priors, random_seed=0)
+    history = ttt.History(sigma=1, score_likelihood=Goals())
+    games = enumerate([PAIR, [["a"], ["c"]]], start=2)
+    history.add_events(ttt.Event(time, teams, ttt.Outcome.scores([2, 1])) for time, teams in games)
+    fit = history.sample(500, priors=priors, random_seed=0)
     bare = round_trip(fit, tmp_path)
     np.testing.assert_equal(skills(bare), skills(fit))
     loaded = round_trip(bare, tmp_path, score_likelihood=Goals())

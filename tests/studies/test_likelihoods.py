@@ -138,8 +138,10 @@ def test_each_kind_takes_likelihoods(tasks_of, tmp_path, kind):
     result = perform(task)
     assert (result["status"], result["message"]) == ("done", "")
     if tune:
-        # Three standard errors of the mean of the 60 counts that a forecast trains on at least.
-        assert result["tables"]["parameters"]["value"] == [pytest.approx(4, abs=0.8)]
+        assert result["tables"]["parameters"]["parameter"] == tune
+    if kind == "comparison":
+        # Three standard errors of the mean of 120 counts. A forecast tunes only on who won.
+        assert result["tables"]["parameters"]["value"] == [pytest.approx(4, abs=0.55)]
 
 
 @pytest.mark.long
