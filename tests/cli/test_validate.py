@@ -23,6 +23,15 @@ def write_games(path, count):
     return path
 
 
+def known_part(new, old):
+    """Return a shape without the names that have been added since an older one."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        return {name: known_part(item, old[name]) for name, item in new.items() if name in old}
+    if isinstance(new, list) and isinstance(old, list):
+        return [known_part(*pair) for pair in zip(new, old, strict=True)]
+    return new
+
+
 def shape(value):
     """Return a document's names and types, without its values."""
     if isinstance(value, dict):
@@ -42,7 +51,7 @@ def test_scenarios_give_a_verdict_a_page_and_results_in_the_stored_format(tmp_pa
         json.loads(path.read_text("utf-8")) for path in (tmp_path / "results.json", FIXTURE)
     )
     assert (results["format"], results["version"]) == (stored["format"], stored["version"])
-    assert shape(results) == shape(stored)
+    assert known_part(shape(results), shape(stored)) == shape(stored)
     verdicts = {
         (row["method"], row["reference"], row["aspect"]): row
         for row in results["checks"][1]["verdicts"]

@@ -76,7 +76,7 @@ def test_stakes_and_negative_sites_survive(tmp_path, method):
     sampled = method in ("importance", "nuts")
     # Only EP has sites, which heavy tails make negative.
     history = league(BOTH, FIELD, score_likelihood=likelihoods.StudentT(nu=300 if sampled else 3))
-    options = {"draws": 500, "random_seed": 0} if sampled else {"epsilon": 1e-3}
+    options = {"draws": 500, "random_seed": 0} if sampled else {}
     fit = history.filter() if method == "filter" else history.fit(method, **options)
     assert sampled or fit.diagnostics["negative_sites"]
     loaded = round_trip(fit, tmp_path)

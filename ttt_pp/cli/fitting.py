@@ -114,7 +114,7 @@ def reopen(path: Path, reading: Reading) -> tuple[History, Posterior]:
     """Load a fit, and its history under any model flags."""
     from ttt_pp.history import History
     from ttt_pp.posterior import load
-    from ttt_pp.storage.drifts import MissingDrift
+    from ttt_pp.storage.parts import Missing
     from ttt_pp.tables.reader import summary
 
     changes = reading.model
@@ -125,11 +125,13 @@ def reopen(path: Path, reading: Reading) -> tuple[History, Posterior]:
     if changes:
         starts, history = inside(history).starts, history.with_model(**changes)
         inside(history).starts = starts
-    if isinstance(history.model.drift, MissingDrift):
-        raise InvalidParameter(
-            f"The fit in {path} has the custom drift {history.model.drift.description!r}, whose "
-            "code is not in the file. Name it with --drift 'module:Class(...)'."
-        )
+    for part in vars(history.model).values():
+        if isinstance(part, Missing):
+            raise InvalidParameter(
+                f"The fit in {path} has the custom {part.argument.replace('_', ' ')} "
+                f"{part.description!r}, whose code is not in the file. Name it with "
+                f"--{part.argument.replace('_', '-')} 'module:Class(...)'."
+            )
     reading.tell([f"{path}: {summary(inside(history).record)}."], [])
     return history, saved
 
