@@ -21,7 +21,7 @@ from ttt_pp.gaussian.sites import FLAT
 from ttt_pp.gaussian.tails import Moments
 from ttt_pp.likelihoods import cases, normal, probit
 from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.compiled import allocation_free, call_at, inlined
+from ttt_pp.model.compiled import allocation_free, call_at, inlined, usually
 
 WIN, TIE, SCORE, NOTHING, CASE = range(5)
 """A gap is above its margin, within it, seen through noise, unobserved, or left to `cases`."""
@@ -106,7 +106,7 @@ def tilt(observed: Observed, row: int, mean: float, variance: float) -> Moments:
     """Return the moments of one row."""
     form, values = observed.form[row], observed.values
     mean, variance = mean + values[row, OFFSET], variance + values[row, NOISE]
-    if form == WIN:
+    if usually(form == WIN):
         return probit.tilt_win(mean, variance, values[row, BOUND])
     if form == TIE:
         return probit.tilt_tie(mean, variance, values[row, BOUND])

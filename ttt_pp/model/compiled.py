@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -111,3 +112,17 @@ def sqrt(typing_context: Any, value: Any) -> Any:
         return builder.call(instruction, arguments)
 
     return numba.float64(numba.float64), generate
+
+
+@intrinsic
+def usually(typing_context: Any, condition: Any) -> Any:
+    """The condition, with a hint to favour the code that runs when it holds."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bit = arguments[0].type
+        hint = builder.module.declare_intrinsic(
+            "llvm.expect", [bit], ir.FunctionType(bit, [bit, bit])
+        )
+        return builder.call(hint, [arguments[0], bit(1)])
+
+    return numba.boolean(numba.boolean), generate
