@@ -17,6 +17,7 @@ from ttt_pp.model.dynamics import evaluate
 from ttt_pp.model.errors import InvalidParameter, NonFiniteResult
 from ttt_pp.model.events import Event, Member, Outcome, as_ordered
 from ttt_pp.model.gaussian import Gaussian
+from ttt_pp.model.parameters import Fields
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import NON_NEGATIVE, POSITIVE
 from ttt_pp.model.record import Record
@@ -71,7 +72,7 @@ class Game:
     ----------
     teams : list of lists of Rating
     outcome : Outcome
-    p_draw, score_sigma : float
+    p_draw, score_sigma, fields
         As for `History`.
     weights : list of lists of float, optional
         Nested like ``teams``.
@@ -84,12 +85,13 @@ class Game:
         *,
         p_draw: float = 0.0,
         score_sigma: float = 1.0,
+        fields: Fields = "chained",
         weights: Iterable[Iterable[float]] | None = None,
     ) -> None:
         seats = _seats(teams, weights)
         record = Record.of(
             EventTable.from_events([Event(0, seats, outcome)]),
-            DEFAULT_MODEL.updated(p_draw=p_draw, score_sigma=score_sigma),
+            DEFAULT_MODEL.updated(p_draw=p_draw, score_sigma=score_sigma, fields=fields),
             collect_changes(member for team in seats for member in team),
         )
         self._sizes = [len(team) for team in seats]

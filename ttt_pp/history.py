@@ -22,7 +22,7 @@ from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.internal import Facade, inside
 from ttt_pp.model.ledger import Ledger
 from ttt_pp.model.likelihood import RankLikelihood, ScoreLikelihood
-from ttt_pp.model.parameters import Model
+from ttt_pp.model.parameters import Fields, Model
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
 from ttt_pp.model.solution import Progress, Solution
@@ -60,6 +60,10 @@ class History(Facade[Ledger]):
         The standard deviation of an effect's prior, if it is not ``sigma``.
     unknown_keys : {"reject", "prior"}
         Whether a prediction about a stranger raises `UnknownKey` or uses the prior.
+    fields : {"chained", "exact"}
+        The model of three or more teams. Other implementations chain adjacent teams, which goes
+        wrong with ties, scores or ``p_draw`` in large fields. Under ``"exact"``, equal ranks leave
+        teams unordered, and scores share one unknown offset.
     rank_likelihood, score_likelihood : Likelihood
         How ranks and scores depend on the gap between teams. See `ttt_pp.likelihoods`.
     **drift_parameters
@@ -83,6 +87,7 @@ class History(Facade[Ledger]):
         score_scale: float = 1.0,
         effect_sigma: float | None = None,
         unknown_keys: Literal["reject", "prior"] = "reject",
+        fields: Fields = "chained",
         rank_likelihood: RankLikelihood = DEFAULT_MODEL.rank_likelihood,
         score_likelihood: ScoreLikelihood = DEFAULT_MODEL.score_likelihood,
         **drift_parameters: float,
@@ -97,6 +102,7 @@ class History(Facade[Ledger]):
             score_scale=score_scale,
             effect_sigma=effect_sigma,
             unknown_keys=unknown_keys,
+            fields=fields,
             rank_likelihood=rank_likelihood,
             score_likelihood=score_likelihood,
         ).updated(**drift_parameters)

@@ -31,7 +31,8 @@ def played_with(record: Record, skills: Floats, rng: np.random.Generator) -> Rec
     if not len(table):
         return record
     means = problem.by_team(skills[problem.skills.of_member] * table.weight)
-    result = draw_results(table, rng, means, *problem.team_variances, np.full(len(means), scale))
+    given = *problem.team_variances, np.full(len(means), scale)
+    result = draw_results(table, record.is_exact_field, rng, means, *given)
     rank = np.array(table.rank) if table.has_both.any() else table.rank
     for events in kinds_of(problem, ~problem.has_closed_form):
         one = table.event_start[events]

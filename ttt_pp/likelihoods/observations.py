@@ -69,7 +69,11 @@ class Observations:
         form = np.where(scored, SCORE, np.where(tied, TIE, WIN))
         noise: Floats | float = 0.0
         if scored.any():
-            noise = scored * np.repeat(problem.score_variance * problem.noise_share, np.diff(start))
+            noise = scored * np.repeat(
+                problem.margin_variance * problem.noise_share, np.diff(start)
+            )
+        if problem.has_groups.any():
+            form[tied & np.repeat(problem.has_groups, np.diff(start))] = NOTHING
         if not table.importance.all():
             form[np.repeat(table.importance == 0, np.diff(start))] = NOTHING
         rows = Observed.of(form, noise, bound)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from ttt_pp.model.drift import Drift, check_drift
 from ttt_pp.model.drifts import ConstantDrift
@@ -21,6 +21,10 @@ _RANGES = {
     "score_scale": POSITIVE,
     "effect_sigma": POSITIVE,
 }
+Fields = Literal["chained", "exact"]
+"""The two models of an event of three or more teams."""
+
+_CHOICES = {"unknown_keys": ("reject", "prior"), "fields": get_args(Fields)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +43,7 @@ class Model:
     score_scale: float = 1.0
     effect_sigma: float | None = None
     unknown_keys: Literal["reject", "prior"] = "reject"
+    fields: Fields = "chained"
     rank_likelihood: RankLikelihood
     score_likelihood: ScoreLikelihood
 
@@ -55,10 +60,9 @@ class Model:
                 f"A likelihood's parameter would be named {min(taken)}, as one of the model's is. "
                 "Rename it, or read the model's own from the outcome."
             )
-        if self.unknown_keys not in ("reject", "prior"):
-            raise InvalidParameter(
-                f"unknown_keys is {self.unknown_keys!r}, but must be 'reject' or 'prior'."
-            )
+        for name, (one, other) in _CHOICES.items():
+            if not (isinstance(choice := getattr(self, name), str) and choice in (one, other)):
+                raise InvalidParameter(f"{name} is {choice!r}, but must be {one!r} or {other!r}.")
 
     @property
     def margin_factor(self) -> Any:

@@ -164,7 +164,24 @@ class Problem:
     @cached_property
     def team_noise(self) -> Floats:
         """The variance that each team adds to the gaps that the sites are on."""
-        return self._stretched(self.performance_noise, self.noise_share)
+        return self._stretched(self._noise_with_scores, self.noise_share)
+
+    @property
+    def _noise_with_scores(self) -> Floats:
+        """In an exact field each score has half of `score_variance` as noise of its own."""
+        exact = self.record.is_exact_field & self.table.scored
+        if not exact.any():
+            return self.performance_noise
+        own = self.score_variance * (0.5 * exact)
+        return self.performance_noise + own[owners_of(self.table.event_start)]
+
+    @cached_property
+    def has_groups(self) -> Flags:
+        """Whether each event's result is a partial order, with some teams left unordered."""
+        chosen = self.record.is_exact_field & (self.table.importance > 0)
+        if not chosen.any():
+            return chosen
+        return chosen & np.logical_or.reduceat(self.gaps.tied, self.gaps.start[:-1])
 
     @property
     def pair_noise(self) -> Floats:
@@ -172,16 +189,19 @@ class Problem:
         return self.team_noise[self.gaps.better] + self.team_noise[self.gaps.worse]
 
     def draw_margins(self, first: Any, second: Any) -> Floats:
-        """Return the draw margin between each pair of teams. Weights do not enter it."""
+        """Return the draw margin between each pair of teams, which is 0 in an exact field.
+
+        Weights do not enter it.
+        """
         factor = self.record.model.margin_factor
         if not (is_symbolic(factor) or factor):
             return np.zeros(len(first))
-        spread = self._margin_variance()
+        spread = self._margin_shares()
         return factor * root(spread[first] + spread[second])
 
-    def _margin_variance(self) -> Floats:
+    def _margin_shares(self) -> Floats:
         spread = self.by_team((self.competitors.beta**2)[self.table.competitor])
-        return self._stretched(spread, self.table.noise**2)
+        return self._stretched(spread, self.table.noise**2 * ~self.record.is_exact_field)
 
     @property
     def score_variance(self) -> Floats:
@@ -193,11 +213,16 @@ class Problem:
         return sigma**2 * (1.0 * scored)
 
     @property
+    def margin_variance(self) -> Floats:
+        """The noise that each event adds to each margin between adjacent scores."""
+        return self.score_variance * (1.0 * ~self.record.is_exact_field)
+
+    @property
     def team_variances(self) -> tuple[Floats, Floats, Floats]:
-        """Each team's noise, its part of a squared margin, and its event's `score_variance`."""
-        score_variance = self.score_variance[owners_of(self.table.event_start)]
-        share = self.record.model.margin_factor**2 * self._margin_variance()
-        return self.performance_noise, share, score_variance
+        """Each team's noise, its part of a squared draw margin, and its `margin_variance`."""
+        share = self.record.model.margin_factor**2 * self._margin_shares()
+        of_margins = self.margin_variance[owners_of(self.table.event_start)]
+        return self._noise_with_scores, share, of_margins
 
     @cached_property
     def team_design(self) -> csr_array:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ttt_pp.model.arrays import owners_of, sum_runs
+from ttt_pp.model.arrays import Flags, owners_of, sum_runs
 from ttt_pp.model.errors import InvalidParameter, TieWithoutDrawProbability
 from ttt_pp.model.events import MAX_TEAMS
 from ttt_pp.model.likelihood import Scores
@@ -62,6 +62,22 @@ class Record:
         keys = tuple(self.table.keys[number] for number in kept)
         table = dataclasses.replace(self.table, keys=keys, competitor=competitor.astype(np.int32))
         return Record(table, self.settings.take(kept), self.model)
+
+    @property
+    def is_exact_field(self) -> Flags:
+        """Whether each event has three or more teams, under ``fields="exact"``."""
+        return self.table.is_field & (self.model.fields == "exact")
+
+    @property
+    def can_draw(self) -> Flags:
+        """Whether each event has ranks of which equal ones mean a draw, within a margin."""
+        return self.table.ranked & ~self.is_exact_field
+
+    @property
+    def draws(self) -> Flags:
+        """Whether each two adjacent teams drew, in the events where they can."""
+        gaps = self.table.layout.gaps
+        return gaps.tied[np.repeat(self.can_draw, np.diff(gaps.start))]
 
     def checked(self) -> Record:
         """Return this record, or raise the named error of its first impossible event."""
@@ -178,9 +194,9 @@ class Record:
 
     def _check_ties(self) -> None:
         table, gaps = self.table, self.table.layout.gaps
-        impossible = gaps.tied
-        if not impossible.any():
+        if not gaps.tied.any():
             return
+        impossible = gaps.tied & np.repeat(self.can_draw, np.diff(gaps.start))
         remedy = "p_draw is 0. Set p_draw to about the share of games that are drawn"
         if self.model.p_draw > 0:
             remedy = "every member of both teams has beta 0. Give one of them a positive beta"
@@ -191,6 +207,9 @@ class Record:
             impossible = impossible & (noise[gaps.better] + noise[gaps.worse] == 0)
         if impossible.any():
             event = int(gaps.start.searchsorted(impossible.argmax(), "right")) - 1
+            other = "record scores"
+            if table.is_field[event]:
+                other = "use --fields exact (fields='exact'), where equal ranks are no draw"
             raise TieWithoutDrawProbability(
-                f"The {table.describe(event)} has a tie, but {remedy}, or record scores."
+                f"The {table.describe(event)} has a tie, but {remedy}, or {other}."
             )

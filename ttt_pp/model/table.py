@@ -234,12 +234,6 @@ class EventTable:
         """How many events and competitors there are, for a message."""
         return f"{counted(len(self), 'event')} and {counted(len(self.keys), 'competitor')}"
 
-    @property
-    def ties(self) -> Flags:
-        """Whether each two adjacent teams of the ranked events tied."""
-        gaps = self.layout.gaps
-        return gaps.tied[np.repeat(self.ranked, np.diff(gaps.start))]
-
     def describe(self, event: int) -> str:
         """Name an event for a message."""
         members = self.competitor[self.members_of([event])]

@@ -234,7 +234,7 @@ def fit_training(
     values = {}
     if "p_draw" in inside(history).estimated:
         # It was the share of ties in a whole file, later ones included.
-        values["p_draw"] = draw_share(training.table.ties)
+        values["p_draw"] = draw_share(training.draws)
     training = training.with_model(training.model.updated(**values))
     if names := [axis.name for axis in Space.of(training, parameters).axes]:
         values |= tune(

@@ -133,7 +133,7 @@ def default_parameters(record: Record) -> list[str]:
     wanted = {
         "score_scale": any_scored and scores.depends_on("scale"),
         "sigma": (default_prior & ~settings.effect).any(),
-        "p_draw": table.ties.any(),
+        "p_draw": record.draws.any(),
         "score_sigma": any_scored
         and (any_ranked or not scores.is_gaussian)
         and scores.depends_on("sigma"),

@@ -224,7 +224,7 @@ def summary(record: Record) -> str:
 
 
 def _with_draws(record: Record, log: Log) -> Record:
-    ties, ranked = int(record.table.ties.sum()), len(record.table.ties)
+    ties, ranked = int(record.draws.sum()), len(record.draws)
     if not ties:
         return record
     share = ties / max(ranked, ties + 1)

@@ -13,7 +13,7 @@ from ttt_pp.likelihoods.events import PairEvents
 from ttt_pp.likelihoods.fields.density import gap_log_density, gaps_of
 from ttt_pp.likelihoods.fields.draws import draw_results
 from ttt_pp.likelihoods.given_skills import log_likelihood
-from ttt_pp.model.arrays import Floats, owners_of
+from ttt_pp.model.arrays import Flags, Floats, owners_of
 from ttt_pp.model.likelihood import Likelihood
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
@@ -110,7 +110,7 @@ def _observe_orders(
         scale + zeros,
         free,
         logp=partial(_orders_log_density, table),
-        random=partial(_draw_orders, table),
+        random=partial(_draw_orders, table, part.record.is_exact_field),
         dtype=values.dtype.name,
         observed=values,
         dims=FORMS[name],
@@ -132,8 +132,10 @@ def _orders_log_density(table: EventTable, value: Any, *parameters: Any) -> Any:
     )
 
 
-def _draw_orders(table: EventTable, *parameters: Floats, rng: Any = None, size: Any = None) -> Any:
+def _draw_orders(
+    table: EventTable, exact: Flags, *parameters: Floats, rng: Any = None, size: Any = None
+) -> Any:
     shape = np.broadcast_shapes(() if size is None else tuple(size), *map(np.shape, parameters))
     rows = [np.broadcast_to(values, shape).reshape(-1, shape[-1]) for values in parameters[:-1]]
-    results = np.array([draw_results(table, rng, *row) for row in zip(*rows, strict=True)])
+    results = np.array([draw_results(table, exact, rng, *row) for row in zip(*rows, strict=True)])
     return results.reshape(shape).astype(float if table.scored[0] else np.int64)
