@@ -56,6 +56,14 @@ class _Terms(NamedTuple):
     weight: Floats
 
 
+def add_bands(covariance: Floats, bands: Floats) -> None:
+    """Add a block's run of `BlockPlan.bands_of` to the covariance of its gaps."""
+    flat, width = covariance.reshape(-1), len(covariance)
+    flat[:: width + 1] += bands[0]
+    flat[1 :: width + 1] += bands[1, :-1]
+    flat[width :: width + 1] += bands[1, :-1]
+
+
 class BlockPlan:
     """All of joint EP that does not depend on the sites."""
 
@@ -91,8 +99,12 @@ class BlockPlan:
         out[self.order] = np.bincount(row, weight * skills[skill], len(out))
         return out
 
+    def bands_of(self, team_noise: Floats) -> Floats:
+        """Return the `noise_bands` in this order, shape ``(2, gaps)``."""
+        return np.array(noise_bands(self.problem, team_noise))[:, self.order]
+
     def _lay_out(self) -> list[Block]:
-        own, beside = (band[self.order] for band in noise_bands(self.problem))
+        bands = self.bands_of(self.problem.team_noise)
         blocks = []
         front = standing = np.zeros(0, np.int32)
         for number in range(len(self.schedule.front)):
@@ -100,10 +112,7 @@ class BlockPlan:
             width = rows.stop - rows.start
             step = _Step(self, number, self._terms_of(number), front, standing, (width, width))
             gaps = step.readings()
-            flat = gaps.with_gaps.reshape(-1)
-            flat[:: width + 1] += own[rows]
-            flat[1 :: width + 1] += beside[rows][:-1]
-            flat[width :: width + 1] += beside[rows][:-1]
+            add_bands(gaps.with_gaps, bands[:, rows])
             blocks.append(Block(rows, *step.transition(), gaps, front, standing))
             front, standing = step.front, step.standing
         return blocks

@@ -14,18 +14,22 @@ Bierman (1973), Fixed interval smoothing with discrete measurements.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ttt_pp.gaussian.blocks import Block, BlockPlan, Readings
+from ttt_pp.gaussian.blocks import Block, BlockPlan, Readings, add_bands
 from ttt_pp.gaussian.dense import inverse_root, signed_inverse_root, subtract_product
-from ttt_pp.model.arrays import Floats, Indices
+from ttt_pp.gaussian.sites import Sites
+from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of
 from ttt_pp.model.errors import NonFiniteResult
 
 # Past this share of a site's variance in its innovation's, 1 − share has lost digits.
 _WEAK_SITE = 0.99
+
+EventBlocks = list[tuple[int, Floats]]
+"""Some events, each with the block of ``J`` on its gaps."""
 
 
 class _Stage(NamedTuple):
@@ -57,10 +61,11 @@ def _advance(block: Block, front: Floats, white: Floats, signs: Floats | None) -
 
 
 class Factor:
-    """The factorization for one set of sites' variances, of shape ``(gaps,)``."""
+    """The factorization for the variances of some sites."""
 
-    def __init__(self, plan: BlockPlan, site_variance: Floats) -> None:
-        self.plan = plan
+    def __init__(self, plan: BlockPlan, sites: Sites) -> None:
+        self.plan, site_variance = plan, sites.variance
+        self._blur = plan.bands_of(sites.blur) if np.ndim(sites.blur) else None
         self._site_variance = site_variance[plan.order]
         self._stages: list[_Stage] = []
         self._checkpoints: list[Floats] = []
@@ -95,6 +100,8 @@ class Factor:
 
     def _filter(self, block: Block, front: Floats) -> Floats:
         _, with_front, predicted = _predict(block, block.gaps, front)
+        if self._blur is not None:
+            add_bands(predicted, self._blur[:, block.rows])
         noise = self._site_variance[block.rows]
         total = predicted.copy()
         total.reshape(-1)[:: len(noise) + 1] += noise
@@ -158,34 +165,47 @@ class Factor:
                 )
                 later = load.T.multiply(lower, onto=onto)
 
-    def diagonal(self) -> tuple[Floats, Floats]:
-        """Return the diagonals of ``J`` and of ``I − Σ J``, each accurate where it is small."""
-        order = self.plan.order
+    def _event_blocks(self, chosen: Flags) -> Callable[[int, Floats], EventBlocks]:
+        """Return a function that cuts the chosen events' parts out of a block of ``J``."""
+        plan, start = self.plan, self.plan.problem.gaps.start
+        if not chosen.any():
+            return lambda number, inverse: []
+        event = owners_of(start)[plan.order]
+        size, opens = np.diff(start)[event], chosen[event] & (plan.order == start[event])
+
+        def cut(number: int, inverse: Floats) -> EventBlocks:
+            rows = plan.blocks[number].rows
+            runs = (slice(i, i + size[rows][i]) for i in np.flatnonzero(opens[rows]))
+            return [(int(event[rows][own.start]), inverse[own, own].copy()) for own in runs]
+
+        return cut
+
+    def diagonal(self) -> tuple[Floats, Floats, EventBlocks]:
+        """Return the diagonals of ``J`` and of ``I − Σ J``, each accurate where it is small.
+
+        The third result is the block of ``J`` of each partial order.
+        """
+        order, events, cut = self.plan.order, [], self._event_blocks(self.plan.problem.has_groups)
         diagonal, leverage = np.empty(len(order)), np.empty(len(order))
         for number, _, inverse, owed in self._smooth():
             rows = self.plan.blocks[number].rows
             diagonal[order[rows]] = inverse.diagonal()
             lost = self._site_variance[rows] * owed
             leverage[order[rows]] = self._stages[number].unexplained - lost
-        return diagonal, leverage
+            events += cut(number, inverse)
+        return diagonal, leverage, events
 
-    def marginals(self) -> tuple[Floats, list[tuple[int, Floats]]]:
+    def marginals(self) -> tuple[Floats, EventBlocks]:
         """Return each skill's variance, and the block of ``J`` of each event of 3 or more teams."""
         plan, segment = self.plan, self.plan.schedule.segment
-        start = plan.problem.gaps.start
-        event_of = np.repeat(np.arange(len(start) - 1), np.diff(start))[plan.order]
-        size = np.diff(start)[event_of]
-        opens_large = (size > 1) & (plan.order == start[event_of])
+        cut = self._event_blocks(plan.problem.table.is_field)
         variance, events = np.empty(len(plan.chains.move)), []
         fronts: list[Floats] = []
         for number, later, inverse, _ in self._smooth():
             fronts = fronts or self._replay(number - number % segment, number)
             skills, values = self._skill_variances(number, fronts.pop(), later)
             variance[skills] = values
-            rows = plan.blocks[number].rows
-            for first in np.flatnonzero(opens_large[rows]):
-                own = slice(first, first + size[rows][first])
-                events.append((int(event_of[rows][first]), inverse[own, own].copy()))
+            events += cut(number, inverse)
         return np.maximum(variance, 0), events
 
     def _replay(self, first: int, last: int) -> list[Floats]:

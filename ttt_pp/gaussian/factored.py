@@ -32,7 +32,7 @@ class FactoredGaussian(MeasuredGaussian):
 
     @cached_property
     def _factor(self) -> Factor:
-        return Factor(self._plan, self.sites.variance)
+        return Factor(self._plan, self.sites)
 
     def explained(self, misfit: Floats) -> Floats:
         return self._prior.multiply(self._problem.design.T @ self._factor.solve(misfit))

@@ -22,7 +22,7 @@ from scipy.sparse import csr_array
 from ttt_pp.gaussian.chains import MarkovChains
 from ttt_pp.gaussian.coarse_space import CoarseSpace
 from ttt_pp.gaussian.queries import MeasuredGaussian, batches
-from ttt_pp.gaussian.sites import weigher
+from ttt_pp.gaussian.sites import FLAT, weigher
 from ttt_pp.model.arrays import Floats, owners_of
 from ttt_pp.model.errors import NotConverged
 from ttt_pp.model.threads import one_thread
@@ -58,6 +58,11 @@ class IterativeGaussian(MeasuredGaussian):
             len(table.result),
         )
         of_team = np.bincount(better, precision, teams) + np.bincount(worse, precision, teams)
+        if np.ndim(self.sites.blur):
+            blurred = problem.has_groups[owners_of(table.event_start)]
+            blurred &= of_team > 4 / FLAT
+            noise = problem.team_noise + self.sites.blur
+            np.divide(1, noise, of_team, where=blurred & (noise > 0))
         of_member = of_team[owners_of(table.team_start)] * table.weight**2
         return np.bincount(problem.skills.of_member, of_member, self._count).astype(float)
 

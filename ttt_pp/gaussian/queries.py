@@ -138,7 +138,7 @@ class MeasuredGaussian(SkillGaussian):
     @cached_property
     def _without_negative_sites(self) -> MeasuredGaussian:
         variance = np.where(self.sites.variance < 0, FLAT, self.sites.variance)
-        return type(self)(self._problem, Sites(self.sites.location, variance))
+        return type(self)(self._problem, self.sites._replace(variance=variance))
 
     def _widened(self, count: int, rng: np.random.Generator) -> Floats:
         """Draw by Gibbs sampling between the skills and what the negative sites take away.

@@ -25,10 +25,13 @@ class Sites(NamedTuple):
     """Each gap as if it had been measured: ``location ~ N(gap, variance)``.
 
     Between two teams the variance may be negative, and the site then widens what it multiplies.
+    A partial order is stood in for by scores: its gaps are measured exactly, but between
+    performances with more noise. ``blur`` is that variance for each team, or 0 if none has any.
     """
 
     location: Floats
     variance: Floats
+    blur: Any = 0.0
 
     @classmethod
     def from_natural(cls, precision: Floats, precision_mean: Floats) -> Sites:
@@ -45,7 +48,8 @@ class Sites(NamedTuple):
         if until is not None:
             time = problem.table.time[owners_of(problem.gaps.start)]
             precision = np.where(time <= until, precision, 0.0)
-        return cls.from_natural(precision, state["difference_precision_mean"])
+        sites = cls.from_natural(precision, state["difference_precision_mean"])
+        return sites._replace(blur=state.get("team_blur", 0.0))
 
     @property
     def natural(self) -> Floats:
@@ -55,7 +59,8 @@ class Sites(NamedTuple):
     def state(self) -> dict[str, Floats]:
         """Return the natural parameters, as a solution stores them."""
         precision, precision_mean = self.natural
-        return {"difference_precision": precision, "difference_precision_mean": precision_mean}
+        state = {"difference_precision": precision, "difference_precision_mean": precision_mean}
+        return state | ({"team_blur": self.blur} if np.ndim(self.blur) else {})
 
     def posterior(self, cavities: Cavities) -> tuple[Floats, Floats]:
         """Return the mean and sigma of each cavity times its site."""
@@ -64,23 +69,23 @@ class Sites(NamedTuple):
         return mean, np.sqrt(share * self.variance)
 
 
-def noise_bands(problem: Problem) -> tuple[Floats, Floats]:
-    """Return the variance of each gap given the skills, and its covariance with the next.
+def noise_bands(problem: Problem, team_noise: Floats) -> tuple[Floats, Floats]:
+    """Return the variance that some noise of the teams gives each gap, and it and the next.
 
     Adjacent gaps of an event share a team, which is the worse in one and the better in the
     other. Both arrays have shape ``(gaps,)``.
     """
-    start, _, worse, _ = problem.gaps
-    beside = -problem.team_noise[worse]
+    start, better, worse, _ = problem.gaps
+    beside = -team_noise[worse]
     beside[start[1:] - 1] = 0.0
-    return problem.pair_noise, beside
+    return team_noise[better] + team_noise[worse], beside
 
 
 def weigher(problem: Problem, sites: Sites) -> Callable[[Floats], Floats]:
     """Return a function that multiplies by ``W``, the locations' precision given the skills."""
     from scipy.linalg import cho_solve_banded, cholesky_banded
 
-    own, beside = noise_bands(problem)
+    own, beside = noise_bands(problem, problem.team_noise + sites.blur)
     variance = own + sites.variance
     if not beside.any():
         return lambda values: (values.T / variance).T
@@ -95,8 +100,7 @@ def draw_noise(problem: Problem, sites: Sites, count: int, rng: np.random.Genera
     if len(better) == len(problem.table):
         variance = problem.pair_noise + sites.variance
         return np.sqrt(variance)[:, None] * rng.standard_normal((len(better), count))
-    luck = np.sqrt(problem.team_noise)[:, None] * rng.standard_normal(
-        (len(problem.team_noise), count)
-    )
+    noise = problem.team_noise + sites.blur
+    luck = np.sqrt(noise)[:, None] * rng.standard_normal((len(noise), count))
     own = np.sqrt(sites.variance)[:, None] * rng.standard_normal((len(better), count))
     return own + luck[better] - luck[worse]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ttt_pp.gaussian.blocks import BlockPlan
-from ttt_pp.gaussian.factor import Factor
+from ttt_pp.gaussian.factor import EventBlocks, Factor
 from ttt_pp.gaussian.sites import Cavities, Sites
 from ttt_pp.model.arrays import Flags, Floats
 
@@ -26,6 +26,8 @@ class Smoothed(NamedTuple):
         That of all the sites' locations.
     improper : ndarray of bool, shape (gaps,)
         The gaps that negative sites leave without a cavity.
+    partial_orders : list
+        The block of ``J`` of each.
     """
 
     sites: Sites
@@ -36,15 +38,16 @@ class Smoothed(NamedTuple):
     curvature: Floats
     log_density: float
     improper: Flags
+    partial_orders: EventBlocks
 
     @classmethod
     def of(cls, plan: BlockPlan, sites: Sites) -> "Smoothed":
         """Filter and smooth."""
-        factor, prior_mean = Factor(plan, sites.variance), plan.problem.prior.mean
+        factor, prior_mean = Factor(plan, sites), plan.problem.prior.mean
         white = factor.whitened((sites.location - plan.read(prior_mean))[:, None])
         gradient = factor.unwhitened(white)[:, 0]
         mean = prior_mean + plan.chains.multiply(plan.pull(gradient)[:, None])[:, 0]
-        curvature, leverage = factor.diagonal()
+        curvature, leverage, blocks = factor.diagonal()
         # Given the other sites, a location has the precision `curvature`. A gap that is
         # known exactly keeps a variance too small to matter.
         variance = leverage / curvature
@@ -56,14 +59,16 @@ class Smoothed(NamedTuple):
             + float(np.sum(factor.signs[:, None] * white**2))
             + len(white) * _LOG_TWO_PI
         )
-        return cls(sites, factor, cavities, mean, gradient, curvature, -misfit / 2, improper)
+        return cls(
+            sites, factor, cavities, mean, gradient, curvature, -misfit / 2, improper, blocks
+        )
 
     @property
     def site_log_densities(self) -> Floats:
         """The log density of each site's location given all others, shape ``(gaps,)``."""
         return (np.log(abs(self.curvature)) - self.gradient**2 / self.curvature - _LOG_TWO_PI) / 2
 
-    def event_log_densities(self, blocks: list[tuple[int, Floats]]) -> Floats:
+    def event_log_densities(self, blocks: EventBlocks) -> Floats:
         """Return that of each event's locations given other events', from `Factor.marginals`."""
         start = self.factor.plan.problem.gaps.start
         densities = self.site_log_densities[start[:-1]]

@@ -4,6 +4,7 @@ All of them keep their relative accuracy however far out the cut is.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def _far_tail(t: float) -> Moments:
         return hazard, hazard + t, 1 - hazard * (hazard + t)
     # Laplace's continued fraction: φ/Φ = x + 1/(x + 2/(x + 3/…)) at x = −t.
     second = 0.0
-    for k in range(24, 1, -1):
+    for k in range(5 + int(min(19.0, 160 / abs(t))) if t < 0 else 2, 1, -1):
         second = k / (second - t)
     excess = 1 / (second - t)
     return excess - t, excess, excess * (second - excess)
@@ -111,15 +112,30 @@ def is_narrow(centre: float, half: float) -> bool:
     return half < 0.1 and centre * half < 1
 
 
-def draw_between(lower: Floats, upper: Floats, uniform: Floats) -> tuple[Floats, Floats]:
-    """Return quantiles of standard normals cut to ``lower < z ≤ upper``, and the log masses."""
-    from scipy.special import log_ndtr, ndtri_exp
+def _reflected(lower: Floats, upper: Floats) -> tuple[Any, Floats, Floats]:
+    """Reflect intervals to the lower tail, where the normal's distribution function is accurate.
 
-    # Reflect to the lower tail, where the normal's distribution function is accurate.
+    Return which were reflected, the log mass below each one's top, and the interval's share of it.
+    """
+    from scipy.special import log_ndtr
+
     flip = upper > -lower
     log_top = log_ndtr(np.where(flip, -lower, upper))
     share = -np.expm1(log_ndtr(np.where(flip, -upper, lower)) - log_top)
-    share = np.maximum(share, np.finfo(float).tiny)
+    return flip, log_top, np.maximum(share, np.finfo(float).tiny)
+
+
+def log_mass_between(lower: Floats, upper: Floats) -> Floats:
+    """Return the log probabilities that standard normals have ``lower < z ≤ upper``."""
+    _, log_top, share = _reflected(lower, upper)
+    return log_top + np.log(share)
+
+
+def draw_between(lower: Floats, upper: Floats, uniform: Floats) -> tuple[Floats, Floats]:
+    """Return quantiles of standard normals cut to ``lower < z ≤ upper``, and the log masses."""
+    from scipy.special import ndtri_exp
+
+    flip, log_top, share = _reflected(lower, upper)
     level = log_top + np.log1p(-share * np.where(flip, uniform, 1 - uniform))
     value = ndtri_exp(np.minimum(level, -1e-300))
     return np.where(flip, -value, value), log_top + np.log(share)

@@ -72,8 +72,8 @@ class Observations:
             noise = scored * np.repeat(
                 problem.margin_variance * problem.noise_share, np.diff(start)
             )
-        if problem.has_groups.any():
-            form[tied & np.repeat(problem.has_groups, np.diff(start))] = NOTHING
+        if (exact := problem.record.is_exact_field).any():
+            form[tied & np.repeat(exact, np.diff(start))] = NOTHING
         if not table.importance.all():
             form[np.repeat(table.importance == 0, np.diff(start))] = NOTHING
         rows = Observed.of(form, noise, bound)
@@ -125,7 +125,8 @@ class Observations:
             least = np.where(np.isinf(least), least, 1 / (1 / least + self.noise))
         precision, precision_mean = sites.natural
         raised = np.maximum(least - precision, 0)
-        return Sites.from_natural(precision + raised, precision_mean + raised * cavities.mean)
+        natural = precision + raised, precision_mean + raised * cavities.mean
+        return Sites.from_natural(*natural)._replace(blur=sites.blur)
 
     def limited(self, sites: Sites) -> Flags:
         """Return which sites are negative and at their limit."""

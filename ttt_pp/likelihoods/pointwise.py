@@ -3,6 +3,7 @@
 import numpy as np
 
 from ttt_pp.likelihoods.fields.boxes import boxes_between, integrate, of_gaps
+from ttt_pp.likelihoods.fields.cuts import approximate_log_probabilities
 from ttt_pp.likelihoods.observations import Observations
 from ttt_pp.likelihoods.tilting import BOUND, NOISE, SCORE, Observed
 from ttt_pp.model.arrays import Floats
@@ -18,6 +19,7 @@ def is_quick(problem: Problem, draws: int) -> bool:
     gaps = np.diff(problem.gaps.start).astype(float)
     work = np.where(gaps > 1, gaps * np.maximum(gaps, _POINTS), 1.0)
     work[~problem.has_closed_form] = _POINTS
+    work[problem.has_groups] = 4 * _POINTS * gaps[problem.has_groups]
     return bool(work.sum() * draws <= _QUICK_WORK)
 
 
@@ -33,7 +35,11 @@ def log_likelihood(problem: Problem, skills: Floats) -> Floats:
     rows, variance = observations.rows.take(gap), noise[better[gap]] + noise[worse[gap]]
     for draw in range(len(skills)):
         found[pairs, draw] = rows.at(leads[gap, draw], variance).log_z
-    for event in np.flatnonzero(~pairs & (problem.table.importance > 0)):
+    for event in np.flatnonzero(problem.has_groups):
+        teams = slice(*problem.table.event_start[event : event + 2])
+        mean, ranks = (problem.team_design[teams] @ skills.T).T, problem.table.result[teams]
+        found[event] = approximate_log_probabilities(mean, noise[teams], ranks)
+    for event in np.flatnonzero(~pairs & ~problem.has_groups & (problem.table.importance > 0)):
         gaps = np.arange(start[event], start[event + 1])
         covariance = of_gaps(np.diag(noise[np.append(better[gaps], worse[gaps][-1])]))
         found[event] = _of_field(observations.rows.take(gaps), leads[gaps].T, covariance)

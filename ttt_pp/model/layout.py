@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ttt_pp.model.arrays import Flags, Floats, Indices, freeze, owners_of, starts_of
+from ttt_pp.model.arrays import Flags, Floats, Indices, freeze, owners_of, starts_of, take_runs
 from ttt_pp.model.compiled import compiled
 
 
@@ -51,6 +51,16 @@ class Gaps(NamedTuple):
     better: Indices
     worse: Indices
     tied: Flags
+
+    def teams_of(self, events: Any) -> tuple[Indices, Indices, Indices, Flags]:
+        """Return some events' gaps and teams, best first, and each event's run of those teams.
+
+        The last result flags the teams that have the same rank as the one before.
+        """
+        gap, gap_start = take_runs(self.start, events)
+        team = np.insert(self.better[gap], gap_start[1:], self.worse[gap[gap_start[1:] - 1]])
+        team_start = (gap_start + np.arange(len(gap_start))).astype(np.int32)
+        return gap, team, team_start, np.insert(self.tied[gap], gap_start[:-1], False)
 
 
 @dataclass(frozen=True, eq=False)

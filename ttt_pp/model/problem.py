@@ -177,11 +177,12 @@ class Problem:
 
     @cached_property
     def has_groups(self) -> Flags:
-        """Whether each event's result is a partial order, with some teams left unordered."""
+        """Whether each event's result is a partial order, which orders some teams but not all."""
         chosen = self.record.is_exact_field & (self.table.importance > 0)
         if not chosen.any():
             return chosen
-        return chosen & np.logical_or.reduceat(self.gaps.tied, self.gaps.start[:-1])
+        ties = np.add.reduceat(self.gaps.tied, self.gaps.start[:-1], dtype=np.int32)
+        return chosen & (ties > 0) & (ties < np.diff(self.gaps.start))
 
     @property
     def pair_noise(self) -> Floats:

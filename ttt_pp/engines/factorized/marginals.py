@@ -87,7 +87,8 @@ def skill_moments(plan: SweepPlan, marginals: Floats) -> tuple[Floats, Floats]:
 def blank_report(plan: SweepPlan) -> Report:
     """Return a report for a pass to fill."""
     events = len(plan.event)
-    return Report(np.empty(events), np.empty(events), np.empty((len(plan.gap), 2)))
+    blur = np.zeros(len(plan.problem.table.result) if plan.problem.has_groups.any() else 0)
+    return Report(np.empty(events), np.empty(events), np.empty((len(plan.gap), 2)), blur)
 
 
 def assess(passes: Passes, tolerance: float) -> Report:
@@ -103,7 +104,11 @@ def summarise(plan: SweepPlan, report: Report) -> tuple[float, Floats, dict[str,
     log_evidence = float(report.evidence.sum() + loo.sum())
     loo[plan.event] += report.loo
     sites[0, plan.gap], sites[1, plan.gap] = report.gap_sites.T
-    return log_evidence, loo, plan.observations.sites(*sites).state()
+    found = plan.observations.sites(*sites)
+    if len(report.blur):
+        found = found._replace(blur=np.empty(len(report.blur)))
+        found.blur[plan.problem.gaps.teams_of(plan.event)[1]] = report.blur
+    return log_evidence, loo, found.state()
 
 
 def export_sites(plan: SweepPlan, sites: Floats) -> dict[str, Floats]:

@@ -92,7 +92,7 @@ class Passes:
         """Go back to some sites, and forget where the updates of many teams last stopped."""
         self.chains.sites[:] = sites
         if self.plan.teams is not None:
-            self.plan.teams.work[:] = 0.0
+            self.plan.teams.work[:] = self.plan.teams.groups["upper"] = 0.0
 
     def states(self) -> States | None:
         """Return the transitions, with scratch space for one thread."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ttt_pp.likelihoods.fields.partial_orders import COLUMNS, kernel_address, lay_out
 from ttt_pp.likelihoods.observations import Observations
 from ttt_pp.likelihoods.tilting import Observed
 from ttt_pp.model.arrays import Floats, Indices, take_runs
@@ -31,6 +32,10 @@ class Teams(NamedTuple):
         What the update of an event keeps for each team.
     cavity : ndarray, shape (members, 2)
         And for each member: the mean and variance of its skill without its site.
+    group_start, groups : ndarray
+        Each event's run of groups of equal rank, which is empty unless it is a partial order.
+    address : int
+        That of the kernel for partial orders.
     """
 
     event_start: Indices
@@ -40,6 +45,9 @@ class Teams(NamedTuple):
     noise: Floats
     work: Floats
     cavity: Floats
+    group_start: Indices
+    groups: Any
+    address: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,18 +88,20 @@ class SweepPlan:
             noise = Problem(problem.record).team_noise  # which the problem need not keep
             noises = [noise[::2][gap], noise[1::2][gap]]
         else:
-            gap, gap_start = take_runs(gaps.start, event)
-            last = gaps.worse[gap[gap_start[1:] - 1]]
-            team = np.insert(gaps.better[gap], gap_start[1:], last)
+            gap, team, event_start, follows = gaps.teams_of(event)
+            group_start, groups = lay_out(event_start, follows, problem.has_groups[event])
             member, team_start = take_runs(table.team_start, team)
             teams = Teams(
-                event_start=(gap_start + np.arange(len(gap_start))).astype(np.int32),
+                event_start=event_start,
                 team_start=team_start,
                 weight=table.weight[member],
                 siblings=np.zeros(len(member), np.int8),
                 noise=problem.team_noise[team],
-                work=np.zeros((len(team), 7)),
+                work=np.zeros((len(team), COLUMNS)),
                 cavity=np.empty((len(member), 2)),
+                group_start=group_start,
+                groups=groups,
+                address=kernel_address() if len(groups) else 0,
             )
             member_start = team_start[teams.event_start]
         competitor = table.competitor[member].view(np.uint32)

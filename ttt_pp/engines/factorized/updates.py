@@ -18,13 +18,16 @@ from ttt_pp.engines.factorized.messages import (
 from ttt_pp.engines.factorized.plan import HAS_EARLIER, HAS_LATER, Teams
 from ttt_pp.engines.factorized.vector_messages import States
 from ttt_pp.gaussian.tails import Moments
-from ttt_pp.likelihoods.tilting import NOISE, Observed, assess, site, tilt
+from ttt_pp.likelihoods.fields import groups
+from ttt_pp.likelihoods.fields.partial_orders import EVIDENCE, MOMENTS
+from ttt_pp.likelihoods.tilting import NOISE, OFFSET, Observed, assess, site, tilt
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import allocation_free, inlined, signed, unsigned
+from ttt_pp.model.compiled import allocation_free, call_at, inlined, signed, unsigned
 
 # Columns of Teams.work: the performance's mean and variance given the cavities; the messages from
 # the gaps above and below it (precision, precision-mean); and its mean one round ago.
-_MEAN, _VARIANCE, _ABOVE, _BELOW, _BEFORE = 0, 1, 2, 4, 6
+# A partial order has the columns of `groups` instead.
+_MEAN, _VARIANCE, _ABOVE, _BELOW, _BEFORE = groups.MEAN, groups.VARIANCE, 2, 4, 6
 _MAX_ROUNDS = 1000
 
 
@@ -39,11 +42,14 @@ class Report(NamedTuple):
         The event's term of the log evidence.
     gap_sites : ndarray, shape (gaps, 2)
         The location and variance of the site on each gap.
+    blur : ndarray, shape (teams,)
+        As in `Sites`, or empty if there is no partial order.
     """
 
     loo: Floats
     evidence: Floats
     gap_sites: Floats
+    blur: Floats
 
 
 @inlined
@@ -182,6 +188,33 @@ def _report_teams(
     return total
 
 
+@allocation_free
+def _settle_groups(
+    observed: Observed, teams: Teams, event: int, tolerance: float, report: Report | None
+) -> float:
+    """Like `_settle` and `_report_teams`, for a partial order."""
+    first, stop = teams.event_start[event], teams.event_start[event + 1]
+    work, prior_mean = teams.work[first:stop], 0.0
+    for team in range(1, stop - first):
+        prior_mean -= observed.values[first - event + team - 1, OFFSET]
+        work[team, _MEAN] += prior_mean
+    chain = teams.groups[teams.group_start[event] : teams.group_start[event + 1]]
+    log_z = call_at(teams.address, work, chain, tolerance, MOMENTS if report is None else EVIDENCE)
+    if report is not None:
+        for team in range(stop - first):
+            report.blur[first + team] = work[team, groups.BLUR]
+            if team:
+                gap = work[team - 1, groups.LOCATION] - work[team, groups.LOCATION]
+                row = first - event + team - 1
+                report.gap_sites[row, 0], report.gap_sites[row, 1] = gap, 0.0
+    return log_z[0]
+
+
+@inlined
+def _has_groups(teams: Teams, event: int) -> bool:
+    return teams.group_start[event] < teams.group_start[event + 1]
+
+
 @inlined
 def _update_teams(
     observed: Observed, teams: Teams, sites: Floats, event: int, first: int, stop: int
@@ -194,14 +227,17 @@ def _update_teams(
         matched = tilt(observed, first - event, mean, variance)
         variance += observed.values[first - event, NOISE]
     for team in range(first, stop):
-        if not two_teams:
+        if _has_groups(teams, event):
+            own, variance = work[team], work[team, _VARIANCE]
+            matched = own[groups.PULL], own[groups.CURVATURE], own[groups.REMAINING]
+        elif not two_teams:
             matched, variance = _team_moments(work, team), work[team, _VARIANCE]
         sign = -1.0 if two_teams and team > first else 1.0
         for member in range(unsigned(teams.team_start[team]), unsigned(teams.team_start[team + 1])):
             weight = sign * teams.weight[member]
             others = max(variance - weight * weight * teams.cavity[member, 1], 0.0)
-            own = _message(matched, weight, teams.cavity[member, 0], others)
-            sites[member, 0], sites[member, 1] = own if weight else (0.0, 0.0)
+            found = _message(matched, weight, teams.cavity[member, 0], others)
+            sites[member, 0], sites[member, 1] = found if weight else (0.0, 0.0)
 
 
 @inlined
@@ -236,12 +272,16 @@ def _contest(
             team_mean += teams.weight[member] * mean
             team_variance += teams.weight[member] ** 2 * variance
         teams.work[team, _MEAN], teams.work[team, _VARIANCE] = team_mean, team_variance
-    if stop - first > 2:
+    loo = 0.0
+    if _has_groups(teams, event):
+        loo = _settle_groups(observed, teams, signed(event), tolerance, report)
+    elif stop - first > 2:
         _settle(observed, teams.work, signed(event), first, stop, tolerance)
     if report is None:
         _update_teams(observed, teams, chains.sites, signed(event), first, stop)
     else:
-        loo = _report_teams(observed, teams.work, signed(event), first, stop, report)
+        if not _has_groups(teams, event):
+            loo = _report_teams(observed, teams.work, signed(event), first, stop, report)
         report.loo[event], report.evidence[event] = loo, loo + evidence
     start, end = teams.team_start[first], teams.team_start[stop]
     for count in range(end - start):

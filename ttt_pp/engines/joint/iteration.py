@@ -7,15 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from ttt_pp.engines import factorized
+from ttt_pp.engines.joint.free_sites import FreeSites
 from ttt_pp.engines.joint.mixing import DampedMixer
 from ttt_pp.gaussian.blocks import BlockPlan
 from ttt_pp.gaussian.sites import Cavities, Sites
 from ttt_pp.gaussian.smoothed import Smoothed
 from ttt_pp.likelihoods.observations import Observations
-from ttt_pp.model.arrays import Flags, Floats, sum_runs
+from ttt_pp.model.arrays import Flags, Floats, Indices, sum_runs
+from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Convergence, Progress, Solution
 from ttt_pp.model.threads import one_thread
+
+MAX_FIELD = 2_000
+"""The most teams in an exact field, whose cost grows with the cube of that number."""
 
 # Iterations without a new least step, after which rounding is taken to have the last word.
 _PATIENCE = 200
@@ -54,11 +59,18 @@ def solve(
     Raises
     ------
     InvalidParameter
-        If the drift is not Gaussian, or the fit would take too much memory.
+        If the drift is not Gaussian, a field is too large, or the fit would take too much memory.
     """
+    teams = np.diff(problem.table.event_start) * problem.record.is_exact_field
+    if teams.max(initial=0) > MAX_FIELD:
+        raise InvalidParameter(
+            f"The {problem.table.describe(int(teams.argmax()))} has {teams.max():,} teams, and "
+            f"joint EP takes exact fields of at most {MAX_FIELD:,}. Use --method factorized "
+            "(method='factorized'), whose cost is linear in the teams."
+        )
     plan, observations = BlockPlan(problem), Observations(problem)
-    run = _Run(plan, observations, epsilon, progress)
-    solution = run.iterate(_first_sites(plan, observations, start, threads), max_iter)
+    run = _Run(plan, observations, FreeSites(problem, observations), epsilon, progress)
+    solution = run.iterate(_first_sites(run, start, threads), max_iter)
     if solution.convergence.converged and solution.diagnostics.get("limited_sites"):
         # Limits on negative sites make the way here safe. From here, most can be lifted.
         sites, most = Sites.stored(problem, solution.state), min(max_iter, run.count + _PATIENCE)
@@ -76,6 +88,7 @@ class _Run:
 
     plan: BlockPlan
     observations: Observations
+    free_sites: FreeSites
     epsilon: float
     progress: Progress | None
     count: int = 0
@@ -83,6 +96,7 @@ class _Run:
     def iterate(self, sites: Sites, max_iter: int, *, free: bool = False) -> Solution:
         """Go on to a fixed point. If ``free``, a negative site is limited only where it must be."""
         plan, observations, mixer = self.plan, self.observations, DampedMixer()
+        listing = self.free_sites
         previous, least, least_at = plan.problem.prior.mean, np.inf, self.count
         safe, is_free = sites, np.full(len(sites.location), free)
         if free:
@@ -95,8 +109,9 @@ class _Run:
                 observations.free_sites(is_free)
                 sites, mixer = safe, DampedMixer()
                 fitted = Smoothed.of(plan, sites)
-            matched, log_z = observations.match(fitted.cavities)
-            step = _step(fitted, matched, previous)
+            listed, cavities = listing.listed(sites), listing.cavities(fitted)
+            matched, log_z, of_orders = listing.match(fitted.cavities, cavities)
+            step = _step(listed, listing.listed(matched), cavities, fitted.mean - previous)
             convergence = Convergence(step <= self.epsilon, self.count, step)
             if self.progress is not None:
                 self.progress(convergence)
@@ -104,11 +119,14 @@ class _Run:
                 least, least_at = step, self.count
             stuck = not np.isfinite(step) or self.count - least_at >= _PATIENCE
             if convergence.converged or stuck or self.count >= max_iter:
-                return _solution(fitted, observations, log_z, convergence, matched)
+                # Against its cavity, each site is scaled to have the outcome's probability Z.
+                scales = sum_runs(log_z - fitted.site_log_densities, plan.problem.gaps.start)
+                scales[listing.events] = of_orders - listing.log_densities(sites, cavities)
+                return _solution(fitted, observations, scales, convergence, matched)
             if len(plan.blocks) >= _MANY_BLOCKS:
-                matched = _refined(fitted, observations, matched)
-            previous, sites = fitted.mean, mixer.next(sites, fitted.cavities, matched)
-            sites = observations.within_limits(sites, fitted.cavities)
+                matched = _refined(fitted, observations, matched, listing.grouped_gaps)
+            previous, listed = fitted.mean, mixer.next(listed, cavities, listing.listed(matched))
+            sites = observations.within_limits(listing.placed(listed, matched), fitted.cavities)
             del fitted  # Two factorizations at once would double the memory.
 
 
@@ -121,26 +139,22 @@ def _to_blame(fitted: Smoothed, is_free: Flags) -> Flags:
     return blamed if (blamed & (fitted.sites.variance < 0)).any() else is_free
 
 
-def _step(fitted: Smoothed, matched: Sites, previous_mean: Floats) -> float:
+def _step(sites: Sites, matched: Sites, cavities: Cavities, move: Floats) -> float:
     """Return the larger of the last move and the next: a small damped move proves nothing."""
-    if all(map(np.array_equal, fitted.sites, matched)):
-        return 0.0
-    mismatch = np.subtract(
-        fitted.sites.posterior(fitted.cavities), matched.posterior(fitted.cavities)
-    )
-    return float(np.maximum(np.abs(mismatch).max(), np.abs(fitted.mean - previous_mean).max()))
+    if all(map(np.array_equal, sites, matched)):
+        return 0.0 if np.isfinite(move).all() else np.nan
+    mismatch = np.subtract(sites.posterior(cavities), matched.posterior(cavities))
+    return float(np.maximum(np.abs(mismatch).max(), np.abs(move).max()))
 
 
 def _solution(
     fitted: Smoothed,
     observations: Observations,
-    log_z: Floats,
+    scales: Floats,
     convergence: Convergence,
     matched: Sites,
 ) -> Solution:
     variance, blocks = fitted.factor.marginals()
-    # Each site is scaled so that, against its cavity, it has the outcome's probability Z.
-    scales = sum_runs(log_z - fitted.site_log_densities, fitted.factor.plan.problem.gaps.start)
     scales = scales + observations.constant
     return Solution(
         method="joint",
@@ -154,11 +168,12 @@ def _solution(
     )
 
 
-def _refined(fitted: Smoothed, observations: Observations, matched: Sites) -> Sites:
+def _refined(fitted: Smoothed, observations: Observations, matched: Sites, held: Indices) -> Sites:
     """Improve the matched sites by a few solves with the last factorization, which is cheap.
 
     With the sites' variances held, one solve gives the cavities' means under new locations. Each
     location is set so that its site pulls as the outcome does, and the moments are matched again.
+    The sites on the ``held`` gaps stay as they were matched.
     """
     plan, sites, (mean, variance) = fitted.factor.plan, fitted.sites, fitted.cavities
     prior_mean, limit = plan.read(plan.problem.prior.mean), np.sqrt(variance) / 2
@@ -170,28 +185,44 @@ def _refined(fitted: Smoothed, observations: Observations, matched: Sites) -> Si
         lead = np.where(stiff, pull * (variance + sites.variance), sites.location - mean)
         gradient = fitted.factor.solve((heading + lead - prior_mean)[:, None])[:, 0]
         heading = np.clip(heading + lead - gradient / fitted.curvature, mean - limit, mean + limit)
-        matched = observations.match(Cavities(heading, variance))[0]
+        before, matched = matched, observations.match(Cavities(heading, variance))[0]
+        matched.location[held], matched.variance[held] = (
+            before.location[held],
+            before.variance[held],
+        )
+        matched = matched._replace(blur=before.blur)
     return matched
 
 
-def _first_sites(
-    plan: BlockPlan, observations: Observations, start: Solution | None, threads: int | None
-) -> Sites:
+def _first_sites(run: _Run, start: Solution | None, threads: int | None) -> Sites:
     """Take the sites of an earlier fit or a rough factorized one, or else those of close games."""
-    problem = plan.problem
+    plan, observations, listing, problem = (
+        run.plan,
+        run.observations,
+        run.free_sites,
+        run.plan.problem,
+    )
     ranked = ~observations.is_gaussian
     luck = (
         problem.performance_noise[problem.gaps.better]
         + problem.performance_noise[problem.gaps.worse]
     )
     spread = luck + problem.record.model.sigma**2 * (luck == 0)
-    sites = observations.match(Cavities(np.zeros(len(luck)), spread))[0]
+    own = problem.performance_noise[listing.teams]
+    own = np.append(spread[listing.gaps], own + problem.record.model.sigma**2 * (own == 0))
+    sites = listing.match(Cavities(np.zeros(len(luck)), spread), Cavities(0 * own, own))[0]
     covered = 0 if start is None else len(start.state["difference_precision"])
     if len(plan.blocks) >= _MANY_BLOCKS and ranked[covered:].sum() > len(ranked) / 100:
         rough = 0.01 * float(np.sqrt(np.median(spread)))
         start = factorized.solve(problem, epsilon=rough, max_iter=40, threads=threads)
     if start is not None:
         known = Sites.stored(problem, start.state)
-        taken = np.flatnonzero(ranked[: len(known.location)])
+        # Under another model of fields, a partial order's sites are of another kind.
+        usable = ranked[: len(known.location)].copy()
+        if np.ndim(known.blur) != np.ndim(sites.blur):
+            usable &= ~np.repeat(problem.table.is_field, np.diff(problem.gaps.start))[: len(usable)]
+        elif np.ndim(known.blur):
+            sites.blur[: len(known.blur)] = known.blur
+        taken = np.flatnonzero(usable)
         sites.location[taken], sites.variance[taken] = known.location[taken], known.variance[taken]
     return observations.within_limits(sites, Cavities(np.zeros(len(luck)), spread))
