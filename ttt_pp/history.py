@@ -10,10 +10,11 @@ import numpy as np
 from ttt_pp.engines.interface import EPSILON, MAX_ITER, Engine
 from ttt_pp.engines.registry import ENGINES, FILTER, engine_named
 from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
-from ttt_pp.model.advice import MODEL_CHECKS
+from ttt_pp.model.advice import MODEL_CHECKS, chained_fields
 from ttt_pp.model.arguments import check_type, generator_of
 from ttt_pp.model.builder import EventBuilder
 from ttt_pp.model.clock import Time
+from ttt_pp.model.draw_rate import observed_p_draw
 from ttt_pp.model.drift import Drift
 from ttt_pp.model.drifts import ConstantDrift
 from ttt_pp.model.errors import InvalidParameter, NotConverged
@@ -114,7 +115,8 @@ class History(Facade[Ledger]):
         """Return the history behind a fit, new or loaded. Its next fit starts from that one."""
         check_type("fit", fit, Posterior, "Fit a history, or read a saved fit with load(path).")
         history, fitted = cls(), inside(fit)
-        history._inside = Ledger(fitted.record, starts={fit.method: fitted.solution})
+        starts = {fit.method: fitted.solution}
+        history._inside = Ledger(fitted.record, starts=starts, unsaid=[chained_fields])
         return history
 
     @property
@@ -182,11 +184,16 @@ class History(Facade[Ledger]):
     def with_model(self, **changes: Any) -> History:
         """Return the same events under another model.
 
-        It takes this class's arguments, and the drift's parameters by name (``gamma=0.1``).
+        It takes this class's arguments, and the drift's parameters by name (``gamma=0.1``). A
+        ``p_draw`` that `read_history` estimated is estimated again for other ``fields``.
         """
         record, estimated = self._inside.record, self._inside.estimated.difference(changes)
-        record = record.with_model(record.model.updated(**changes))
-        return history_of(record, estimated=estimated, unsaid=self._inside.unsaid)
+        model = record.model.updated(**changes)
+        if "p_draw" in estimated and model.fields != record.model.fields:
+            model = model.updated(
+                p_draw=observed_p_draw(Record(record.table, record.settings, model))
+            )
+        return history_of(record.with_model(model), estimated=estimated, unsaid=self._inside.unsaid)
 
     def fit(self, method: str = "factorized", **options: Any) -> Posterior:
         """Solve the model by any method, with its options from `converge` or `sample`."""

@@ -83,3 +83,25 @@ def test_an_effect_is_informed_only_where_teams_differ_in_it(weights, count):
     history.add_events([ttt.Event(0, teams, ttt.Outcome.ranking([0, 1, 2]))])
     history.event(1).team(["a", "car"]).team(["b", "car"]).winner(0).commit()
     assert len(said(history.converge)) == count
+
+
+@pytest.mark.parametrize(
+    ("outcome", "p_draw", "expected"),
+    [
+        (ttt.Outcome.ranking([0, 1, 2, 3, 4, 5, 5]), 0.01, "ties in 1 event of up to 7 teams"),
+        (ttt.Outcome.ranking([0, 1, 2, 3, 4, 4]), 0.01, None),
+        (ttt.Outcome.scores(range(5)), 0, "scores in 1 event of up to 5 teams"),
+        (ttt.Outcome.scores(range(4)), 0.9, None),
+        (ttt.Outcome.ranking(range(14)), 0.1, "draw margins (p_draw is 0.1)"),
+        (ttt.Outcome.ranking(range(12)), 0.1, None),
+        (ttt.Outcome.ranking(range(4)), 0.9, None),
+        (ttt.Outcome.ranking(range(200)), 0, None),
+    ],
+)
+def test_large_chained_fields_warn_once(outcome, p_draw, expected):
+    for fields in ("chained", "exact"):
+        history = ttt.History(p_draw=p_draw, fields=fields)
+        history.add_events([ttt.Event(0, [[key] for key in range(len(outcome.values))], outcome)])
+        found = said(history.filter) + said(history.with_model(sigma=2).filter)
+        assert len(found) == bool(expected and fields == "chained")
+        assert all(expected in text and "fields='exact'" in text for text in found)

@@ -9,6 +9,7 @@ from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of
 from ttt_pp.model.drift import Steps
 from ttt_pp.model.dynamics import evaluate
 from ttt_pp.model.record import Record
+from ttt_pp.model.table import EventTable
 from ttt_pp.model.words import counted, flag, quoted
 
 Check = Callable[[Record], str | None]
@@ -19,6 +20,11 @@ _SAMPLE = 2_000
 # Unix time in seconds, from 1973 on.
 _UNIX_SECONDS = 1e8
 _DAY = 86_400.0
+# In simulated leagues, chaining moves ratings by about half a sigma (rms) from these numbers of
+# teams on, and by more in larger fields. A margin does so once teams × p_draw is large too.
+_HARMED_BY_TIES = 7
+_HARMED_BY_SCORES = 5
+_HARMED_BY_MARGINS, _MARGINS = 5, 1.3
 
 
 def _usual_steps(record: Record) -> Steps | None:
@@ -115,4 +121,45 @@ def _informed(record: Record, events: Indices) -> Flags:
     return np.bincount(table.competitor, table.weight != usual[pair], count) > 0
 
 
-MODEL_CHECKS: tuple[Check, ...] = (drift_for_the_unit, uneven_teams, uninformed_effects)
+def tied_or_scored_fields(table: EventTable) -> Flags:
+    """Return whether each event has three or more teams, and either a tie or scores."""
+    if not table.is_field.any():
+        return table.is_field
+    gaps = table.layout.gaps
+    return table.is_field & (table.scored | np.logical_or.reduceat(gaps.tied, gaps.start[:-1]))
+
+
+def harm_of_chaining(record: Record) -> str | None:
+    """Say which fields are too large to be chained, if any are, without a remedy."""
+    table, model = record.table, record.model
+    if model.fields != "chained" or not table.is_field.any():
+        return None
+    teams = np.diff(table.event_start) * (table.importance > 0)
+    has_margins = ~table.scored & (teams * model.p_draw >= _MARGINS)
+    faults = {
+        "ties": ~table.scored & tied_or_scored_fields(table) & (teams >= _HARMED_BY_TIES),
+        "scores": table.scored & (teams >= _HARMED_BY_SCORES),
+        f"draw margins (p_draw is {model.p_draw:.2g})": has_margins & (teams >= _HARMED_BY_MARGINS),
+    }
+    harmed = np.any(list(faults.values()), axis=0)
+    if not harmed.any():
+        return None
+    return (
+        f"Chained fields distort the ratings, because of "
+        f"{' and '.join(name for name, found in faults.items() if found.any())} in "
+        f"{counted(int(harmed.sum()), 'event')} of up to {teams[harmed].max():,} teams."
+    )
+
+
+def chained_fields(record: Record) -> str | None:
+    """Whether chained fields are large enough for their ties, scores or margins to do harm."""
+    harm = harm_of_chaining(record)
+    return harm and f"{harm} Use --fields exact (fields='exact')."
+
+
+MODEL_CHECKS: tuple[Check, ...] = (
+    drift_for_the_unit,
+    uneven_teams,
+    uninformed_effects,
+    chained_fields,
+)

@@ -19,14 +19,19 @@ from ttt_pp.model.words import flag
 from ttt_pp.studies.design import Design
 from ttt_pp.studies.fields import Fields, choose, choose_some
 from ttt_pp.studies.histories import arguments_of
-from ttt_pp.studies.study import Candidate, Case
+from ttt_pp.studies.study import DEFAULT_FIELDS, Candidate, Case
 
 MAX_CASES = 10_000
 """The most cells of one entry's grid."""
 
 _SHARED = ("name", "model", "models", "truth", "grid", "vary")
 _OWN = {"simulate": (), "scenario": ("replay",), "file": ("replay", "read", "source")}
-_DEFAULT_PARTS = {"drift": "constant", "rank_likelihood": "probit", "score_likelihood": "normal"}
+_DEFAULT_TEXTS = {
+    "drift": "constant",
+    "rank_likelihood": "probit",
+    "score_likelihood": "normal",
+    "fields": DEFAULT_FIELDS,
+}
 _DESIGN = [field.name for field in dataclasses.fields(Design)]
 _Levels = Annotated[
     list[bool | int | float | str],
@@ -128,7 +133,7 @@ def _base_value(base: Case, factor: str) -> Any:
         return base.settings[factor]
     if base.design is None:
         raise InvalidParameter(f"vary has {factor!r}, so model must give its base value.")
-    known = DEFAULT_MODEL.updated(**arguments_of(base.settings)).values() | _DEFAULT_PARTS
+    known = DEFAULT_MODEL.updated(**arguments_of(base.settings)).values() | _DEFAULT_TEXTS
     return known[choose("factor", factor, [*_DESIGN, *known])]
 
 

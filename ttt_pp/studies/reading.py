@@ -10,18 +10,19 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel
 
-from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.advice import harm_of_chaining
+from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
 from ttt_pp.model.schemas import Between, checked
-from ttt_pp.model.words import flag
+from ttt_pp.model.words import flag, quoted
 from ttt_pp.studies import modules
 from ttt_pp.studies.cases import cases_of, name_of
 from ttt_pp.studies.fields import Fields, choose, choose_some, located, refuse_repeats
 from ttt_pp.studies.histories import subject_of
 from ttt_pp.studies.kinds import KINDS
-from ttt_pp.studies.study import FORMAT, Candidate, Case, Study
+from ttt_pp.studies.study import DEFAULT_FIELDS, FORMAT, Candidate, Case, Study
 from ttt_pp.tables.drift_text import PARTS
 
 MAX_TASKS = 200_000
@@ -176,13 +177,14 @@ def _events(
             with located(f"history {case.group!r}"):
                 if parts := case.read.keys() & PARTS:
                     raise InvalidParameter(f"read has a {min(parts)}. Give it under model.")
-                history = read_history(paths[case.file], **case.read)
+                history = read_history(paths[case.file], **{"fields": DEFAULT_FIELDS, **case.read})
             read[case.group] = inside(history).record, inside(history).estimated
     return {case.name: read[case.group] for case in cases if case.file}
 
 
 def _rehearse(study: Study) -> None:
     """Build the first replicate of each history under each model, and fit nothing."""
+    harms: dict[str, str] = {}
     for task in study.tasks_of(0):
         with located(f"history {task.case.name!r}, model {task.candidate.name!r}"):
             history = subject_of(task).history
@@ -190,3 +192,12 @@ def _rehearse(study: Study) -> None:
             for name in task.candidate.tune:
                 choose("parameter to tune", name, history.model.ranges())
             KINDS[study.kind].check(task, history)
+        if harm := harm_of_chaining(inside(history).record):
+            harms.setdefault(task.case.name, harm)
+    if harms:
+        (name, harm), *others = harms.items()
+        more = f" So too in {quoted([other for other, _ in others], 4)}." if others else ""
+        warn(
+            f"history {name!r}: {harm}{more} A study chains fields unless it says otherwise. Put "
+            'fields = "exact" under model, and run it into a new folder.'
+        )

@@ -16,6 +16,9 @@ from ttt_pp.studies.design import Design
 FORMAT = 1
 """The version of the study file, of the manifest and of a task's result."""
 
+DEFAULT_FIELDS = "chained"
+"""What a study that does not name ``fields`` means, for its files too. `FORMAT` fixes it."""
+
 # Fields that older folders' definitions lack, each with the value that it then had.
 _LATER_FIELDS = {"points": None}
 

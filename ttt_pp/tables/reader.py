@@ -114,7 +114,7 @@ def read_history(source: Any, **options: Any) -> History:
     names = Options.names()
     model = parse_parts({name: value for name, value in options.items() if name not in names})
     parts = {name: model[name] for name in PARTS if model.get(name) is not None}
-    known = [*names, *PARTS, "unknown_keys", *DEFAULT_MODEL.updated(**parts).ranges()]
+    known = [*names, *PARTS, "unknown_keys", "fields", *DEFAULT_MODEL.updated(**parts).ranges()]
     if unknown := model.keys() - set(known):
         name = min(unknown)
         raise InvalidParameter(f"read_history has no option {name!r}.{suggestion(name, known)}")
