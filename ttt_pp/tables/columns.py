@@ -86,6 +86,8 @@ class Column:
 
     def texts(self) -> list[str]:
         """Return the distinct values as text, empty for an empty cell."""
+        if self.is_text and pc.all(pc.string_is_ascii(self.values)).as_py():
+            return pc.fill_null(self.values, "").to_numpy(zero_copy_only=False).tolist()
         return [text_of(value) for value in self.values.to_pylist()]
 
     def keys(self) -> list[Hashable | None]:
@@ -158,4 +160,4 @@ def check_size(source: str, *, rows: int = 0, columns: int = 0) -> None:
 
 def sorted_keys(keys: Sequence[Hashable | None]) -> list[Any]:
     """Return the distinct keys in an order that does not depend on the order of the rows."""
-    return sorted(set(keys) - {None}, key=str)
+    return sorted((key for key in dict.fromkeys(keys) if key is not None), key=str)

@@ -139,11 +139,17 @@ def _at_home(sheet: Sheet, side: int) -> Flags:
 
 def event_numbers(sheet: Sheet, time: Floats) -> Indices:
     """Number each row's event, in order of first mention. An event has one name and one time."""
-    number = np.unique(time, return_inverse=True)[1]
-    for column in sheet.all("event"):
-        number = _paired(number, _sorted_codes(column))
+    names = [_sorted_codes(column) for column in sheet.all("event")]
+    # An event's rows usually stand together, so only the first of each such run is sorted.
+    begins = np.ones(len(time), bool)
+    begins[1:] = np.any([values[1:] != values[:-1] for values in (time, *names)], axis=0)
+    runs = np.flatnonzero(begins)
+    number = np.unique(time[runs], return_inverse=True)[1]
+    for codes in names:
+        number = _paired(number, codes[runs])
     first = np.unique(number, return_index=True)[1]
-    return np.argsort(np.argsort(first)).astype(np.int32)[number]
+    number = np.argsort(np.argsort(first)).astype(np.int32)[number]
+    return np.repeat(number, np.diff(runs, append=len(time)))
 
 
 def _sorted_codes(column: Column) -> Indices:
@@ -180,13 +186,7 @@ def participants(sheet: Sheet, time: Floats, outcomes: Floats, context: Context)
         column.refuse(empty, "names nobody. Fill it in, or remove the row.")
     event = event_numbers(sheet, time)
     _refuse_second_seats(sheet, event, players)
-    team = team_numbers(sheet, event)
-    captain = np.full(team.max(initial=0) + 1, roster.players)
-    np.minimum.at(captain, team, players[:, 0])
-    order = np.lexsort((players[:, 0], captain[team], event))
-    leads = np.flatnonzero(np.diff(team[order], prepend=-1))
-    team = (np.cumsum(np.diff(team[order], prepend=-1) != 0) - 1)[np.argsort(order)]
-    lead = order[leads]
+    team, lead = _teams_by_name(team_numbers(sheet, event), event, players[:, 0])
     _refuse_split_teams(sheet, "score" if "score" in sheet else "rank", outcomes[:, 0], lead[team])
     sizes = np.bincount(event[lead])
     if (crowded := sizes[event] > MAX_TEAMS).any():
@@ -195,13 +195,15 @@ def participants(sheet: Sheet, time: Floats, outcomes: Floats, context: Context)
             f"is in an event of over {MAX_TEAMS:,} teams. Check {flag('event_column')}.",
         )
     seats = _with_effects(sheet, roster, players, 0, context)
-    weights = np.ones(seats.shape)
-    if "weight" in sheet:
-        weights[:, : players.shape[1]] = _weights(sheet)[:, None]
     # An effect that several members bring to a team sits on it once.
     seated = seats >= 0
     codes = (team[:, None].astype(np.int64) * len(roster.index) + seats)[seated]
-    distinct, first = np.unique(codes, return_index=True)
+    distinct = codes[lead] if len(codes) == len(lead) else np.sort(codes)
+    distinct, weights = distinct[np.diff(distinct, prepend=-1) > 0], np.array(1.0)
+    if "weight" in sheet:
+        weights = np.ones(seats.shape)
+        weights[:, : players.shape[1]] = _weights(sheet)[:, None]
+        weights = weights[seated][np.unique(codes, return_index=True)[1]]
     event_start = starts_of(sizes)
     arrays = {
         "keys": tuple(roster.index),
@@ -210,13 +212,25 @@ def participants(sheet: Sheet, time: Floats, outcomes: Floats, context: Context)
         "result": outcomes[lead, 0],
         "team_start": starts_of(np.bincount(distinct // len(roster.index))),
         "competitor": distinct % len(roster.index),
-        "weight": weights[seated][first] if "weight" in sheet else np.array(1.0),
+        "weight": weights,
     }
     if context.both:
         ranks = _ranks_beside_scores(sheet, outcomes, event, sizes[event] > 2)
         _refuse_split_teams(sheet, "rank", np.nan_to_num(ranks), lead[team])
         arrays |= {"rank": ranks[lead], "scored": ~np.isnan(outcomes[lead[event_start[:-1]], 1])}
     return Events(arrays, roster.players, sheet.rows[np.unique(event, return_index=True)[1]])
+
+
+def _teams_by_name(team: np.ndarray, event: Indices, player: Indices) -> tuple[Indices, Indices]:
+    """Renumber rows' teams by event and first player, and return that player's row for each."""
+    count = int(player.max(initial=0)) + 1
+    captain = np.full(team.max(initial=0) + 1, count, player.dtype)
+    np.minimum.at(captain, team, player)
+    lead = np.flatnonzero(player == captain[team])
+    lead = lead[np.argsort(event[lead].astype(np.int64) * count + player[lead])]
+    number = np.empty(len(captain), np.int32)
+    number[team[lead]] = np.arange(len(lead))
+    return number[team], lead
 
 
 def _ranks_beside_scores(sheet: Sheet, outcomes: Floats, event: Indices, in_field: Flags) -> Floats:
@@ -246,8 +260,9 @@ def refuse_split_events(column: Column, values: np.ndarray, event: Indices, reme
 
 def _refuse_second_seats(sheet: Sheet, event: Indices, players: Indices) -> None:
     rows, _ = np.nonzero(players >= 0)
-    first = np.unique(_paired(event[rows], players[players >= 0]), return_index=True)[1]
-    if len(first) < len(rows):
+    seats = event[rows].astype(np.int64) * (int(players.max(initial=0)) + 1) + players[players >= 0]
+    if not np.diff(np.sort(seats)).all():
+        first = np.unique(seats, return_index=True)[1]
         repeated = np.zeros(len(event), bool)
         repeated[np.delete(rows, first)] = True
         sheet["competitor"].refuse(
