@@ -140,15 +140,17 @@ def test_elo_is_the_textbook_one_and_waits_for_the_day_to_end():
     history.record_draw("a", "c", 1)
     history.record_winner("b", "a", 2)
     record = inside(history).record
-    chances = np.exp(Elo(k=32).log_probabilities(record, Pairs.of(record.table)))
+    pairs = Pairs.of(record)
+    strengths = Elo(k=32).strengths(record, pairs)
+    chances = np.exp(Elo(k=32).log_probabilities(strengths, pairs))
     a = 16 + 32 * (0.5 - 1 / (1 + 10 ** (-16 / 400)))
     np.testing.assert_allclose(chances[:, 0], [0.5, 0.5, 1 / (1 + 10 ** ((a + 16) / 400))])
-    drawn = np.exp(Elo(k=32, draw_margin=90).log_probabilities(record, Pairs.of(record.table)))
+    drawn = np.exp(Elo(k=32, draw_margin=90).log_probabilities(strengths, pairs))
     np.testing.assert_allclose(drawn.sum(axis=1), 1)
 
 
 def test_a_huge_event_is_scored_on_a_sample_of_pairs():
-    pairs = Pairs.of(inside(league(0, players=300, size=300, rounds=1)).record.table)
+    pairs = Pairs.of(inside(league(0, players=300, size=300, rounds=1)).record)
     assert len(pairs.first) == MAX_PAIRS
     assert (pairs.first < pairs.second).all()
     # Uniform pairs lie a third of the field apart, with an sd of a quarter.

@@ -2,6 +2,16 @@
 
 from ttt_pp.selection.backtesting import Backtest, backtest
 from ttt_pp.selection.comparison import Comparison, compare
+from ttt_pp.selection.ordering import mean_share, pairs_right
 from ttt_pp.selection.tuning import Tuning, tune
 
-__all__ = ["Backtest", "Comparison", "Tuning", "backtest", "compare", "tune"]
+__all__ = [
+    "Backtest",
+    "Comparison",
+    "Tuning",
+    "backtest",
+    "compare",
+    "mean_share",
+    "pairs_right",
+    "tune",
+]

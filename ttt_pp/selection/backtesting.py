@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -17,12 +18,13 @@ from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import PROBABILITY, Range, check_count
 from ttt_pp.model.record import Record
-from ttt_pp.model.words import counted
+from ttt_pp.model.words import counted, flag
 from ttt_pp.posterior.labels import time_index
 from ttt_pp.selection.elo import tune_elo
 from ttt_pp.selection.forecasts import Forecast
 from ttt_pp.selection.objectives import Objective, Tick, check_choice, record_of, time_at
-from ttt_pp.selection.pairs import Pairs, draw_share
+from ttt_pp.selection.ordering import MIN_EARLIER_EVENTS, mean_share, pairs_right
+from ttt_pp.selection.pairs import DRAW, Pairs, draw_share
 from ttt_pp.selection.scores import error_of_total, event_scores
 from ttt_pp.selection.space import Space
 from ttt_pp.selection.tuning import tune
@@ -54,6 +56,8 @@ class Backtest:
     events : DataFrame
         A row for each test event: its number in the history (``event``), ``time``, ``log_score``,
         ``log_loss``, ``brier``, ``accuracy``, and the last three again with the prefix ``elo_``.
+        Those six are NaN for an exact field in which all results are equal. With events of three
+        or more teams, it also has ``pairs_right``, ``elo_pairs_right`` and their ``entrants``.
     """
 
     history: History
@@ -82,20 +86,35 @@ class Backtest:
         return float(self.events["accuracy"].mean())
 
     @property
+    def pairs_right(self) -> float:
+        """Elo-MMR's measure: the share of pairs that the forecast means order rightly, or NaN.
+
+        It is taken in events of three or more teams, among the teams whose players all have five
+        or more earlier events, and weighted by the number of those. Tied pairs count as right.
+        """
+        return float(self.scores.loc["model"].get("pairs_right", math.nan))
+
+    @property
     def log_score(self) -> float:
         """The *total* log probability of the whole outcomes: full rankings and score margins."""
         return float(self.events["log_score"].sum())
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """The rows ``model`` and ``elo``. ``gain`` is the log loss saved on Elo's."""
+        """The rows ``model`` and ``elo``. ``gain`` is the log loss saved on Elo's.
+
+        `pairs_right` is a column if a test event has three or more teams.
+        """
         import pandas as pd
 
-        rows = {}
+        rows, paired = {}, self.events[self._pairs.has_any]
         for row, prefix in (("model", ""), ("elo", "elo_")):
             means = {n: self.events[prefix + n].mean() for n in ("log_loss", "brier", "accuracy")}
-            gain = (self.events["elo_log_loss"] - self.events[prefix + "log_loss"]).to_numpy()
+            gain = (paired["elo_log_loss"] - paired[prefix + "log_loss"]).to_numpy()
             rows[row] = means | {"gain": gain.mean(), "gain_se": error_of_total(gain) / len(gain)}
+            if "entrants" in paired:
+                share = self.events[prefix + "pairs_right"]
+                rows[row]["pairs_right"] = mean_share(share, self.events["entrants"])
         return pd.DataFrame.from_dict(rows, orient="index")
 
     @cached_property
@@ -105,6 +124,7 @@ class Backtest:
         The columns are ``event``, ``time``, the teams ``first`` and ``second``, the ``outcome``
         (``"first"``, ``"draw"`` or ``"second"``), ``p_first``, ``p_draw``, ``p_second`` and Elo's
         three with the prefix ``elo_``. Scores add ``margin``, ``margin_mu`` and ``margin_sigma``.
+        An exact field has no row for teams of equal results, and no event has more than 2,016.
         """
         import pandas as pd
 
@@ -125,8 +145,9 @@ class Backtest:
         prefix = "elo_p_" if elo else "p_"
         probabilities = np.column_stack([self._columns[prefix + name] for name in _OUTCOMES])
         happened = self._pairs.outcome[:, None] == np.arange(3)
-        possible = probabilities.any(axis=0)
-        return probabilities[:, possible].ravel(), happened[:, possible].ravel()
+        possible = np.tile(probabilities.any(axis=0), (len(happened), 1))
+        possible[:, DRAW] &= self._pairs.may_draw
+        return probabilities[possible], happened[possible]
 
     def __repr__(self) -> str:
         events = counted(len(self.events), "event")
@@ -174,20 +195,30 @@ def backtest(
     )
     first_time = split_time(record, train_share, test_from)
     earlier = record.table.time < first_time
+    pairs = Pairs.of(record)
+    if not pairs.has_any[~earlier].any():
+        raise InvalidParameter(
+            "In every event to be forecast, all teams have the same result, so there is nothing to "
+            f"score. Start the test earlier, with {flag('train_share')} or {flag('test_from')}."
+        )
     training, values = fit_training(history, earlier, parameters, objective, warm_up, progress)
     record = record.with_model(training.model)
-    forecast = Forecast.filtered(record, Pairs.of(record.table))
+    forecast = Forecast.filtered(record, pairs)
     counted = earlier & (record.table.time >= time_at(training, warm_up))
     band = forecast.fit_draw_band(counted)
     if method == "smoother":
         forecast = forecast.smoothed_from(first_time, iterations)
-    draws = bool(record.model.p_draw or not record.table.ranked.all())
+    draws = bool((((record.model.p_draw > 0) | ~record.table.ranked) & ~pairs.is_exact_field).any())
     elo = tune_elo(training, draws=draws, warm_up=warm_up)
+    strengths = elo.strengths(record, pairs)
     log_probabilities = {
         "": forecast.log_probabilities(band),
-        "elo_": elo.log_probabilities(record, forecast.pairs),
+        "elo_": elo.log_probabilities(strengths, pairs),
     }
     events = _event_frame(forecast, log_probabilities)
+    if (fields := record.table.is_field & ~earlier).any():
+        means = {"": forecast.team_means(), "elo_": strengths}
+        events = events.assign(**_order_columns(record, fields, means))
     return Backtest(
         history.with_model(**values),
         values,
@@ -196,7 +227,7 @@ def backtest(
         record.table.clock.decode([first_time])[0],
         float(events["log_loss"][counted].mean()),
         events[~earlier].reset_index(drop=True),
-        _pairs=Pairs.of(record.table.select(~earlier)),
+        _pairs=Pairs.of(record.select(~earlier)),
         _columns=_pair_columns(forecast, log_probabilities, ~earlier),
     )
 
@@ -232,7 +263,7 @@ def fit_training(
     """Return the training events under a model that owes nothing to later ones, and its values."""
     training = inside(history).record.select(earlier)
     values = {}
-    if "p_draw" in inside(history).estimated:
+    if "p_draw" in inside(history).estimated and inside(history).record.can_draw.any():
         # It was the share of ties in a whole file, later ones included.
         values["p_draw"] = draw_share(training.draws)
     training = training.with_model(training.model.updated(**values))
@@ -260,6 +291,21 @@ def _event_frame(forecast: Forecast, log_probabilities: dict[str, Floats]) -> pd
     for prefix, logs in log_probabilities.items():
         columns |= {prefix + n: values for n, values in event_scores(forecast.pairs, logs).items()}
     return pd.DataFrame(columns)
+
+
+def _order_columns(record: Record, chosen: Flags, means: dict[str, Floats]) -> dict[str, Any]:
+    """Return each event's share of right pairs under each forecaster's means of the teams."""
+    table, skills = record.table, record.table.layout.skills
+    event = owners_of(table.event_start)
+    known = skills.played[skills.of_member] >= MIN_EARLIER_EVENTS
+    known |= record.settings.effect[table.competitor]
+    counted = np.logical_and.reduceat(known, table.team_start[:-1]) & chosen[event]
+    ranks = np.where(table.scored[event], -table.result, table.result)
+    columns: dict[str, Any] = {}
+    for prefix, values in means.items():
+        share, entrants = pairs_right(table.event_start, ranks, values, counted)
+        columns[prefix + "pairs_right"] = share
+    return columns | {"entrants": entrants}
 
 
 def _pair_columns(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from ttt_pp.history import History
+from ttt_pp.model.advice import tied_or_scored_fields
 from ttt_pp.model.arguments import generator_of
 from ttt_pp.model.arrays import Flags, Floats
 from ttt_pp.model.errors import InvalidParameter
@@ -169,6 +170,12 @@ def _comparable(histories: Mapping[str, History]) -> dict[str, Record]:
                     "scores cannot be compared. Make one from the other with with_model(). To set "
                     "ranks against scores, compare the log loss of their backtests."
                 )
+        if record.model.fields != first.model.fields and tied_or_scored_fields(record.table).any():
+            raise InvalidParameter(
+                f"{name!r} and {first_name!r} differ in fields. Chained fields with ties or scores "
+                "have no true probability, so their scores cannot be compared. Give all models "
+                "fields='exact', or compare the pairs_right of their backtests."
+            )
     return records
 
 
@@ -207,7 +214,7 @@ def _assess(
     tuned = history.with_model(**space.values(peak))
     names = [axis.name for axis in space.axes]
     training = fit_training(history, earlier, names, "forecast", progress=scorer.progress)[0]
-    record, pairs = inside(history).record, Pairs.of(inside(history).record.table)
+    record, pairs = inside(history).record, Pairs.of(inside(history).record)
     # The evidence is the sum of each event's log probability given the past. The filter's
     # estimates of those terms give its standard error.
     sequential = Forecast.filtered(inside(tuned).record, pairs).log_scores()

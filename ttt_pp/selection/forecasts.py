@@ -84,12 +84,18 @@ class Forecast:
             contrast @ self.mean, variance, noise, margin, self.record.model.rank_likelihood
         )
 
+    def team_means(self) -> Floats:
+        """Return each team's expected performance."""
+        problem = self.problem
+        return problem.by_team(self.mean[problem.skills.of_member] * problem.table.weight)
+
     def _of_scores(self, band: DrawBand, pairs: Flags) -> Lead:
         """Return some pairs' leads in scores, in skill units, as if their noise were Gaussian."""
         lead, noise = self.lead.take(pairs), np.full(pairs.sum(), band.noise)
         if self.record.model.score_likelihood.is_gaussian:
             noise = self.problem.score_variance[self.pairs.event[pairs]]
-        return Lead(lead.mean, lead.variance + noise, noise, np.full(len(noise), band.margin))
+        margin = band.margin * self.pairs.may_draw[pairs]
+        return Lead(lead.mean, lead.variance + noise, noise, margin)
 
     @cached_property
     def _count_chances(self) -> Floats | None:
@@ -101,7 +107,7 @@ class Forecast:
 
         Half a point would not: real margins are more often 0 than a Gaussian allows.
         """
-        chosen = self.pairs.scored & events[self.pairs.event]
+        chosen = self.pairs.scored & self.pairs.may_draw & events[self.pairs.event]
         band = DrawBand(0.5 / self.record.model.score_scale)
         if not chosen.any() or self._count_chances is not None:
             return band
@@ -141,16 +147,21 @@ class Forecast:
 
     def log_scores(self) -> Floats:
         """Return the log probability of each event's whole outcome, or its scores' log density."""
+        is_field = self.problem.table.is_field
+        scores = np.empty(len(is_field))
+        if not is_field.all():
+            scores[~is_field] = self._log_scores_of_two(~is_field)
+        if is_field.any():
+            scores[is_field] = run_filter(Problem(self._apart(is_field))).loo
+        return scores
+
+    def _log_scores_of_two(self, events: Flags) -> Floats:
         problem, pairs, observations = self.problem, self.pairs, Observations(self.problem)
-        pair, gap = pairs.start[:-1], problem.gaps.start[:-1]
+        pair, gap = pairs.start[:-1][events], problem.gaps.start[:-1][events]
         mean = np.where(problem.gaps.better[gap] == pairs.first[pair], 1, -1) * self.lead.mean[pair]
         variance = (pairs.contrasts[1] @ self.variance)[pair] + problem.pair_noise[gap]
         scores = observations.rows.take(gap).at(mean, np.maximum(variance, 1e-300)).log_z
-        scores += observations.constant
-        crowded = np.diff(problem.table.event_start) > 2
-        if crowded.any():
-            scores[crowded] = run_filter(Problem(self._apart(crowded))).loo
-        return scores
+        return scores + observations.constant[events]
 
     def _apart(self, events: Flags) -> Record:
         """Return the chosen events, each with competitors of its own whose priors are forecasts."""

@@ -18,6 +18,7 @@ from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import PROBABILITY
 from ttt_pp.model.record import Record
 from ttt_pp.model.solution import Solution
+from ttt_pp.model.words import flag
 from ttt_pp.selection.forecasts import Forecast
 from ttt_pp.selection.pairs import Pairs
 from ttt_pp.selection.search import Surface
@@ -110,7 +111,14 @@ class Scorer:
             self.method = choose_engine(record)
         self.fits = 0
         self._counted = record.table.time >= time_at(record, warm_up)
-        self._pairs = None if objective == "evidence" else Pairs.of(record.table)
+        self._pairs = None if objective == "evidence" else Pairs.of(record)
+        if self._pairs is not None and objective == "log-loss":
+            self._counted &= self._pairs.has_any
+            if not self._counted.any():
+                raise InvalidParameter(
+                    "In every event that the log loss would be tuned on, all teams have the same "
+                    f"result. Tune on more events, or lower {flag('warm_up')}."
+                )
         self._best: Solution | None = None
 
     def solve(self, model: Model) -> Solution:

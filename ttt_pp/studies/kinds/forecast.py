@@ -82,7 +82,7 @@ def _measure(task: Task, subject: Subject) -> Measured:
         test = _backtest(task, history, names, method)
         # Tuning scores the filter whatever the method, so once is enough.
         history, names, values = test.history, [], values | test.values
-        events = test.events[test.events["event"].isin(chosen)]
+        events = test.events[test.events["event"].isin(chosen)].dropna(subset="log_loss")
         pairs = test.forecasts[test.forecasts["event"].isin(chosen)]
         labels = pairs[["event", "time", "first", "second", "outcome"]].astype({"time": str})
         for name, prefix in ((method, ""), ("elo", "elo_")):
