@@ -123,8 +123,7 @@ def reopen(path: Path, reading: Reading) -> tuple[History, Posterior]:
     if not len(history):
         raise InvalidParameter(f"The fit in {path} has no events. Fit a file of results.")
     if changes:
-        starts, history = inside(history).starts, history.with_model(**changes)
-        inside(history).starts = starts
+        history = _changed(history, changes, reading)
     for part in vars(history.model).values():
         if isinstance(part, Missing):
             raise InvalidParameter(
@@ -136,11 +135,31 @@ def reopen(path: Path, reading: Reading) -> tuple[History, Posterior]:
     return history, saved
 
 
+def _changed(saved: History, changes: dict[str, Any], reading: Reading) -> History:
+    """Return a saved history under other flags. A p_draw that its ties gave follows ``fields``."""
+    from ttt_pp.model.draw_rate import observed_p_draw
+
+    ledger, before = inside(saved), saved.model
+    if changes.get("fields", before.fields) == before.fields:
+        history = saved.with_model(**changes)
+        inside(history).starts = ledger.starts
+        return history
+    if before.p_draw == observed_p_draw(ledger.record):
+        ledger.estimated = frozenset({"p_draw"})
+    history = saved.with_model(**changes)
+    if "p_draw" not in changes and (before.p_draw or history.model.p_draw):
+        now = history.model.p_draw
+        state = "is still" if now == before.p_draw else f"was {before.p_draw:.4g}, and is now"
+        reading.tell([f"p_draw {state} {now:.4g}. Set another with --p-draw."], [])
+    return history
+
+
 def warn_of_idle(history: History, reading: Reading) -> None:
-    """Warn of model flags that nothing in a saved fit uses."""
+    """Warn of model flags that nothing in a saved fit uses, and of what its model harms."""
     from ttt_pp.tables.reader import idle_warnings
 
     reading.tell([], idle_warnings(reading.given, inside(history).record))
+    inside(history).advised()
 
 
 def refuse_unused(reading: Reading, reason: str, *, allowed: tuple[str, ...] = ()) -> None:

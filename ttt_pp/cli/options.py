@@ -30,7 +30,11 @@ _MODEL = {
         "normal (the default), 'student_t(nu=4)', 'poisson(rate=1.3)', skellam, binomial or "
         "'module:Class(a=1)'. Implies --outcome scores.",
     ),
-    "p_draw": (float, "The chance that equals tie. Default: the share of ties in the file."),
+    "p_draw": (float, "The chance that equals tie. Default: the share of two-team events drawn."),
+    "fields": (
+        str,
+        "Events of three or more teams: exact (the default), or chained as in TrueSkill.",
+    ),
     "score_sigma": (float, "The noise of a score margin, in skill units. Default: 1."),
     "score_scale": (float, "The points of score that a unit of skill is worth. Default: 1."),
     "effect_sigma": (float, "The standard deviation of an effect's prior. Default: sigma."),

@@ -21,12 +21,15 @@ def history_facts(record: Record) -> Facts:
         facts["Span"] = f"{first} to {last}"
     names = ["mu", "sigma", "beta"]
     parts: dict[str, object] = {"drift": model.drift}
-    if table.ranked.any():
+    if record.can_draw.any():
         names.append("p_draw")
+    if table.ranked.any():
         parts["rank_likelihood"] = model.rank_likelihood
     if table.scored.any():
         names += [f"score_{n}" for n in ("sigma", "scale") if model.score_likelihood.depends_on(n)]
         parts["score_likelihood"] = model.score_likelihood
     names += [] if model.effect_sigma is None else ["effect_sigma"]
     facts |= {name: f"{getattr(model, name):.4g}" for name in names}
+    if table.is_field.any():
+        facts["fields"] = model.fields
     return Facts(facts | {name: repr(part) for name, part in parts.items()})

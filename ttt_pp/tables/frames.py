@@ -9,7 +9,7 @@ from ttt_pp.model.arrays import Flags, Indices, owners_of, starts_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.record import Record
 from ttt_pp.posterior.labels import key_index, time_index
-from ttt_pp.tables.reader import options_of
+from ttt_pp.tables.reader import FILE_MODEL, options_of
 from ttt_pp.tables.seats import HOME, split_effect_key
 from ttt_pp.tables.stakes import stakes_of
 
@@ -31,7 +31,10 @@ def results_frame(record: Record) -> pd.DataFrame:
 
 def frame_options(record: Record) -> dict[str, Any]:
     """Return the options that read a record's `results_frame` as the same events."""
-    return options_of(record) | {name: name for name in stakes_of(record.table)}
+    options = options_of(record) | {name: name for name in stakes_of(record.table)}
+    if record.table.is_field.any() and record.model.fields != FILE_MODEL.fields:
+        options["fields"] = record.model.fields
+    return options
 
 
 def _stakes(record: Record, events: Any) -> dict[str, Any]:

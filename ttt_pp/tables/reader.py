@@ -13,6 +13,7 @@ from ttt_pp.history import History, history_of
 from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.arrays import Flags, Floats, Indices
 from ttt_pp.model.clock import Clock
+from ttt_pp.model.draw_rate import observed_p_draw
 from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import NON_NEGATIVE
@@ -35,6 +36,9 @@ from ttt_pp.tables.times import read_times
 from ttt_pp.tables.updates import joined
 
 Rows = Literal["played", "unplayed", "all"]
+
+FILE_MODEL = DEFAULT_MODEL.updated(fields="exact")
+"""The model of a file, and of any command, where nothing else is said."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +76,9 @@ def read_history(source: Any, **options: Any) -> History:
         CSV, TSV or JSON Lines (each also gzipped), Parquet or xlsx. ``"-"`` is standard input.
     **options
         `History`'s arguments, and its parts' parameters by name (``gamma=0.01``). A drift or a
-        likelihood may be a text, such as ``"poisson(rate=1.3)"``. Without ``p_draw``, it is the
-        share of ties in the data. Also those below.
+        likelihood may be a text, such as ``"poisson(rate=1.3)"``. Unlike in `History`,
+        ``fields`` is ``"exact"`` by default, and ``p_draw`` the share of draws in the events of two
+        teams, or with chained fields among all adjacent teams. Also those below.
     time_column, winner_column, loser_column, draw_column : str or list of str
     first_column, second_column, first_score_column, second_score_column, result_column : str
     event_column, competitor_column, team_column, rank_column, score_column, weight_column : str
@@ -144,7 +149,7 @@ def read_results(
     """
     log, past = Log(), None if onto is None else inside(onto).record
     changes = {name: value for name, value in changes.items() if value is not None}
-    model = (past.model if past else DEFAULT_MODEL).updated(**changes)
+    model = (past.model if past else FILE_MODEL).updated(**changes)
     options = Options.of({**(options_of(past) if past else {}), **given})
     if options.outcome is None and "score_likelihood" in changes:
         options = dataclasses.replace(options, outcome="scores")
@@ -171,6 +176,7 @@ def read_results(
             if name not in options.columns
         ]
         record = joined(past.with_model(model), record.table, batch.changes, log)
+    log.notes += _field_notes(record)
     estimated = "p_draw" not in changes and model.p_draw == 0 and batch.could_tie
     log.warnings += idle_warnings(changes, record)
     history = history_of(
@@ -192,6 +198,8 @@ def idle_warnings(changes: Mapping[str, Any], record: Record) -> list[str]:
         needs = {f"score_{n}": other for n in ("scale", "sigma") if not scores.depends_on(n)}
     if not record.table.ranked.any():
         needs["rank_likelihood"] = f"{flag('outcome')} 'ranks'"
+    elif not record.can_draw.any():
+        needs["p_draw"] = f"ranked events of two teams, or {flag('fields')} 'chained'"
     if not record.settings.effect.any():
         needs["effect_sigma"] = f"an effect, such as {flag('home_advantage')}"
     return [
@@ -223,14 +231,25 @@ def summary(record: Record) -> str:
     )
 
 
+def _field_notes(record: Record) -> list[str]:
+    if not (exact := record.is_exact_field).any():
+        return []
+    gaps = record.table.layout.gaps
+    ties = int(gaps.tied[np.repeat(exact, np.diff(gaps.start))].sum())
+    unordered = f" Equal ranks there ({counted(ties, 'adjacent tie')}) are unordered, not drawn."
+    return [
+        f"Fields are exact in {counted(int(exact.sum()), 'event')} of three or more teams."
+        f"{unordered * bool(ties)} Chain them with {flag('fields')}."
+    ]
+
+
 def _with_draws(record: Record, log: Log) -> Record:
-    ties, ranked = int(record.draws.sum()), len(record.draws)
-    if not ties:
+    if not (share := observed_p_draw(record)):
         return record
-    share = ties / max(ranked, ties + 1)
+    draws, noun = record.draws, "two-team event" if record.is_exact_field.any() else "comparison"
     log.notes.append(
-        f"p_draw is {share:.4g}, from {counted(ties, 'tie')} in {counted(ranked, 'comparison')}. "
-        f"Set another with {flag('p_draw')}."
+        f"p_draw is {share:.4g}, from {counted(int(draws.sum()), 'tie')} in "
+        f"{counted(len(draws), noun)}. Set another with {flag('p_draw')}."
     )
     return dataclasses.replace(record, model=record.model.updated(p_draw=share))
 
@@ -329,8 +348,12 @@ def _played(sheet: Sheet, time: Floats, outcomes: Floats, log: Log) -> Flags:
     if "event" in sheet and (unnamed := played & sheet["event"].blank).any():
         sheet["event"].refuse(unnamed, "names no event. Fill it in on each of the event's rows.")
     event = layouts.event_numbers(sheet, time)
-    teams = np.unique(layouts.team_numbers(sheet, event)[played], return_index=True)[1]
-    alone = played & (np.bincount(event[played][teams], minlength=len(event))[event] < 2)
+    of_team = event[played]
+    if "team" in sheet:
+        of_team = of_team[
+            np.unique(layouts.team_numbers(sheet, event)[played], return_index=True)[1]
+        ]
+    alone = played & (np.bincount(of_team, minlength=len(event))[event] < 2)
     if alone.any():
         log.warnings.append(
             f"Skipped {sheet.tally(alone)} with no opponent in the same event at the same time. "

@@ -94,6 +94,8 @@ def export(
             from ttt_pp.tables.export import write_table
 
             write_table(found.to_frame(by=by), out)
+            if found.policy.seats > 2:
+                note(f"The season's model has --fields chained --p-draw {found.policy.p_draw:g}.")
     note(f"Wrote {out}.")
 
 

@@ -165,7 +165,7 @@ def _document(fit: Posterior, reading: Reading) -> dict[str, Any]:
         "method": fit.method,
         "events": len(record.table),
         "competitors": int((~record.settings.effect).sum()),
-        "model": fit.model.values() | format_parts(fit.model),
+        "model": fit.model.values() | format_parts(fit.model) | {"fields": fit.model.fields},
         "convergence": vars(fit.convergence),
         "diagnostics": fit.diagnostics,
         "log_evidence": fit.log_evidence(),

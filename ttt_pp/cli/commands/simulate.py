@@ -84,10 +84,9 @@ def _fixtures(
     file: Path | None, reading: Reading, rng: np.random.Generator, sizes: dict[str, Any]
 ) -> Record:
     from ttt_pp.cli.scoring import check_total, needs_total
-    from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
     from ttt_pp.tables.league import make_league
     from ttt_pp.tables.options import Options
-    from ttt_pp.tables.reader import idle_warnings
+    from ttt_pp.tables.reader import FILE_MODEL, idle_warnings
 
     if file and sizes:
         name = min(sizes).replace("_", "-")
@@ -96,7 +95,7 @@ def _fixtures(
         return inside(reading.history(file)).record
     fitting.refuse_unused(reading, "in a made-up league", allowed=("outcome", "home_advantage"))
     options = Options.of(reading.options)
-    model = DEFAULT_MODEL.updated(**reading.model)
+    model = FILE_MODEL.updated(**reading.model)
     outcome = options.outcome or ("scores" if "score_likelihood" in reading.given else "ranks")
     check_total(sizes.get("total"), model.score_likelihood, scored=outcome != "ranks")
     if outcome != "ranks" and "total" not in sizes and needs_total(model.score_likelihood):
@@ -134,7 +133,7 @@ def _flags_to_read(record: Record) -> str:
         name: text for name, text in format_parts(record.model).items() if text != usual[name]
     }
     words = []
-    for name in ("outcome", "rank_likelihood", "score_likelihood", "importance", "noise"):
+    for name in ("outcome", "rank_likelihood", "score_likelihood", "fields", "importance", "noise"):
         words += [f"--{name.replace('_', '-')}", kinds[name]] if kinds.get(name) else []
     words += ["--home-advantage"] if kinds["home_advantage"] else []
     for name in ("effect", "competitor_effect"):
