@@ -84,7 +84,7 @@ def test_a_backtest_scores_what_fits_of_the_past_predict(outcome):
     results[8] = np.zeros(8)
     result = ttt.backtest(history_of(results, outcome, p_draw=0.3), [], test_from=7)
     elo = list(textbook_elo(results, result.elo["k"]))
-    noise = 2 + (outcome is not ttt.Outcome.ranking)
+    noise = 2 + (outcome != ttt.Outcome.ranking)
     rows = []
     for time, ranks in list(enumerate(results))[7:]:
         fit = history_of(results[:time], outcome).filter()
