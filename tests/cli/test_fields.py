@@ -40,7 +40,9 @@ def rate(run):
 def test_tied_points_are_unordered(rate):
     model, means, said = rate("points.csv")
     assert (model["fields"], model["p_draw"]) == ("exact", 0)
-    assert next(iter(means)) == max(means, key=means.get) == "Ivy"
+    assert next(iter(means)) == "Ivy"
+    factorized = rate("points.csv --method factorized")[1]
+    assert max(factorized, key=factorized.get) == "Ivy"
     assert [means["Lou"], means["Max"]] == pytest.approx(
         [means["Kit"]] * 2, abs=1e-5
     )  # 10 epsilons

@@ -31,7 +31,10 @@ def _option(text: str, **more: Any) -> Any:
     return typer.Option(help=text, rich_help_panel="Fitting", show_default=False, **more)
 
 
-MethodFlag = Annotated[Method | None, _option("Default: factorized, or that of a saved fit.")]
+MethodFlag = Annotated[
+    Method | None,
+    _option("Default: a saved fit's, joint for small files of tied fields, or else factorized."),
+]
 ThreadsFlag = Annotated[int | None, _option("Default: one for each core.", min=1)]
 EpsilonFlag = Annotated[float | None, _option("EP stops at a step this small. Default: 1e-6.")]
 MaxIterFlag = Annotated[int | None, _option("EP fails after this many iterations.", min=1)]
@@ -52,7 +55,7 @@ class Fitting:
 
     def run(self, history: History, reading: Reading, saved: Posterior | None = None) -> Posterior:
         """Fit a history, or return ``saved`` if that already is the fit asked for."""
-        method = str(self.method or (saved.method if saved else "factorized"))
+        method = str(self.method or (saved.method if saved else _default_method(history)))
         engine = self._engine(method)
         same = saved and inside(saved).record is inside(history).record and saved.method == method
         if saved and same and self.epsilon is None and self.draws is None:
@@ -91,6 +94,22 @@ class Fitting:
             return history.fit(engine.name, progressbar=shown, **options)
         with progress(f"Fitting ({engine.name})") as update:
             return history.fit(engine.name, **engine.accepted(progress=update), **options)
+
+
+def _default_method(history: History) -> str:
+    """Return factorized EP, or for tied exact fields joint EP if that is cheap.
+
+    Factorized sigmas are far too small for the middle of a tied field but not for its top, so
+    after a few events ``mu - 3 sigma`` can put the winner of all of them near the bottom.
+    """
+    from ttt_pp.model.problem import Problem
+
+    record = inside(history).record
+    if not Problem(record).has_groups.any():
+        return "factorized"
+    from ttt_pp.selection.objectives import choose_engine
+
+    return choose_engine(record)
 
 
 def _site_notes(fit: Posterior) -> list[str]:
