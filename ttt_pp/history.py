@@ -115,7 +115,7 @@ class History(Facade[Ledger]):
         """Return the history behind a fit, new or loaded. Its next fit starts from that one."""
         check_type("fit", fit, Posterior, "Fit a history, or read a saved fit with load(path).")
         history, fitted = cls(), inside(fit)
-        starts = {fit.method: fitted.solution}
+        starts: dict[str, Solution] = {fit.method: fitted.solution}
         history._inside = Ledger(fitted.record, starts=starts, unsaid=[chained_fields])
         return history
 

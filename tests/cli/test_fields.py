@@ -91,13 +91,13 @@ def test_a_draw_rate_that_nothing_uses_is_called_idle_and_not_reported(rate):
 @pytest.mark.parametrize(("own", "other"), [("chained", "exact"), ("exact", "chained")])
 def test_a_saved_fit_keeps_its_fields_unless_the_flag_is_given(rate, own, other):
     write("later.csv", POINTS, start=10)
-    rate(f"mixed.csv --fields {own} --save fit.nc")
+    rate(f"mixed.csv --fields {own} --method joint --save fit.nc")
     for line in ("fit.nc", "later.csv --resume fit.nc"):
         model, _, said = rate(line)
         assert model["fields"] == own
         assert said.count("--fields exact") == (own == "chained")
     model, means, said = rate(f"fit.nc --fields {other}")
-    assert (model, means) == rate(f"mixed.csv --fields {other}")[:2]
+    assert (model, means) == rate(f"mixed.csv --fields {other} --method joint")[:2]
     assert "p_draw was" in said
     rate(f"mixed.csv --fields {own} --p-draw 0.1 --save fit.nc")
     assert "p_draw is still 0.1" in rate(f"fit.nc --fields {other}")[2]

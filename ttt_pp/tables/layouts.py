@@ -148,8 +148,8 @@ def event_numbers(sheet: Sheet, time: Floats) -> Indices:
     for codes in names:
         number = _paired(number, codes[runs])
     first = np.unique(number, return_index=True)[1]
-    number = np.argsort(np.argsort(first)).astype(np.int32)[number]
-    return np.repeat(number, np.diff(runs, append=len(time)))
+    by_mention = np.argsort(np.argsort(first)).astype(np.int32)
+    return np.repeat(by_mention[number], np.diff(runs, append=len(time)))
 
 
 def _sorted_codes(column: Column) -> Indices:
