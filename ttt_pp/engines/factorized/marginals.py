@@ -98,17 +98,23 @@ def assess(passes: Passes, tolerance: float) -> Report:
     return report
 
 
+def event_scores(plan: SweepPlan, report: Report) -> Floats:
+    """Return each event's log probability under its cavities, in the problem's order."""
+    loo = plan.observations.constant.copy()
+    loo[plan.event] += report.loo
+    return loo
+
+
 def summarise(plan: SweepPlan, report: Report) -> tuple[float, Floats, dict[str, Floats]]:
     """Return the log evidence, each event's score and the gaps' sites, in problem order."""
-    loo, sites = plan.observations.constant.copy(), np.empty((2, len(plan.gap)))
-    log_evidence = float(report.evidence.sum() + loo.sum())
-    loo[plan.event] += report.loo
+    sites = np.empty((2, len(plan.gap)))
+    log_evidence = float(report.evidence.sum() + plan.observations.constant.sum())
     sites[0, plan.gap], sites[1, plan.gap] = report.gap_sites.T
     found = plan.observations.sites(*sites)
     if len(report.blur):
         found = found._replace(blur=np.empty(len(report.blur)))
         found.blur[plan.problem.gaps.teams_of(plan.event)[1]] = report.blur
-    return log_evidence, loo, found.state()
+    return log_evidence, event_scores(plan, report), found.state()
 
 
 def export_sites(plan: SweepPlan, sites: Floats) -> dict[str, Floats]:

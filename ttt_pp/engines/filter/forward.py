@@ -11,12 +11,13 @@ from ttt_pp.engines.factorized import solve
 from ttt_pp.engines.factorized.marginals import (
     assess,
     blank_report,
+    event_scores,
     export_sites,
     import_sites,
     summarise,
 )
 from ttt_pp.engines.factorized.messages import Messages, arrive, carry, depart, leave
-from ttt_pp.engines.factorized.passes import Passes
+from ttt_pp.engines.factorized.passes import MIN_MEMBERS_TO_CUT, Passes, second_thread
 from ttt_pp.engines.factorized.plan import SweepPlan, Teams
 from ttt_pp.engines.factorized.updates import Report, sweep
 from ttt_pp.engines.factorized.vector_messages import States
@@ -238,6 +239,20 @@ def filter_forecasts(problem: Problem, *, tolerance: float = 1e-6) -> tuple[Floa
     return forward.forecasts()
 
 
+def _left_out(passes: Passes, tolerance: float) -> Floats:
+    """After the forward pass, score each event given the sites of all others."""
+    plan = passes.plan
+    if not plan.problem.has_groups.any():
+        passes.carry(inward=False)
+        return event_scores(plan, assess(passes, tolerance))
+    # Partial orders are worth a second thread. Their scores err by the square of the tolerance.
+    with second_thread(None) as passes.pool:
+        passes.cut(len(plan.event), in_two=len(plan.skill) >= MIN_MEMBERS_TO_CUT)
+        passes.carry(inward=True)
+        passes.carry(inward=False)
+        return event_scores(plan, assess(passes, 1e4 * tolerance))
+
+
 @np.errstate(all="ignore")
 def run_filter(problem: Problem, *, tolerance: float = 1e-9) -> Solution:
     """Filter a history. The evidence is the sum of each time's, given earlier times."""
@@ -247,7 +262,6 @@ def run_filter(problem: Problem, *, tolerance: float = 1e-9) -> Solution:
     forward.advance(0, len(forward.time), report)
     log_evidence, _, state = summarise(plan, report)
     state["forecast_mean"], state["forecast_variance"] = forward.forecasts()
-    passes.carry(inward=False)
     mean, variance = forward.filtered()
     return Solution(
         method="filter",
@@ -255,7 +269,7 @@ def run_filter(problem: Problem, *, tolerance: float = 1e-9) -> Solution:
         variance=variance,
         convergence=Convergence(converged=True, iterations=1, step=0.0),
         log_evidence=log_evidence,
-        loo=summarise(plan, assess(passes, tolerance))[1],
+        loo=_left_out(passes, tolerance),
         state=state | export_sites(plan, passes.chains.sites),
         diagnostics=plan.observations.diagnostics(Sites.stored(problem, state)),
     )
