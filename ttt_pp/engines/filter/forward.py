@@ -27,14 +27,17 @@ from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.compiled import allocation_free, inlined, signed, unsigned
 from ttt_pp.model.drifts import ConstantDrift
 from ttt_pp.model.dynamics import require_gaussian
-from ttt_pp.model.errors import NotConverged
+from ttt_pp.model.errors import NotConverged, warn
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
 from ttt_pp.model.solution import Convergence, Solution
+from ttt_pp.model.words import counted
 
 # A time that plain sweeps have not settled after this many goes to the accelerated solver.
 _MAX_SWEEPS = 200
 _MAX_ITER = 10_000
+# A partial order that still moves by this share of its least sigma is reported.
+_SETTLED = 0.01
 
 
 class _Times(NamedTuple):
@@ -239,6 +242,18 @@ def filter_forecasts(problem: Problem, *, tolerance: float = 1e-6) -> tuple[Floa
     return forward.forecasts()
 
 
+def _warn_of_unsettled(plan: SweepPlan) -> None:
+    if plan.teams is None or not (plan.teams.groups["moved"] > _SETTLED).any():
+        return
+    moved = plan.teams.groups["moved"]
+    event = plan.event[plan.teams.group_start.searchsorted(moved.argmax(), "right") - 1]
+    warn(
+        f"The update did not settle in {counted(int((moved > _SETTLED).sum()), 'event')}, worst in "
+        f"the {plan.problem.table.describe(int(event))}, where teams of very unlike sigmas share a "
+        "rank. Narrow the prior, or raise the least beta."
+    )
+
+
 def _left_out(passes: Passes, tolerance: float) -> Floats:
     """After the forward pass, score each event given the sites of all others."""
     plan = passes.plan
@@ -260,6 +275,7 @@ def run_filter(problem: Problem, *, tolerance: float = 1e-9) -> Solution:
     passes, plan = forward.passes, forward.passes.plan
     report = blank_report(plan)
     forward.advance(0, len(forward.time), report)
+    _warn_of_unsettled(plan)
     log_evidence, _, state = summarise(plan, report)
     state["forecast_mean"], state["forecast_variance"] = forward.forecasts()
     mean, variance = forward.filtered()

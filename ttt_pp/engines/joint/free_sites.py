@@ -93,7 +93,8 @@ class FreeSites:
         total, pull = np.empty(len(blur)), np.zeros(len(blur))
         for event, precision in fitted.partial_orders:
             first = self._start[self.events.searchsorted(event)]
-            total[first : first + len(precision) + 1] = _independent_variances(precision)
+            own = slice(first, first + len(precision) + 1)
+            total[own] = _independent_variances(precision, blur[own] + self._floor[own])
         total = np.maximum(total, blur + self._noise)
         pull[self._worse - 1] = fitted.gradient[self.grouped_gaps]
         pull[self._worse] -= fitted.gradient[self.grouped_gaps]
@@ -123,12 +124,19 @@ class FreeSites:
         return (self._totals(terms) - np.log(self._totals(precision) / (2 * math.pi))) / 2
 
 
-def _independent_variances(precision: Floats) -> Floats:
-    """Fit teams' variances to those of all their differences, given adjacent gaps' precision."""
-    count, scale = len(precision) + 1, precision.diagonal() ** -0.5
-    gaps = np.linalg.inv(precision * scale * scale[:, None]) * scale * scale[:, None]
-    # The covariance of each team's distance below the first.
-    below = np.zeros((count, count))
-    below[1:, 1:] = gaps.cumsum(axis=0).cumsum(axis=1)
-    totals = count * below.diagonal() + below.trace() - 2 * below.sum(axis=1)
-    return (totals - totals.sum() / (2 * count - 2)) / (count - 2)
+def _independent_variances(precision: Floats, noise: Floats) -> Floats:
+    """Fit teams' variances to those of their distances from the field's average.
+
+    ``precision`` is that of adjacent gaps. Teams with far more ``noise`` than the third least count
+    for little in the average, since rounding spoils their covariances.
+    """
+    count, scale = len(noise), precision.diagonal() ** -0.5
+    share = 1 / (1 + noise / (100 * np.partition(noise, 2)[2]))
+    share /= share.sum()
+    # A team is below the first by the sum of the gaps above it.
+    below = np.tri(count, count - 1, -1)
+    distances = ((below - share @ below) * scale).T
+    found = (distances * np.linalg.solve(precision * scale * scale[:, None], distances)).sum(axis=0)
+    own = 1 - 2 * share
+    of_average = (share**2 / own) @ found / (1 + np.sum(share**2 / own))
+    return (found - of_average) / own

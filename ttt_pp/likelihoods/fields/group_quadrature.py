@@ -11,8 +11,6 @@ Trefethen and Weideman (2014), The exponentially convergent trapezoidal rule.
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ttt_pp.gaussian.tails import LOG_ROOT_TWO_PI
 from ttt_pp.likelihoods.fields.groups import (
     AT_LOWER,
@@ -33,22 +31,26 @@ from ttt_pp.model.compiled import allocation_free, inlined, scratch, sqrt
 DEEP = 16
 """With this many teams on both sides, a cut's posterior is narrow and nearly Gaussian."""
 
-# Nodes in units of the spacing at the mode. They spread slowly, to reach a long tail.
-_NODES, _WEIGHTS = 10 * np.sinh(np.arange(100) / 10), np.cosh(np.arange(100) / 10)
 _NEGLIGIBLE = math.exp(-20)
 # The most nodes to a standard deviation, on one axis alone and on each of two.
-_FINEST_ALONE, _FINEST = 30.0, 10.0
+_FINEST_ALONE, _FINEST = 300.0, 16.0
+# Nodes are evenly spaced for about this many, or more among unlike sigmas, and then spread out.
+_EVEN = 10.0
 # A gamma density with the shape 2 needs this spacing in its log for an error of 5e-5.
 _LOG_SPACING = 0.7
 _MASS, _UPPER, _LOWER, _UPPER_SQUARED, _LOWER_SQUARED, _PRODUCT, _REFERENCE, _PEAK = range(8)
 
 
 class _Widths(NamedTuple):
-    """The width is ``knee · log(1 + exp(t))``, and nodes lie ``spacing`` apart in ``t``."""
+    """The width is ``knee · log(1 + exp(t))``, and nodes lie ``spacing`` apart in ``t``.
+
+    ``even`` is about how many nodes on either axis keep their spacing.
+    """
 
     knee: float
     spacing: float
     from_upper: bool
+    even: float
 
 
 @allocation_free
@@ -81,6 +83,13 @@ def _add_node(
 
 
 @inlined
+def _node(number: int, even: float) -> tuple[float, float]:
+    """Return a node's distance from the mode and its weight, in units of the spacing there."""
+    growth = math.exp(number / even)
+    return 0.5 * even * (growth - 1 / growth), 0.5 * (growth + 1 / growth)
+
+
+@inlined
 def _is_spent(mass: float, before: float, sums: Floats) -> bool:
     return mass <= before and mass < _NEGLIGIBLE * sums[_PEAK]
 
@@ -103,10 +112,11 @@ def _add_row(
     heaviest = 0.0
     for side in range(2):
         before = heaviest
-        for node in range(side, len(_NODES)):
-            t = centre + (1 - 2 * side) * widths.spacing * _NODES[node]
+        for node in range(side, int(12 * widths.even)):
+            distance, length = _node(node, widths.even)
+            t = centre + (1 - 2 * side) * widths.spacing * distance
             softened = max(t, 0.0) + math.log1p(math.exp(-abs(t)))
-            stretch = widths.knee * math.exp(t - softened) * widths.spacing * _WEIGHTS[node]
+            stretch = widths.knee * math.exp(t - softened) * widths.spacing * length
             width = widths.knee * softened
             upper, lower = (cut, cut - width) if widths.from_upper else (cut + width, cut)
             mass = _add_node(group, teams, sums, upper, lower, weight * stretch)
@@ -132,20 +142,25 @@ def _add_all(group: Group, teams: Floats, sums: Floats) -> None:
         cut, variance, other_variance, held = group.lower, other_variance, variance, group.above
     # The least or greatest of many performances varies on this scale.
     sharp, sigma = 0.9 * group.sharpest / sqrt(1 + 2 * math.log(size)), sqrt(variance)
-    spacing = min(sigma, max(sharp, sigma / (_FINEST_ALONE if is_end else _FINEST)))
-    widths, width = _Widths(1.0, 0.0, from_upper), group.upper - group.lower
+    finest, widest = _FINEST_ALONE if is_end else _FINEST, 1 / sqrt(group.above) * (group.first > 0)
+    for team in range(group.first, group.stop):
+        widest = max(widest, 1 / teams[team, ROOT_PRECISION])
+    spacing = min(sigma, max(sharp, sigma / finest))
+    even = max(_EVEN, 2 * min(widest / group.sharpest, finest))
+    widths, width = _Widths(1.0, 0.0, from_upper, even), group.upper - group.lower
     slope = (1 - step.covariance / variance) * (1.0 if from_upper else -1.0)
     if not is_end:
         spread = sqrt(max(other_variance - step.covariance**2 / variance, 0.0))
         knee = max(min(sharp, 1 / sqrt(held)), spread / _FINEST) / _LOG_SPACING
         stretch = -knee * math.expm1(-width / knee)
-        widths = _Widths(knee, min(_LOG_SPACING, spread / stretch), from_upper)
+        widths = _Widths(knee, min(_LOG_SPACING, spread / stretch), from_upper, even)
     # Three Gauss–Hermite nodes are enough for a cut that is nearly Gaussian by itself.
     is_gaussian = min(size, max(group.upper_depth, group.lower_depth)) >= DEEP and not is_end
     for side in range(2):
         before = sums[_PEAK]
-        for node in range(side, 2 if is_gaussian else len(_NODES)):
-            move, weight = spacing * _NODES[node], spacing * _WEIGHTS[node]
+        for node in range(side, 2 if is_gaussian else int(12 * even)):
+            move, weight = _node(node, even)
+            move, weight = spacing * move, spacing * weight
             if is_gaussian:
                 move = node * sqrt(3 * variance)
                 weight = sigma * math.exp(LOG_ROOT_TWO_PI + 1.5 * node) * (4 - 3 * node) / 6
@@ -156,6 +171,27 @@ def _add_all(group: Group, teams: Floats, sums: Floats) -> None:
             if _is_spent(mass, before, sums):
                 break
             before = mass
+
+
+@inlined
+def _finish_teams(group: Group, teams: Floats, share: float) -> None:
+    """Turn the teams' sums into moments, whose pulls balance those on the cuts.
+
+    The cuts' are the more accurate, since a team's pull may come from a few nodes alone.
+    """
+    excess, size = group.upper_pull + group.lower_pull, 1e-300
+    for team in range(group.first, group.stop):
+        shift = teams[team, PULL] * share
+        teams[team, REMAINING] = teams[team, CURVATURE] * share - shift * shift
+        teams[team, PULL] = shift * teams[team, ROOT_PRECISION]
+        excess, size = excess + teams[team, PULL], size + _stake(teams, team)
+    for team in range(group.first, group.stop):
+        teams[team, PULL] -= excess * _stake(teams, team) / size
+
+
+@inlined
+def _stake(teams: Floats, team: int) -> float:
+    return abs(teams[team, PULL]) + abs(1 - teams[team, REMAINING]) * teams[team, ROOT_PRECISION]
 
 
 @allocation_free
@@ -177,7 +213,12 @@ def integrate(group: Group, teams: Floats) -> bool:
     lower = 1.0 if is_last else sums[_LOWER_SQUARED] * share - down * down
     covariance = max(sums[_PRODUCT] * share - up * down, 0.0)
     determinant = upper * lower - covariance * covariance
-    if not (determinant > 0 and upper > 0):
+    # No cut is held more firmly than by all the teams, were they as sharp as the sharpest.
+    most = 4 * (group.stop - group.first) / group.sharpest**2
+    if not (determinant > 0 and upper > 0) or not (
+        lower - covariance < (group.above + most) * determinant
+        and upper - covariance < (group.below + most) * determinant
+    ):
         return False
     # The site is the tilted distribution over the messages. No part of it may be negative.
     group.coupling = covariance / determinant
@@ -193,8 +234,5 @@ def integrate(group: Group, teams: Floats) -> bool:
     upper, lower = group.above + group.upper_precision, group.below + group.lower_precision
     height += 0.5 * math.log(upper * lower + group.coupling * (upper + lower))
     group.height = height - (1 if is_first else 2) * LOG_ROOT_TWO_PI
-    for team in range(group.first, group.stop):
-        shift = teams[team, PULL] * share
-        teams[team, REMAINING] = teams[team, CURVATURE] * share - shift * shift
-        teams[team, PULL] = shift * teams[team, ROOT_PRECISION]
+    _finish_teams(group, teams, share)
     return True

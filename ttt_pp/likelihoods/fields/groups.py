@@ -32,8 +32,9 @@ GROUP = np.dtype(
         *((name, np.float64) for name in ("upper_precision", "lower_precision", "coupling")),
         # The messages on the two cuts from the groups beyond them: precision and precision-mean.
         *((name, np.float64) for name in ("above", "above_mean", "below", "below_mean")),
-        # The least sigma of its teams, and Σ f(l) / P.
-        *((name, np.float64) for name in ("sharpest", "hazard")),
+        # The least sigma of its teams; Σ f(l) / P; and in the first group of an event that did
+        # not settle, EP's last move in units of the least sigma.
+        *((name, np.float64) for name in ("sharpest", "hazard", "moved")),
     ]
 )
 Group = Any
@@ -169,16 +170,21 @@ def expand(group: Group, teams: Floats) -> None:
 
 
 @allocation_free
-def seek_mode(group: Group, teams: Floats, accuracy: float) -> None:
-    """Take Newton steps, until the next is under this share of the width and the least sigma."""
+def seek_mode(group: Group, teams: Floats, accuracy: float, gain: float) -> None:
+    """Take Newton steps, until the next is under ``accuracy`` times the width and the least sigma.
+
+    It must also be under ``gain`` times the first step.
+    """
     damping, last_upper, last_lower = 1.0, 0.0, 0.0
-    for turn in range(200):
+    for turn in range(100):
         step, width = step_of(group), group.upper - group.lower
         up, down = step.upper, step.lower
         size = max(max(abs(up), abs(down)) / group.sharpest, abs(up - down) / width)
-        if turn and not size > accuracy:
+        if not turn:
+            accuracy = min(accuracy, max(gain * (size + 1e-300), 1e-12))
+        elif not size > accuracy:
             break
-        turned_back = turn > 3 and up * last_upper + down * last_lower < 0
+        turned_back = (turn > 3 or gain < 1) and up * last_upper + down * last_lower < 0
         damping = 0.5 * damping if turned_back else min(1.5 * damping, 1.0)
         last_upper, last_lower, up, down = up, down, damping * up, damping * down
         if group.upper < FAR and group.lower > -FAR and up < down:

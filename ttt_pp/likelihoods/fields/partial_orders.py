@@ -40,14 +40,17 @@ COLUMNS = 7
 ROUGH, MOMENTS, EVIDENCE = range(3)
 """What is wanted: sites without quadrature, the teams' moments, or also `stand_in` and log Z."""
 
-_MAX_ROUNDS = 200
+_USUAL_ROUNDS, _MAX_ROUNDS = 8, 200
 # Quadrature begins once no cut moves by this share of the least sigma.
 _ROUGHLY = 0.02
 # A team that performs exactly is given this share of the event's largest variance.
 _LEAST_VARIANCE = 1e-12
-# A gap's variance is the sum of two teams', in which a larger blur would swamp the other's digits.
-_MOST_BLUR = 1e6
+# A team's blur is at most this times its sigma and the event's least. A gap's variance is the sum
+# of two teams', in which more would swamp the other's digits.
+_MOST_BLUR = 1e5
 _STAND_IN_ROUNDS = 100
+# In place of a hazard, these mark a site from quadrature, under the present or earlier cavities.
+_INTEGRATED, _STALE = -1.0, -2.0
 
 
 def lay_out(event_start: Indices, follows: Flags, chosen: Flags) -> tuple[Indices, Any]:
@@ -106,8 +109,8 @@ def _take_cavities(group: Group, teams: Floats, least: float) -> None:
     if _is_single(group):
         group.lower_precision = largest * largest
         group.lower_pull = (teams[group.first, MEAN] - group.lower) * largest**2 - group.upper_pull
-    elif math.isnan(group.hazard):
-        group.hazard = 0.0  # Even a stale site from quadrature is nearer than Laplace's.
+    elif group.hazard < 0:
+        group.hazard = _STALE  # Even a stale site from quadrature is nearer than Laplace's.
     else:
         expand(group, teams)
 
@@ -143,8 +146,11 @@ def _pass_down(group: Group, below: Group) -> None:
 
 
 @inlined
-def _pass_up(groups: Any) -> float:
-    """Renew the messages from below, and return how far the cuts' means are from their sites'."""
+def _pass_up(groups: Any, kept: float) -> float:
+    """Renew the messages from below, and return how far the cuts' means are from their sites'.
+
+    Each message keeps this share of what it was.
+    """
     moved = 0.0
     for number in range(len(groups) - 1, -1, -1):
         group = groups[number]
@@ -153,8 +159,12 @@ def _pass_up(groups: Any) -> float:
             held, above = group.below + group.lower_precision, groups[number - 1]
             share = group.coupling / (held + group.coupling)
             pull = group.below_mean - group.below * group.lower + group.lower_pull
-            above.below = group.upper_precision + held * share
-            above.below_mean = group.upper_pull + pull * share + above.below * group.upper
+            precision = group.upper_precision + held * share
+            precision_mean = group.upper_pull + pull * share + precision * group.upper
+            if kept:
+                precision += kept * (above.below - precision)
+                precision_mean += kept * (above.below_mean - precision_mean)
+            above.below, above.below_mean = precision, precision_mean
     return moved
 
 
@@ -191,7 +201,7 @@ def _finish_moments(teams: Floats, groups: Any) -> None:
             shift = group.lower + step.lower - teams[team, MEAN]
             teams[team, PULL] = shift * group.lower_precision
             teams[team, REMAINING] = step.lower_variance * group.lower_precision
-        elif not math.isnan(group.hazard):
+        elif not group.hazard < 0:
             set_laplace_moments(group, teams)
     pull, curvature = 0.0, 1e-300
     for team in range(len(teams)):
@@ -203,7 +213,7 @@ def _finish_moments(teams: Floats, groups: Any) -> None:
 
 
 @allocation_free
-def stand_in(teams: Floats) -> None:
+def stand_in(teams: Floats, sharpest: float) -> None:
     """Find the scores of an exact field that would give each team the same moments.
 
     Each team's score is at its ``LOCATION``, with noise of variance ``BLUR``. With ``t`` the
@@ -220,7 +230,8 @@ def stand_in(teams: Floats) -> None:
             before, curvature = teams[team, BLUR], teams[team, CURVATURE]
             others, most = max(total - before, 0.0), teams[team, ROOT_PRECISION] ** 2
             found = curvature * others / (others - curvature) if others > curvature else most
-            teams[team, BLUR] = min(max(found, most / _MOST_BLUR), most)
+            least = min(teams[team, ROOT_PRECISION] / (_MOST_BLUR * sharpest), most / 1e3)
+            teams[team, BLUR] = min(max(found, least), most)
             total = others + teams[team, BLUR]
             change = max(change, abs(teams[team, BLUR] - before) / most)
         if change < 1e-12:
@@ -232,16 +243,17 @@ def stand_in(teams: Floats) -> None:
 
 
 @allocation_free
-def _update(group: Group, teams: Floats, wanted: int, tolerance: float) -> None:
-    """Match one group to its messages. A hazard of NaN marks a site that came from quadrature."""
+def _update(group: Group, teams: Floats, wanted: int, tolerance: float, turn: int) -> None:
+    """Match one group to its messages."""
     if _is_single(group):
         _match_single(group, teams, wanted == EVIDENCE)
     elif wanted == ROUGH or _is_deep(group):
-        seek_mode(group, teams, 0.25)
-    elif not math.isnan(group.hazard) or _staleness(group) > tolerance:
-        seek_mode(group, teams, 1e-4)
+        # One step a round is enough, unless teams of very unlike sigmas spoil the curvature.
+        seek_mode(group, teams, 0.25, math.inf if turn < _USUAL_ROUNDS else 0.02)
+    elif group.hazard != _INTEGRATED or _staleness(group) > tolerance:
+        seek_mode(group, teams, 1e-6, 1e-2)
         if integrate(group, teams):
-            group.hazard = math.nan
+            group.hazard = _INTEGRATED
         else:
             expand(group, teams)
 
@@ -266,27 +278,28 @@ def settle(
     # A cut that does not exist is held where it is.
     first.above, first.above_mean = 1.0, FAR
     last.below, last.below_mean = (0.0, 0.0) if _is_single(last) else (1.0, -FAR)
-    _pass_up(groups)
+    _pass_up(groups, 0.0)
     moved, is_rough = math.inf, is_rough or wanted == ROUGH
     for turn in range(_MAX_ROUNDS):
         for number in range(len(groups)):
-            _update(groups[number], teams, ROUGH if is_rough else wanted, tolerance)
+            _update(groups[number], teams, ROUGH if is_rough else wanted, tolerance, turn)
             if number + 1 < len(groups):
                 _pass_down(groups[number], groups[number + 1])
-        moved, before = _pass_up(groups), moved
+        # A group's lowest performance can have two modes, between which plain rounds would swing.
+        moved, before = _pass_up(groups, 0.0 if turn < 4 * _USUAL_ROUNDS else 0.6), moved
         if is_rough and wanted != ROUGH:
-            is_rough = moved > _ROUGHLY * sharpest and turn < _MAX_ROUNDS // 4
+            is_rough = moved > _ROUGHLY * sharpest and turn < 2 * _USUAL_ROUNDS
         elif not moved > tolerance or before <= moved < 1e-8 * sharpest:
             break
-    log_z = 0.0
+    log_z, first.moved = 0.0, moved / sharpest if turn == _MAX_ROUNDS - 1 else 0.0
     if wanted == EVIDENCE:
         for number in range(len(groups)):
-            if not (_is_single(groups[number]) or math.isnan(groups[number].hazard)):
+            if not (_is_single(groups[number]) or groups[number].hazard < 0):
                 set_laplace_height(groups[number], teams)
         log_z = _log_probability(groups)
     _finish_moments(teams, groups)
     if wanted == EVIDENCE:
-        stand_in(teams)
+        stand_in(teams, sharpest)
     return log_z, turn + 1.0, 0.0, 0.0
 
 
