@@ -11,6 +11,7 @@ def history_of(case, **changes):
     """Build the history of a raw case, shaped like those of ``reference.stored``."""
     model = dict(case["model"])
     drift = ttt.ConstantDrift(model.pop("gamma", 0.03))
+    model["fields"] = case.get("fields", "chained")
     for kind in ("rank_likelihood", "score_likelihood"):
         for name, values in case.get(kind, {}).items():
             model[kind] = likelihoods.BUILT_IN[name](**values)

@@ -57,7 +57,7 @@ def build(record: Record, priors: Any = None) -> pm.Model:
     if "beta" in priors:
         numeric = Problem(record.with_model(record.model.updated(beta=record.model.beta or 1.0)))
     _ = numeric.prior
-    check_noise(record.table, numeric.performance_noise)
+    check_noise(numeric)
     with without_c_compiler(), home_of(priors) as model:
         if taken := _NAMES & {*priors, *model.named_vars}:
             raise InvalidParameter(

@@ -20,8 +20,8 @@ from ttt_pp.model.record import Record
 def fixed_target(record: Record) -> Target:
     """Return the posterior of a record. A point holds the levels, the steps and the free gaps."""
     problem = Problem(record)
-    record, table = problem.record, problem.table
-    check_noise(table, problem.performance_noise)
+    record = problem.record
+    check_noise(problem)
     chains, slots = chains_of(record)
     terms, used = Terms.of(problem), np.concatenate(slots)
     size = len(used) + terms.free_count
@@ -73,6 +73,8 @@ def _log_density(
     places: Indices,
     numbers: Floats,
     tables: Floats,
+    orders: Indices,
+    sigmas: Floats,
     skills: int,
     standard: int,
 ) -> tuple[float, Floats, Floats, Floats, Floats]:
@@ -84,7 +86,7 @@ def _log_density(
         total += scalar_log_pdf(point[i])
     for k in range(len(weights)):
         values[links[k, 0]] += weights[k] * values[links[k, 1]]
-    free, terms = point[standard:].copy(), Terms(places, numbers, tables)
+    free, terms = point[standard:].copy(), Terms(places, numbers, tables, orders, sigmas)
     slopes = adjoint[first:], adjoint[standard:size]
     of_events, total = add_terms(terms, values[first:], free, *slopes, total)
     for k in range(len(weights) - 1, -1, -1):

@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from ttt_pp.likelihoods.fields.latents import free_gaps, split_by_density
 from ttt_pp.model.arrays import Floats, owners_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import Range
 from ttt_pp.model.record import Record
-from ttt_pp.model.table import EventTable
 
 MAX_NUTS_SIZE = 3_000
-"""The most unknowns: each entry of a skill's state, and each gap among 3 or more ranked teams."""
+"""The most unknowns: each entry of a skill's state, and each free gap of a ranked field."""
 
 MAX_NUTS_COMPARISONS = 10_000
 """The most pairs of adjacent teams, over all events. Each is scored at every draw."""
@@ -31,8 +31,9 @@ def check_size(record: Record) -> None:
             f"This history compares {gaps.sum():,} pairs of teams, and NUTS takes at most "
             f"{MAX_NUTS_COMPARISONS:,}. {_ADVICE}"
         )
-    skills, state = Problem(record).prior.noise.shape[:2]
-    size = skills * state + gaps[(gaps > 1) & ~table.scored].sum()
+    problem = Problem(record)
+    skills, state = problem.prior.noise.shape[:2]
+    size = skills * state + free_gaps(problem).sum()
     if size > MAX_NUTS_SIZE:
         raise InvalidParameter(
             f"This history has {size:,} unknowns for its {skills:,} skills, and NUTS takes at "
@@ -40,13 +41,24 @@ def check_size(record: Record) -> None:
         )
 
 
-def check_noise(table: EventTable, team_noise: Floats) -> None:
+def check_noise(problem: Problem) -> None:
     """Refuse a ranked event in which two teams perform exactly at their skills.
 
-    Their order is then a wall in the posterior, which no gradient announces.
+    Their order is then a wall in the posterior, which no gradient announces. In a partial order one
+    such team is enough, since it meets the cuts around its group.
     """
-    event = owners_of(table.event_start)
-    exact = np.bincount(event, team_noise == 0, len(table))
+    table = problem.table
+    event, silent = owners_of(table.event_start), problem.performance_noise == 0
+    if (grouped := silent & split_by_density(problem)[1][event]).any():
+        team = int(grouped.argmax())
+        members = table.competitor[table.team_start[team] : table.team_start[team + 1]]
+        raise InvalidParameter(
+            f"The {table.describe(int(event[team]))} has equal ranks, and its team "
+            f"{[table.keys[member] for member in members]} has no performance noise: each member "
+            "has beta 0 or weight 0. NUTS cannot sample such a hard constraint. Give a member a "
+            "positive beta and weight."
+        )
+    exact = np.bincount(event, silent, len(table))
     walled = (exact > 1) & table.ranked
     if walled.any():
         raise InvalidParameter(

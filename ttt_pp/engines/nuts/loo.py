@@ -10,7 +10,8 @@ from ttt_pp.engines.compat import MAX_PARETO_K, smooth_log_weights
 from ttt_pp.engines.nuts.runs import Run
 from ttt_pp.engines.nuts.target import LIKELIHOOD, Target
 from ttt_pp.engines.nuts.whitening import fit_gaussian
-from ttt_pp.model.arrays import Flags, Floats
+from ttt_pp.likelihoods.fields.latents import free_gaps
+from ttt_pp.model.arrays import Flags, Floats, starts_of
 from ttt_pp.model.problem import Problem
 
 _BLOCK = 256
@@ -41,12 +42,11 @@ def log_likelihood(problem: Problem, run: Run) -> Floats:
     over the posterior of the gaps. So the reciprocal of that ratio stands in for the likelihood:
     it gives the right leave-one-out score, and is the likelihood itself where ``q`` is exact.
     """
-    table, start = problem.table, problem.gaps.start
+    start = problem.gaps.start
     result, skills = run.values[LIKELIHOOD].copy(), run.values["skill"]
-    counts, taken = np.diff(start), 0
-    for event in np.flatnonzero((counts > 1) & ~table.scored):
-        free = run.values["gap"][..., taken : taken + counts[event]]
-        taken += counts[event]
+    free_start = starts_of(free_gaps(problem))[start]
+    for event in np.flatnonzero(np.diff(free_start)):
+        free = run.values["gap"][..., free_start[event] : free_start[event + 1]]
         design = problem.design[start[event] : start[event + 1]]
         columns = np.unique(design.indices)
         expected = skills[..., columns] @ design[:, columns].toarray().T
@@ -57,17 +57,17 @@ def log_likelihood(problem: Problem, run: Run) -> Floats:
 
 def _log_regression(response: Floats, predictors: Floats) -> Floats:
     """Return each draw's log density under a linear Gaussian fit to the other half of the draws."""
-    count, size = response.shape[1:]
+    count, size = response.shape[1], predictors.shape[2]
     halves = slice(None, count // 2), slice(count // 2, None)
     joint = np.concatenate([predictors, response], axis=2)
     joint = (joint - joint.mean(axis=(0, 1))) / (scale := joint.std(axis=(0, 1)).clip(1e-12))
-    result = np.empty(response.shape[:2])
+    result, width = np.empty(response.shape[:2]), joint.shape[2]
     for fitted, used in (halves, halves[::-1]):
-        rows = joint[:, fitted].reshape(-1, 2 * size)
+        rows = joint[:, fitted].reshape(-1, width)
         # The ridge allows for predictors that repeat each other, and for more gaps than draws.
         ridge = 1e-6 + (size / len(rows)) ** 2
-        factor = linalg.cholesky(np.cov(rows.T) + ridge * np.eye(2 * size), lower=True)
-        centred = (joint[:, used] - rows.mean(axis=0)).reshape(-1, 2 * size)
+        factor = linalg.cholesky(np.cov(rows.T) + ridge * np.eye(width), lower=True)
+        centred = (joint[:, used] - rows.mean(axis=0)).reshape(-1, width)
         standard = linalg.solve_triangular(factor, centred.T, lower=True)[size:]
         sds = np.diag(factor)[size:] * scale[size:]
         density = -(standard**2 + np.log(2 * np.pi)).sum(axis=0) / 2 - np.log(sds).sum()

@@ -12,8 +12,10 @@ from ttt_pp.engines.nuts.events import FORMS, forms_of, observations
 from ttt_pp.likelihoods.events import PairEvents
 from ttt_pp.likelihoods.fields.density import gap_log_density, gaps_of
 from ttt_pp.likelihoods.fields.draws import draw_results
+from ttt_pp.likelihoods.fields.latents import free_gaps, split_by_density
+from ttt_pp.likelihoods.fields.order_density import cut_log_density
 from ttt_pp.likelihoods.given_skills import log_likelihood
-from ttt_pp.model.arrays import Flags, Floats, owners_of
+from ttt_pp.model.arrays import Flags, Floats, take_runs
 from ttt_pp.model.likelihood import Likelihood
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
@@ -99,8 +101,7 @@ def _observe_orders(
     """Observe events of three or more teams. Every parameter has one entry for each team."""
     table, zeros = part.table, np.zeros(len(values))
     free: Any = zeros
-    if name == "ranks":
-        worse = table.layout.gaps.worse
+    if len(worse := table.layout.gaps.worse[free_gaps(part)]):
         model.add_coord("ranked_gap", np.arange(len(worse)))
         free = pt.zeros(len(values))[worse].set(pm.Normal("gap", dims="ranked_gap"))
     pm.CustomDist(
@@ -109,7 +110,7 @@ def _observe_orders(
         *part.team_variances,
         scale + zeros,
         free,
-        logp=partial(_orders_log_density, table),
+        logp=partial(_orders_log_density, table, *split_by_density(part)),
         random=partial(_draw_orders, table, part.record.is_exact_field),
         dtype=values.dtype.name,
         observed=values,
@@ -117,16 +118,30 @@ def _observe_orders(
     )
 
 
-def _orders_log_density(table: EventTable, value: Any, *parameters: Any) -> Any:
-    """Give each team the density of the gap above it, and each event's best team 0."""
-    means, noise, margin_share, score_variance, scale, free = parameters
+def _orders_log_density(
+    table: EventTable, of_gaps: Flags, of_cuts: Flags, value: Any, *parameters: Any
+) -> Any:
+    """Give each team the density of the gap above it, and a partial order's first team all."""
+    # Without static shapes, PyTensor's rewrites of 0 / x do not end.
+    shaped = (pt.specify_shape(values, table.result.shape) for values in (value, *parameters))
+    value, means, noise, margin_share, score_variance, scale, free = shaped
+    density = pt.zeros(len(table.result))
+    if of_gaps.any():
+        part, teams = table.select(of_gaps), take_runs(table.event_start, of_gaps)[0]
+        variances = noise[teams], margin_share[teams], score_variance[teams]
+        gaps = gaps_of(part, value[teams], *variances, scale[0])
+        better, worse = teams[part.layout.gaps.better], teams[part.layout.gaps.worse]
+        terms = gap_log_density(gaps, means[better] - means[worse], free[worse])
+        density = density[worse].set(terms)
+    if of_cuts.any():
+        part, teams = table.select(of_cuts), take_runs(table.event_start, of_cuts)[0]
+        beaten = teams[part.layout.gaps.worse[~part.layout.gaps.tied]]
+        terms = cut_log_density(part, means[teams], noise[teams], free[beaten])
+        density = density[table.event_start[:-1][of_cuts]].set(terms)
     _, better, worse, _ = table.layout.gaps
-    gaps = gaps_of(table, value, noise, margin_share, score_variance, scale[0])
-    density = gap_log_density(gaps, means[better] - means[worse], free[worse])
-    density = density * table.importance[owners_of(table.layout.gaps.start)]
     recorded = np.sign(table.result[better] - table.result[worse])
     return check_parameters(
-        pt.zeros(len(table.result))[worse].set(density),
+        density,
         pt.eq(pt.sign(value[better] - value[worse]), recorded),
         msg="the teams finish in the order that the model was built for",
     )

@@ -1,8 +1,8 @@
 """The log density of a field's outcome given the skills, as a PyTensor graph.
 
-The gaps between adjacent teams are
-Gaussian with a tridiagonal covariance, since neighbouring gaps share a team. Scores observe the
-gaps. Ranks confine them, so each is a smooth function of a free variable that keeps it in range.
+The gaps between adjacent teams are Gaussian with a tridiagonal covariance, since neighbouring gaps
+share a team. Scores observe the gaps. Ranks confine them, so each is a smooth function of a free
+variable that keeps it in range. Equal ranks in an exact field are left to `order_density`.
 """
 
 from typing import Any, NamedTuple

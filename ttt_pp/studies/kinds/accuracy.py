@@ -34,11 +34,10 @@ def _options(fields: Fields) -> dict[str, Any]:
 def check_samplable(task: Task, history: History) -> None:
     """Refuse a history that NUTS would refuse."""
     record = inside(history).record
-    noise = Problem(record).performance_noise
     with advising("Simulate less, or take a slice of a file with since or until under read."):
         check_size(record)
     with advising("Give the model a positive beta, and the members positive weights."):
-        check_noise(record.table, noise)
+        check_noise(Problem(record))
 
 
 def _measure(task: Task, subject: Subject) -> Measured:
