@@ -73,13 +73,20 @@ def cross_check(
     Raises
     ------
     InvalidParameter
-        If the history is empty or too large for NUTS, or a given fit is of other events.
+        If the history is empty or too large for NUTS, a given fit is of other events, or
+        ``nuts`` has other ``fields``.
     """
     check_type("history", history, History, "See read_history and History.from_posterior.")
     check_type("fits", {} if fits is None else fits, Mapping, "Name each fit: {'mine': fit}.")
     check_progress(progress)
     methods, given = _checked_inputs(inside(history).record, methods, fits or {}, nuts)
     fast, notes = with_gaussian_steps(history) if methods else (history, ())
+    notes += tuple(
+        f"{name} is a fit of another model, with fields={other!r}, so its errors include the "
+        "difference between the two models."
+        for name, one in given.items()
+        if (other := _other_fields(one, inside(history).record))
+    )
     if random_seed is None or isinstance(random_seed, np.random.Generator):
         random_seed = int(np.random.default_rng(random_seed).integers(2**32))
     seed = check_count("random_seed", random_seed, least=0)
@@ -169,7 +176,18 @@ def _checked_inputs(
         _check_same_skills("nuts", nuts, record)
         if nuts.method != REFERENCE:
             raise InvalidParameter(f"nuts is a {nuts.method} fit. Make it with history.sample().")
+        if other := _other_fields(nuts, record):
+            raise InvalidParameter(
+                f"nuts is a fit of another model, with fields={other!r}. Make it with "
+                "history.sample()."
+            )
     return names, dict(fits)
+
+
+def _other_fields(fit: Posterior, record: Record) -> str:
+    """Return a fit's model of fields if that makes it another model than the record's, or ""."""
+    fields = inside(fit).record.model.fields
+    return fields if fields != record.model.fields and record.table.is_field.any() else ""
 
 
 def _check_same_skills(name: str, fit: Any, record: Record) -> None:

@@ -51,6 +51,7 @@ class Scenario:
             for kind in ("rank_likelihood", "score_likelihood")
             for name, values in stored.get(kind, {}).items()
         }
+        chosen["fields"] = stored.get("fields", "chained")
         history = History(drift=reduce(operator.add, drifts), **chosen, **stored["model"])
         for key, own in stored["competitors"].items():
             history.register(

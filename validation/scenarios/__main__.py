@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import reference
-from reference.raw import nonlinear_part
+from reference.raw import is_exact_field, nonlinear_part
 from ttt_pp.model.files import write_whole
 from validation.scenarios.cases import Raw, cases
 from validation.scenarios.kernels import day, prior_of
@@ -36,7 +36,7 @@ def exact_answer(scenario: Raw, *, replicates: int = REPLICATES, draws: int = DR
     """Return the evidence, and rows of labels, mu, sigma and the standard errors of those two."""
     events = [event | {"time": day(event["time"])} for event in scenario["events"]]
     case, prior = scenario | {"events": events}, prior_of(scenario)
-    linear = not any(nonlinear_part(case, event) for event in events)
+    linear = not any(nonlinear_part(case, event) or is_exact_field(case, event) for event in events)
     oracle = reference.exact_posterior if linear else reference.general_posterior
     runs = [oracle(case, prior=prior, draws=draws, seed=seed) for seed in range(replicates)]
     skills = runs[0].skills

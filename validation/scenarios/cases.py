@@ -181,6 +181,25 @@ def _cup(rng: np.random.Generator) -> list[Raw]:
     ]
 
 
+def _fields(*patterns: list[int] | None) -> Callable[[np.random.Generator], list[Raw]]:
+    """Play races of five among six, which give out a pattern of ranks or, for None, scores."""
+
+    def play(rng: np.random.Generator) -> list[Raw]:
+        events = []
+        for number, pattern in enumerate(patterns):
+            teams = [[key] for key in rng.permutation(_PLAYERS)[:5].tolist()]
+            event = _ranked(number // 4, teams, rng)
+            places = event.pop("ranks")
+            if pattern is None:
+                event["scores"] = rng.normal(_performances(teams, rng), 0.5**0.5).round(1).tolist()
+            else:
+                event["ranks"] = [pattern[place] for place in places]
+            events.append(event)
+        return events
+
+    return play
+
+
 def _wins(pairs: str) -> Callable[[np.random.Generator], list[Raw]]:
     """Play games written as the winner's and the loser's initials, four to a time."""
     names = {name[0]: name for name in _PLAYERS}
@@ -195,6 +214,8 @@ def cases() -> list[Raw]:
     fading = {"gamma": 0.1, "timescale": 60.0}
     walk = {"constant": {"gamma": 0.05}}
     football = {"sigma": 1.0, "beta": 0.5, "score_scale": 3.0}
+    exact = {"fields": "exact", "drift": {"constant": {"gamma": 0.3}}}
+    tied = [[0, 0, 1, 1, 2], [0, 1, 2, 2, 2], [0, 1, 1, 1, 2], [0, 0, 0, 1, 1]]
     return [
         *(_stored(name, description) for name, description in _STORED.items()),
         _made(
@@ -291,6 +312,14 @@ def cases() -> list[Raw]:
             model={"sigma": 1.5, "p_draw": 0.15, "score_scale": 2.0},
             drift=walk,
         ),
+        _made("tied_fields", "Exact fields of five with equal ranks", _fields(*2 * tied), **exact),
+        _made(
+            "winner_only",
+            "Exact fields of five, of which only the winner is known",
+            _fields(*8 * [[0, 1, 1, 1, 1]]),
+            **exact,
+        ),
+        _made("scored_fields", "Exact fields of five with scores", _fields(*8 * [None]), **exact),
         _stored(
             "ten_straight_wins", "One player wins all ten games, under a wide prior", hard=True
         ),
