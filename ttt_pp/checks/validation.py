@@ -14,6 +14,7 @@ import pandas as pd
 
 from ttt_pp.checks import wording
 from ttt_pp.checks.result import CrossCheck
+from ttt_pp.checks.sense import failures
 from ttt_pp.checks.verdicts import ASPECTS, NOISE, RISK
 from ttt_pp.engines.registry import REFERENCE
 from ttt_pp.model.internal import inside
@@ -37,11 +38,12 @@ class Checked:
 
 @dataclass(frozen=True)
 class Validation:
-    """The checks of one run, its seed, and what was said about its input."""
+    """The checks of one run, its seed, what was said about its input, and any `check_sense`."""
 
     items: Sequence[Checked]
     random_seed: int
     notes: Sequence[str] = ()
+    sense: pd.DataFrame | None = None
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
@@ -51,20 +53,20 @@ class Validation:
 
     @property
     def broken(self) -> list[str]:
-        """The scenarios on which NUTS contradicts the exact answer, which shows a fault."""
-        rows = self.verdicts
-        return list(
-            rows["name"][(rows["method"] == REFERENCE) & (rows["verdict"] == "disagree")].unique()
-        )
+        """What shows a fault: NUTS contradicts an exact answer, or ratings make no sense."""
+        rows, faults = self.verdicts, []
+        wrong = rows["name"][(rows["method"] == REFERENCE) & (rows["verdict"] == "disagree")]
+        if len(wrong):
+            faults.append(f"NUTS contradicts the exact answer on {wording.listed(wrong.unique())}.")
+        if self.sense is not None and (fields := failures(self.sense)):
+            faults.append(f"EP follows the skills worse than an average place on {fields}.")
+        return faults
 
     @property
     def headline(self) -> str:
         """Which method to trust, and for what."""
         if self.broken:
-            return (
-                "Do not trust this installation: NUTS contradicts the exact answer on "
-                f"{wording.listed(self.broken)}."
-            )
+            return f"Do not trust this installation: {' '.join(self.broken)}"
         if len(self.items) == 1:
             return self.items[0].check.headline
         return " ".join(
@@ -95,6 +97,7 @@ class Validation:
             "findings": self.findings,
             "notes": list(self.notes),
             "checks": [_document(item) for item in self.items],
+            "sense": [] if self.sense is None else _records(self.sense),
         }
 
 
@@ -123,7 +126,7 @@ def _document(item: Checked) -> dict[str, Any]:
         "hard": item.hard,
         "random_seed": check.random_seed,
         "events": len(record.table),
-        "model": _plain(record.model.values() | parts),
+        "model": _plain(record.model.values() | parts | {"fields": record.model.fields}),
         "conclusive": check.conclusive,
         "headline": check.headline,
         "findings": check.findings,

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ttt_pp.checks.result import CrossCheck
+from ttt_pp.checks.sense import CAPTION
 from ttt_pp.checks.validation import Checked, Validation, versions
 from ttt_pp.checks.verdicts import ASPECTS, RISK
 from ttt_pp.checks.wording import capitalised, name_of, scenario_label, worst_text
@@ -64,6 +65,10 @@ def write_validation_report(validation: Validation, path: str | Path) -> None:
     else:
         subtitle = f"{len(items)} built-in scenarios, each with an exact answer"
         sections = [Section("", opening), *_overview(validation)]
+    if validation.sense is not None:
+        sections.append(
+            Section("Do ratings in fields make sense?", [_sense_table(validation.sense)])
+        )
     run: list[Block] = [Facts({"Seed": validation.random_seed} | versions())]
     sections += [
         Section("How to read this", [Bullets(_GUIDE)]),
@@ -118,6 +123,13 @@ def _verdict_table(check: CrossCheck) -> Table:
         by["reference"] = lambda name: "NUTS" if name == REFERENCE else "exact"
     caption = "Under each verdict is the worst error, ± its Monte Carlo standard error."
     return Table(_grid(check.verdicts, by, _verdict_cell), caption)
+
+
+def _sense_table(sense: pd.DataFrame) -> Table:
+    cells = [Cell(word, "good" if word == "pass" else "bad") for word in sense["verdict"]]
+    frame = sense.assign(verdict=pd.Series(cells))
+    frame = frame.rename(columns=lambda name: capitalised(name.replace("_", " ")))
+    return Table(frame, CAPTION, formats=dict.fromkeys(frame.select_dtypes(float), ".4f"))
 
 
 def _overview(validation: Validation) -> list[Section]:

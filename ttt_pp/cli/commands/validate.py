@@ -54,6 +54,7 @@ def validate(
     A method that disagrees with NUTS is a finding, and the exit status is still 0.
     """
     from ttt_pp.checks.crosscheck import METHODS
+    from ttt_pp.checks.sense import check_sense
     from ttt_pp.checks.validation import Validation
     from ttt_pp.report.validation import write_validation_report
 
@@ -64,7 +65,11 @@ def validate(
         raise InvalidParameter(f"Give either a file ({file}) or --scenario, not both.")
     else:
         items = [_check_file(file, reading, out, options)]
-    validation = Validation(items, seed, reading.notes)
+    sense = None
+    if file is None and not scenario:
+        with progress("Comparing ratings with average places"):
+            sense = check_sense(seed)
+    validation = Validation(items, seed, reading.notes, sense)
     document = validation.document()
     write_whole(out / "results.json", json.dumps(document, allow_nan=False) + "\n")
     with progress("Drawing the report"):
@@ -119,11 +124,18 @@ def _check_scenarios(
 def _print(validation: Validation) -> None:
     import textwrap
 
+    from ttt_pp.checks.sense import CAPTION
+
     verdicts = validation.verdicts
     if len(validation.items) == 1:
         print_table(_by_aspect(verdicts))
     else:
         print_table(_by_scenario(verdicts), title="What disagrees (? marks inconclusive)")
+    if validation.sense is not None:
+        print()
+        table = validation.sense.rename(columns={"average_place": "average place"})
+        print_table(table, title="Do ratings in fields make sense?", digits=4)
+        print(textwrap.fill(CAPTION, 100))
     print("", textwrap.fill(printable(validation.headline), 100), "", sep="\n")
     for finding in validation.findings:
         print(textwrap.fill(printable(finding), 100, initial_indent="- ", subsequent_indent="  "))

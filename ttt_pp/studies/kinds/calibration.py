@@ -37,12 +37,12 @@ def _measure(task: Task, subject: Subject) -> Measured:
         ranks, doubt = rank_truth(subject.history, subject.truth, method, task.replicate, rng)
         frames.append(ranks.assign(method=method))
         doubts.append(doubt)
-    # The likelihood is the simulator's rule except for ties and scores among 3 or more teams,
+    # The likelihood is the simulator's rule except for ties and scores in chained fields,
     # and where one result counts more or less than once. To ignore a result is exact.
-    table = inside(subject.history).record.table
-    start = table.layout.gaps.start
+    record = inside(subject.history).record
+    table, start = record.table, record.table.layout.gaps.start
     loose = table.scored | np.logical_or.reduceat(table.layout.gaps.tied, start[:-1])
-    loose = (loose & table.is_field) | (table.importance != 1)
+    loose = (loose & table.is_field & ~record.is_exact_field) | (table.importance != 1)
     approximated = int((loose & (table.importance > 0)).sum())
     events = pd.DataFrame({"events": [len(loose)], "approximated": [approximated]})
     return Measured({"ranks": pd.concat(frames), "events": events}, " ".join(filter(None, doubts)))
