@@ -26,6 +26,16 @@ def test_uniform_ranks_leave_the_band_at_the_stated_rate(count):
     assert 0.8 * risk - error < left < risk + error
 
 
+@pytest.mark.parametrize(("fields", "share"), [("exact", 0), ("chained", 1)])
+def test_only_chained_fields_count_as_approximated(tmp_path, fields, share):
+    (tmp_path / "study.toml").write_text(
+        'kind = "calibration"\nreplicates = 2\nmethods = ["factorized"]\n[[histories]]\n'
+        f'simulate = {{ teams = 4, outcome = "scores" }}\nmodel = {{ fields = "{fields}" }}'
+    )
+    result = run_study(tmp_path / "study.toml", tmp_path / "out", workers=1)
+    assert result.tables["calibration"]["approximated"].item() == share
+
+
 @pytest.mark.long
 def test_an_exact_method_passes_and_narrow_sigmas_and_a_wrong_model_fail(tmp_path):
     (tmp_path / "study.toml").write_text(STUDY)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import reference
+import ttt_pp as ttt
 from ttt_pp.checks import scenarios
 from ttt_pp.model.drifts import BUILT_IN
 from ttt_pp.model.internal import inside
@@ -53,6 +54,25 @@ def test_every_gaussian_drift_passes_the_cross_check_with_joint_ep(name):
     verdicts = SCENARIOS[name].check(methods=["joint"], random_seed=0).verdicts
     assert len(verdicts) == 15
     assert set(verdicts["verdict"]) == {"agree"}, verdicts.to_string()
+
+
+@pytest.mark.parametrize("name", ["tied_fields", "winner_only", "scored_fields"])
+@pytest.mark.long
+def test_nuts_and_joint_ep_are_right_on_exact_fields_and_a_chained_fit_is_not(name):
+    history = SCENARIOS[name].history()
+    chained = history.with_model(fields="chained", p_draw=0.5).converge(method="joint")
+    check = SCENARIOS[name].check(methods=["joint"], fits={"chained": chained}, random_seed=0)
+    rows = check.verdicts[check.verdicts["reference"] == "exact"].set_index("method")["verdict"]
+    assert set(rows[["nuts", "joint"]]) == {"agree"}, check.verdicts.to_string()
+    assert "disagree" in set(rows["chained"])
+    assert "another model, with fields='chained'" in check.notes[0]
+
+
+def test_nuts_under_other_fields_is_refused_as_a_judge():
+    history = SCENARIOS["scored_fields"].history()
+    nuts = history.with_model(fields="chained").sample(20, tune=20, evidence=False, random_seed=0)
+    with pytest.raises(ttt.InvalidParameter, match="another model, with fields='chained'"):
+        ttt.cross_check(history, nuts=nuts)
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ttt_pp.checks import scenarios
+from ttt_pp.checks import scenarios, sense
 from ttt_pp.cli import main
 from ttt_pp.mcmc import MAX_NUTS_SIZE
 
@@ -98,6 +98,22 @@ def test_nuts_against_a_wrong_exact_answer_fails_the_command(tmp_path, capsys, m
     assert run("--scenario", "one_game", "--method", "joint", "--out", tmp_path) == 1
     assert "Do not trust this installation" in capsys.readouterr().err
     assert (tmp_path / "report.html").exists()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_whole_run_shows_whether_ratings_make_sense(tmp_path, capsys, monkeypatch, sign):
+    known, correlations = {"one_game": scenarios()["one_game"]}, sense._correlations
+    monkeypatch.setattr("ttt_pp.checks.scenarios", lambda: known)
+    # With the sign turned, the better of the two looks the worse.
+    monkeypatch.setattr(sense, "_correlations", lambda *given: sign * correlations(*given))
+    assert run("--method", "joint", "--out", tmp_path) == (sign < 0)
+    results = json.loads((tmp_path / "results.json").read_text("utf-8"))
+    assert len(results["sense"]) == 16
+    assert any(row["verdict"] == "fail" for row in results["sense"]) == (sign < 0)
+    assert ("worse than an average place" in results["headline"]) == (sign < 0)
+    for text in (capsys.readouterr().out, (tmp_path / "report.html").read_text("utf-8")):
+        assert "make sense" in text and f"{results['sense'][0]['ratings']:.4f}" in text
 
 
 def test_a_file_too_large_is_refused_with_advice(tmp_path, capsys):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ttt_pp.likelihoods.fields.latents import free_gaps, split_by_density
+from ttt_pp.likelihoods.fields.latents import free_gaps
 from ttt_pp.model.arrays import Floats, owners_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.problem import Problem
@@ -49,7 +49,7 @@ def check_noise(problem: Problem) -> None:
     """
     table = problem.table
     event, silent = owners_of(table.event_start), problem.performance_noise == 0
-    if (grouped := silent & split_by_density(problem)[1][event]).any():
+    if (grouped := silent & problem.has_groups[event]).any():
         team = int(grouped.argmax())
         members = table.competitor[table.team_start[team] : table.team_start[team + 1]]
         raise InvalidParameter(

@@ -73,7 +73,7 @@ class Terms(NamedTuple):
         places = event, gaps.scored, gaps.tied, np.where(latent, np.cumsum(latent) - 1, -1), own
         free_start = starts_of(latent)[start]
         orders = np.arange(len(table)), start[:-1], start[1:], free_start[:-1], free_start[1:]
-        best_first = np.insert(problem.gaps.worse, start[:-1], problem.gaps.better[start[:-1]])
+        best_first = problem.gaps.teams_of(slice(None))[1]
         return cls(
             np.stack(places, axis=1, dtype=np.int32),
             numbers,

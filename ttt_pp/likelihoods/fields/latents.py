@@ -19,5 +19,5 @@ def split_by_density(problem: Problem) -> tuple[Flags, Flags]:
     An event in neither says nothing: it has no importance, or is an exact field all of one rank.
     """
     start, _, _, tied = problem.gaps
-    of_gaps = (problem.table.importance > 0) & ~problem.has_groups
-    return of_gaps, problem.has_groups & ~np.logical_and.reduceat(tied, start[:-1])
+    unordered = problem.record.is_exact_field & np.logical_or.reduceat(tied, start[:-1])
+    return (problem.table.importance > 0) & ~unordered, problem.has_groups

@@ -46,7 +46,7 @@ def cut_log_density(table: EventTable, means: Any, noise: Any, free: Any) -> Any
     each gap that is no tie, and every event must have one. Averaged over ``free``, the density is
     the partial order's probability.
     """
-    start, better, worse, tied = table.layout.gaps
+    start, _, _, tied = gaps = table.layout.gaps
     xp, count, of_team = special_namespace(means), len(table), owners_of(table.event_start)
     of_cut = owners_of(start)[~tied]
     first = np.diff(of_cut, prepend=-1) > 0
@@ -64,7 +64,7 @@ def cut_log_density(table: EventTable, means: Any, noise: Any, free: Any) -> Any
     stretch = pt.log(spread) + pt.where(first, 0.0, log_below) - log_pdf(free)
 
     # The teams best first, each with its group's cut or, in the last group, the one above.
-    team = np.insert(worse, start[:-1], better[start[:-1]])
+    team = gaps.teams_of(slice(None))[1]
     own = np.cumsum(np.insert(~tied, start[:-1], False))
     last = own == np.searchsorted(of_cut, of_team, "right")
     own -= last
