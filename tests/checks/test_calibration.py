@@ -26,6 +26,7 @@ def test_uniform_ranks_leave_the_band_at_the_stated_rate(count):
     assert 0.8 * risk - error < left < risk + error
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("fields", "share"), [("exact", 0), ("chained", 1)])
 def test_only_chained_fields_count_as_approximated(tmp_path, fields, share):
     (tmp_path / "study.toml").write_text(
