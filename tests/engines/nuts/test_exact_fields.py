@@ -257,6 +257,19 @@ def test_a_field_all_of_one_rank_says_nothing():
         assert density(point)[0] == pytest.approx(stats.norm.logpdf(point).sum())
 
 
+def test_a_large_scored_field_of_very_unequal_noise_has_its_closed_form():
+    betas, scores = np.tile([0.1, 5.0], 750), np.linspace(-3, 3, 1_500)
+    own = {str(number): {"beta": beta} for number, beta in enumerate(betas)}
+    event = {"time": 0, "teams": [[key] for key in own], "scores": scores.tolist()}
+    target = fixed_target(inside(history_of(case_of([event], own))).record)
+    # Integrating over the flat offset leaves the density at its best value, times a width.
+    precision = 1 / (betas**2 + 0.5)
+    offset = precision @ scores / precision.sum()
+    exact = stats.norm.logpdf(scores, offset, precision**-0.5).sum()
+    exact += np.log(2 * np.pi / precision.sum()) / 2
+    assert evaluated(target, target.start)[LIKELIHOOD] == pytest.approx([exact], **ROUNDING)
+
+
 def test_the_size_limit_counts_one_cut_between_each_two_groups():
     def field(groups):
         history, count = ttt.History(fields="exact"), MAX_NUTS_SIZE - 7

@@ -57,7 +57,9 @@ def gaps_of(
 
     # The leading minors of a tridiagonal matrix follow a linear recursion, and a pivot is the
     # ratio of two. Dividing by a typical pivot keeps them in range in an event of many teams.
-    typical = (variance + 1.5 * score_variance[better]) / 2
+    # Without noise on the margins, pivots tend to the worse team's variance.
+    typical = noise[worse] + 1.25 * score_variance[better]
+    typical = xp.where(typical > 0, typical, variance)
     diagonal, coupling = variance / typical, shared**2 / (typical * typical[before])
     move = xp.stack([diagonal * follows, -coupling, follows, 0 * follows], axis=1)
     first = xp.stack([diagonal * (1 - follows), 1 - follows], axis=1)
