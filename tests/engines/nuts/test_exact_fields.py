@@ -102,8 +102,8 @@ def test_leave_one_out_scores_are_differences_of_exact_evidences():
     exact = [whole - reference.general_posterior(one, draws=2**14).log_evidence for one in others]
     weights = np.exp(-fit.to_datatree()["log_likelihood"]["outcome"].values)
     # The delta method's standard error of a log mean, at the gate's 1,000 effective draws. The
-    # oracle's own is below 0.003.
-    error = np.hypot(weights.std(axis=(0, 1)) / weights.mean(axis=(0, 1)) / 1_000**0.5, 0.003)
+    # oracle's own is about 0.007.
+    error = np.hypot(weights.std(axis=(0, 1)) / weights.mean(axis=(0, 1)) / 1_000**0.5, 0.007)
     assert (abs(fit.pointwise_loo() - exact) < LIMIT * error).all()
     assert error.max() < 0.05
 

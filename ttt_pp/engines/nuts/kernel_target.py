@@ -4,6 +4,8 @@ Compiling a PyMC model takes far longer than sampling a small history. The kerne
 for all histories, and reads the same prior and the same gaps that the PyMC model is built from.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ttt_pp.engines.nuts.limits import check_noise
@@ -26,8 +28,9 @@ def fixed_target(record: Record) -> Target:
     terms, used = Terms.of(problem), np.concatenate(slots)
     size = len(used) + terms.free_count
     linear, sizes = _linear_part(problem, chains, used, size), (len(chains.mean), len(used))
+    given: tuple[Any, ...] = (*linear, *terms, *sizes)
     return Target(
-        evaluate=lambda point: _log_density(point, *linear, *terms, *sizes),
+        evaluate=lambda point: _log_density(point, *given),
         start=np.zeros(size),
         conditional=np.ones(size, bool),
         names=("skill", LIKELIHOOD, "gap"),

@@ -20,7 +20,7 @@ from pytensor.gradient import disconnected_grad
 
 from ttt_pp.gaussian.densities import log_pdf
 from ttt_pp.likelihoods.probit import Probit
-from ttt_pp.model.arrays import Indices, owners_of
+from ttt_pp.model.arrays import Indices, owners_of, starts_of
 from ttt_pp.model.likelihood import Ranks
 from ttt_pp.model.namespace import special_namespace, totals
 from ttt_pp.model.table import EventTable
@@ -35,7 +35,7 @@ def central_cuts(table: EventTable) -> Indices:
     event = owners_of(start)
     off_centre = np.abs(2 * np.arange(len(tied)) + 1 - start[event] - start[event + 1])
     central = np.lexsort((off_centre, tied, event))[start[:-1]]
-    earlier = np.cumsum(~tied) - ~tied
+    earlier = starts_of(~tied)
     return earlier[central] - earlier[start[:-1]]
 
 
@@ -67,7 +67,7 @@ def cut_log_density(table: EventTable, means: Any, noise: Any, free: Any) -> Any
     team = gaps.teams_of(slice(None))[1]
     own = np.cumsum(np.insert(~tied, start[:-1], False))
     last = own == np.searchsorted(of_cut, of_team, "right")
-    own -= last
+    own = own - last.astype(int)
     sign = np.where(last, -1, first[own].astype(int))
     sigma, above = pt.sqrt(noise[team]), means[team] - cut[own]
     half = pt.where(sign == 0, width[own] / 2, 0.0)
