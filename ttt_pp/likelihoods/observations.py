@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -67,11 +68,10 @@ class Observations:
         margins = table.result[better[scored]] - table.result[worse[scored]]
         bound[scored] = margins / problem.record.model.score_scale
         form = np.where(scored, SCORE, np.where(tied, TIE, WIN))
-        noise: Floats | float = 0.0
+        noise: Any = 0.0
         if scored.any():
-            noise = scored * np.repeat(
-                problem.margin_variance * problem.noise_share, np.diff(start)
-            )
+            own = problem.margin_variance * problem.noise_share
+            noise = scored * np.repeat(own, np.diff(start))
         if (exact := problem.record.is_exact_field).any():
             form[tied & np.repeat(exact, np.diff(start))] = NOTHING
         if not table.importance.all():

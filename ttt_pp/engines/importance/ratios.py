@@ -55,7 +55,7 @@ class Ratios:
         expected = self._problem.design @ skills.T
         luck, doubt, log_sites = self._from_below(expected)
         log_ratio = self._from_above(expected, luck, doubt, rng)
-        for event in np.flatnonzero(self._problem.has_groups):
+        for event in np.flatnonzero(self._problem.has_groups).tolist():
             log_ratio[event] = self._of_partial_order(event, skills, rng) - log_sites[event]
         return log_ratio, log_sites
 
