@@ -1,6 +1,8 @@
 """The table that ``ttt-pp predict`` prints."""
 
 import dataclasses
+import math
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -14,9 +16,14 @@ from ttt_pp.model.internal import inside
 from ttt_pp.posterior import Posterior
 from ttt_pp.tables.fixtures import Fixture
 
+_PODIUM = 3
+
 
 class Forecaster:
     """Forecasts fixtures of ``total`` points, each with up to so many score ``lines``.
+
+    A field gets the chance of each number of first places in ``tops``. By default that is 3, if
+    some field has more teams.
 
     Attributes
     ----------
@@ -24,8 +31,8 @@ class Forecaster:
         Its keys say, once each, what had to be left out.
     """
 
-    def __init__(self, fit: Posterior, total: int | None, lines: int) -> None:
-        self._fit, self._total, self._lines = fit, total, lines
+    def __init__(self, fit: Posterior, total: int | None, lines: int, tops: list[int]) -> None:
+        self._fit, self._total, self._lines, self._tops = fit, total, lines, tops
         self._scored = bool(inside(fit).record.table.scored.any())
         likelihood = fit.model.score_likelihood
         self._counts = self._scored and gives_counts(likelihood)
@@ -33,20 +40,27 @@ class Forecaster:
         self.notes: dict[str, None] = {}
 
     def table(self, games: list[Fixture]) -> pd.DataFrame:
-        """Return a row for each fixture if all have two teams, and else a row for each team."""
-        describe = self._pair if all(len(game.teams) == 2 for game in games) else self._field
+        """Return a row for each fixture if all have two teams and no tops, else for each team."""
+        largest = max(len(game.teams) for game in games)
+        tops = self._tops or ([_PODIUM] if largest > _PODIUM else [])
+        describe = partial(self._field, tops) if tops or largest > 2 else self._pair
         rows = []
         with progress("Predicting") as update:
             for number, game in enumerate(games):
                 update(f"{number:,} of {len(games):,}")
-                teams = [[dataclasses.replace(m, effect=None) for m in team] for team in game.teams]
                 place = {"row": game.row, "time": game.time}
-                rows += [place | row for row in describe(teams, game)]
+                rows += [place | row for row in describe(_teams(game), game)]
         return pd.DataFrame(rows)
 
-    def _field(self, teams: list[list[Member]], game: Fixture) -> list[dict[str, Any]]:
-        chances = self._fit.predict_win_probabilities(teams, time=game.time, noise=game.noise)
-        return [{"team": n, "wins": float(p)} for n, p in zip(game.names, chances, strict=True)]
+    def ranking(self, game: Fixture, ranks: list[float]) -> dict[str, float]:
+        """Return the probability of a rank for each team, and its logarithm."""
+        options: dict[str, Any] = {"time": game.time, "noise": game.noise, "log": True}
+        found = self._fit.predict_ranking(_teams(game), ranks, **options)
+        return {"probability": math.exp(found), "log_probability": found}
+
+    def _field(self, tops: list[int], teams: list[list[Member]], game: Fixture) -> list[Any]:
+        places = self._fit.predict_places(teams, top=tops, time=game.time, noise=game.noise)
+        return list(places.assign(team=game.names).to_dict("records"))
 
     def _pair(self, teams: list[list[Member]], game: Fixture) -> list[dict[str, Any]]:
         outcome = self._fit.predict_outcome(teams, time=game.time, noise=game.noise)
@@ -72,6 +86,10 @@ class Forecaster:
             if isinstance(likelihood, Skellam):
                 self.notes["Skellam knows only margins, so a loser's score is listed as 0."] = None
         return row
+
+
+def _teams(game: Fixture) -> list[list[Member]]:
+    return [[dataclasses.replace(m, effect=None) for m in team] for team in game.teams]
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ttt_pp.likelihoods.fields.outcomes import MAX_PREDICTED_TEAMS, OutcomeDistribution
 from ttt_pp.model.arguments import generator_of
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.drift import Drift
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.events import Outcome, as_list, as_member, as_ordered
+from ttt_pp.model.events import Outcome, as_list, as_member, as_ordered, as_teams
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.likelihood import RankLikelihood, ScoreLikelihood
 from ttt_pp.model.methods import Method
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
     from ttt_pp.likelihoods.fields.performances import Performances
+    from ttt_pp.likelihoods.fields.places import Places
 
 
 class Posterior(SkillQueries):
@@ -154,33 +157,79 @@ class Posterior(SkillQueries):
 
         return [[team] if is_key(team) else team for team in as_ordered(teams, "teams")]
 
-    def _performances(self, teams: Iterable[Any], time: When, noise: float = 1.0) -> Performances:
+    def _performances(
+        self, teams: Iterable[Any], time: When, noise: float = 1.0, **limit: int
+    ) -> Performances:
         from ttt_pp.posterior.prediction.lineup import performances_of
 
         lineup, position = self._lineup(teams), self._position(time)
         return performances_of(
-            self._inside.beliefs, lineup, position, POSITIVE.check("noise", noise)
+            self._inside.beliefs, lineup, position, POSITIVE.check("noise", noise), **limit
         )
+
+    def _places(
+        self, teams: Iterable[Any], time: When, noise: float, tops: Sequence[int] = ()
+    ) -> Places:
+        from ttt_pp.likelihoods.fields.places import Places
+        from ttt_pp.posterior.prediction.lineup import MAX_PLACED_TEAMS
+
+        return Places(self._performances(teams, time, noise, most=MAX_PLACED_TEAMS), tops)
 
     def predict_outcome(
         self, teams: Iterable[Any], *, time: When = None, noise: float = 1.0
     ) -> OutcomeDistribution:
         """Return the probability of every finishing order, ties included.
 
-        It takes `MAX_PREDICTED_TEAMS` teams at most.
+        It takes `MAX_PREDICTED_TEAMS` teams at most. An exact field has no ties.
         """
         from ttt_pp.likelihoods.fields.orders import outcome_distribution
 
-        remedy = "Use predict_win_probabilities() or predict_ranking(), which take any number."
+        remedy = (
+            "Use predict_places(), predict_win_probabilities() or predict_ranking(), which take "
+            "any number."
+        )
         return outcome_distribution(self._performances(_few(teams, remedy), time, noise))
 
     def predict_win_probabilities(
         self, teams: Iterable[Any], *, time: When = None, noise: float = 1.0
     ) -> list[float]:
         """Return each team's probability of being first alone. Ties for first take the rest."""
-        from ttt_pp.likelihoods.fields.orders import win_probabilities
+        return list(self._places(teams, time, noise).wins().tolist())
 
-        return list(win_probabilities(self._performances(teams, time, noise)).tolist())
+    def predict_places(
+        self,
+        teams: Iterable[Any],
+        *,
+        top: int | Iterable[int] = 3,
+        time: When = None,
+        noise: float = 1.0,
+    ) -> pd.DataFrame:
+        """Return each team's chance to win, its chance of a top place, and its expected rank.
+
+        Parameters
+        ----------
+        teams, time, noise
+            As in every prediction.
+        top : int, or several
+            For each ``k``, the column ``top_k`` has the chance of one of the first ``k`` places.
+
+        Returns
+        -------
+        DataFrame
+            A row for each team, as listed. Columns team (its key, or a tuple of its keys), wins
+            (as in `predict_win_probabilities`), ``top_k``, and expected_rank, where 1 is first.
+            The last two follow the order of the performances, which has no ties.
+        """
+        import pandas as pd
+
+        from ttt_pp.posterior.labels import team_index
+
+        tops = [check_count("top", k) for k in (top if np.iterable(top) else [top])]
+        lineup = as_teams(self._lineup(teams))
+        places = self._places(lineup, time, noise, tops)
+        columns = {"team": team_index(lineup), "wins": places.wins()}
+        columns |= {f"top_{k}": places.top(k) for k in tops}
+        return pd.DataFrame(columns | {"expected_rank": places.expected_ranks()})
 
     def predict_ranking(
         self,
@@ -189,14 +238,20 @@ class Posterior(SkillQueries):
         *,
         time: When = None,
         noise: float = 1.0,
+        log: bool = False,
     ) -> float:
         """Return the probability of one finishing order: a rank for each team, lower is better.
 
-        One tie may be among `MAX_PREDICTED_TEAMS` teams at most.
+        In an exact field, teams of equal rank may finish in any order among themselves. Otherwise
+        they tie, and one tie may be among `MAX_PREDICTED_TEAMS` teams at most. With ``log`` it is
+        the natural logarithm, as most orders of 200 teams are too rare for a float.
         """
-        from ttt_pp.likelihoods.fields.orders import ranking_probability
+        from ttt_pp.likelihoods.fields.orders import ranking_log_probability, ranking_probability
+        from ttt_pp.posterior.prediction.lineup import MAX_CHAINED_TEAMS
 
-        return ranking_probability(self._performances(teams, time, noise), ranks)
+        limit = {"most": MAX_CHAINED_TEAMS} if self.model.fields == "chained" else {}
+        ask = ranking_log_probability if log else ranking_probability
+        return ask(self._performances(teams, time, noise, **limit), ranks)
 
     def predict_margin(
         self,

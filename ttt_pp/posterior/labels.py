@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.clock import Clock
 from ttt_pp.model.errors import UnknownKey
+from ttt_pp.model.events import Member
 from ttt_pp.model.table import EventTable
 
 if TYPE_CHECKING:
@@ -57,6 +58,11 @@ def key_index(keys: Sequence[Hashable]) -> pd.Index:
 
     plain = set(map(type, keys)) in ({str}, {int})
     return pd.Index(keys) if plain else pd.Index(key_array(keys), dtype=object)
+
+
+def team_index(teams: Sequence[Sequence[Member]]) -> pd.Index:
+    """Return each team as the tuple of its keys, or as its key if it has one member."""
+    return key_index([tuple(m.key for m in t) if len(t) > 1 else t[0].key for t in teams])
 
 
 def time_index(clock: Clock, positions: Floats) -> pd.Index:

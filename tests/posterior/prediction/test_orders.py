@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.sparse import eye_array
 
 import ttt_pp as ttt
-from ttt_pp.likelihoods.fields import orders
+from ttt_pp.likelihoods.fields.performances import Performances
 from ttt_pp.model.internal import inside
 
 TEAMS = [
@@ -142,7 +142,7 @@ def test_the_three_predictions_agree_at_any_scales(priors, p_draw):
 def test_correlated_teams_are_within_their_stated_bound(league, monkeypatch, count):
     fit, teams = league.converge(), APART[:count]
     exact, wins = fit.predict_outcome(teams), fit.predict_win_probabilities(teams)
-    monkeypatch.setattr(orders, "_grid", lambda performances, tails=False: None)
+    monkeypatch.setattr(Performances, "independent_variance", lambda self: None)
     found = fit.predict_outcome(teams)
     assert found.total() == pytest.approx(1, abs=1e-3)
     assert dict(found) == pytest.approx(dict(exact), abs=1e-3)
@@ -154,7 +154,7 @@ def test_correlated_teams_are_within_their_stated_bound(league, monkeypatch, cou
 @pytest.mark.parametrize("on_grid, error", [(True, 1e-6), (False, 0.02)])
 def test_large_fields_and_far_tails_keep_their_relative_accuracy(monkeypatch, on_grid, error):
     if not on_grid:
-        monkeypatch.setattr(orders, "_grid", lambda performances, tails=False: None)
+        monkeypatch.setattr(Performances, "independent_variance", lambda self: None)
     for count in (20, 100):
         fit, teams = from_priors([(0, 1, 1)] * count)
         assert fit.predict_ranking(teams, range(count)) * math.factorial(count) == pytest.approx(

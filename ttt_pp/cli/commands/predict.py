@@ -1,8 +1,7 @@
-"""``ttt-pp predict``: the chances in one match-up, or in a file of fixtures."""
+"""``ttt-pp predict``: the chances in one match-up or field, or in a file of fixtures."""
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections.abc import Hashable
 from pathlib import Path
@@ -13,7 +12,7 @@ import typer
 from ttt_pp.cli import fitting
 from ttt_pp.cli.options import Reading, with_history_options
 from ttt_pp.cli.output import note, print_json, print_table
-from ttt_pp.model.errors import InvalidParameter, UnknownKey
+from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.internal import inside
 
 if TYPE_CHECKING:
@@ -26,6 +25,9 @@ if TYPE_CHECKING:
 _RESULTS_ONLY = (
     *("since", "until", "where", "top_competitors", "format", "sheet", "result_column"),
     *("first_score_column", "second_score_column", "rank_column", "score_column", "draw_column"),
+)
+_NAME_TEAMS = (
+    "Name two or more teams after the file, or give --entrants, --active-since or --fixtures."
 )
 
 
@@ -40,6 +42,20 @@ def predict(
     file: Annotated[Path, typer.Argument(help="A saved fit, or results to fit first.")],
     teams: Annotated[
         list[str] | None, typer.Argument(help="Two or more teams. Join members with '+'.")
+    ] = None,
+    entrants: Annotated[
+        Path | None, typer.Option(help="A text file of further teams, one on each line.")
+    ] = None,
+    active_since: Annotated[
+        str | None, typer.Option(help="Also enter everyone who has played since then.")
+    ] = None,
+    top: Annotated[
+        list[int] | None,
+        typer.Option(min=1, help="Give the chance of the first N places. Repeatable. Default: 3."),
+    ] = None,
+    ranks: Annotated[
+        str | None,
+        typer.Option(help="Give the chance of these ranks, as 1,2,2. Any further teams are last."),
     ] = None,
     fixtures: Annotated[
         Path | None, typer.Option(help="A file of line-ups. Default: FILE's unplayed rows.")
@@ -75,7 +91,8 @@ def predict(
     draws: fitting.DrawsFlag = None,
     seed: fitting.SeedFlag = 0,
 ) -> None:
-    """Forecast a match-up, or each fixture in a file."""
+    """Forecast a match-up, a field, or each fixture in a file."""
+    from ttt_pp.cli import entrants as field
     from ttt_pp.cli.forecasts import Forecaster, as_text
     from ttt_pp.cli.scoring import check_total
     from ttt_pp.tables.export import check_destination, write_table
@@ -85,9 +102,14 @@ def predict(
     own_noise = _split_noise(noise or [], reading)
     is_saved = fitting.is_saved_fit(file)
     is_stream = str(file) == "-" or (file.exists() and not file.is_file())
-    _check_request(teams, fixtures, is_saved or is_stream, bool(neutral or given))
+    names = [*(teams or ()), *(field.lines_of(entrants) if entrants else ())]
+    is_match = bool(names) or active_since is not None
+    if len(names) == 1 and active_since is None:
+        raise InvalidParameter(_NAME_TEAMS)
+    conditions = bool(neutral or given or ranks is not None)
+    _check_request(is_match, fixtures, is_saved or is_stream, conditions)
     if out:
-        fitting.check_outputs([file, fixtures], [out])
+        fitting.check_outputs([file, fixtures, entrants], [out])
         check_destination(out)
     history, saved = fitting.reopen(file, reading) if is_saved else (reading.history(file), None)
     record = inside(history).record
@@ -95,10 +117,12 @@ def predict(
     if is_saved:
         fitting.warn_of_idle(history, reading)
     time = None if at is None else time_of(at, record.table.clock)
-    if teams:
+    if is_match:
         if is_saved:
             fitting.refuse_unused(reading, "with a saved fit and one match-up")
-        players = [_players(history, team, newcomers) for team in teams]
+        players = field.named(history, names, newcomers)
+        if active_since is not None:
+            players = field.with_active(history, players, active_since, time)
         games = [match_up(record, players, time=time, neutral=neutral, conditions=given or [])]
     else:
         if own_noise is not None:
@@ -107,20 +131,32 @@ def predict(
         games = [dataclasses.replace(g, time=time) if g.time is None else g for g in games]
     if own_noise is not None:
         games = [dataclasses.replace(game, noise=own_noise) for game in games]
+    wanted = None if ranks is None else field.ranks_of(ranks, len(games[0].teams))
     unseen = strangers(record, games, newcomers=newcomers)
     engine = fitting.Fitting(method=method, threads=threads, draws=draws, seed=seed)
     fit = _knowing(engine.run(history, reading, saved), unseen)
     _tell(games, unseen, history, reading)
-    forecaster = Forecaster(fit, total, lines)
+    forecaster = Forecaster(fit, total, lines, top or [])
+    ranking = {"ranking": forecaster.ranking(games[0], wanted)} if wanted else {}
     frame = forecaster.table(games)
     reading.tell(list(forecaster.notes), [])
     if out:
         write_table(as_text(frame), out)
         note(f"Wrote {out}.")
     if as_json:
-        print_json({"version": 1, "method": fit.method, "forecasts": frame, "notes": reading.notes})
-    elif not out:
-        print_table(as_text(frame).dropna(axis="columns", how="all"))
+        document = {"version": 1, "method": fit.method, "forecasts": frame}
+        print_json(document | ranking | {"notes": reading.notes})
+        return
+    if not out:
+        # The larger the field, the smaller its chances.
+        digits = max(3, len(str(max(len(game.teams) for game in games))) + 1)
+        print_table(as_text(frame).dropna(axis="columns", how="all"), digits=digits)
+    for found in ranking.values():
+        print(
+            "The ranks have probability {probability:.3g} (log {log_probability:z.2f}).".format_map(
+                found
+            )
+        )
 
 
 def _split_noise(texts: list[str], reading: Reading) -> float | None:
@@ -136,31 +172,16 @@ def _split_noise(texts: list[str], reading: Reading) -> float | None:
     return None if number is None else POSITIVE.check("--noise", number)
 
 
-def _check_request(
-    teams: list[str] | None, fixtures: Path | None, no_rows: bool, conditions: bool
-) -> None:
-    if teams and fixtures:
+def _check_request(is_match: bool, fixtures: Path | None, no_rows: bool, conditions: bool) -> None:
+    if is_match and fixtures:
         raise InvalidParameter("Name teams, or give --fixtures, but not both.")
-    if len(teams or ()) == 1 or (no_rows and not teams and not fixtures):
-        raise InvalidParameter("Name two or more teams after the file, or give --fixtures.")
-    if conditions and not teams:
+    if no_rows and not is_match and not fixtures:
+        raise InvalidParameter(_NAME_TEAMS)
+    if conditions and not is_match:
         raise InvalidParameter(
-            "--neutral and --given describe one match-up. In a file, give them as columns."
+            "--neutral, --given and --ranks describe one match-up, so name its teams. In a file of "
+            "fixtures, give the first two as columns."
         )
-
-
-def _players(history: History, team: str, newcomers: bool) -> list[Hashable]:
-    with contextlib.suppress(UnknownKey):
-        return [fitting.key_named(history, team)]
-    keys: list[Hashable] = []
-    for name in team.split("+"):
-        try:
-            keys.append(fitting.key_named(history, name))
-        except UnknownKey as error:
-            if not (newcomers and name.strip()):
-                raise UnknownKey(f"{error} For a newcomer, pass --newcomers.") from None
-            keys.append(name.strip())
-    return keys
 
 
 def _read(

@@ -11,12 +11,11 @@ import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
-from ttt_pp.gaussian.mixture import pick, resample
-from ttt_pp.gaussian.roots import square_root
+from ttt_pp.gaussian.mixture import resample
 from ttt_pp.likelihoods.fields import grid as quadrature
-from ttt_pp.likelihoods.fields.boxes import boxes_of, integrate_all, quasi_uniform
+from ttt_pp.likelihoods.fields.boxes import boxes_of, integrate_all
+from ttt_pp.likelihoods.fields.order_sampling import partial_order_log_probability
 from ttt_pp.likelihoods.fields.outcomes import (
     MAX_PREDICTED_TEAMS,
     OutcomeDistribution,
@@ -27,6 +26,7 @@ from ttt_pp.likelihoods.fields.outcomes import (
     outcomes_of,
 )
 from ttt_pp.likelihoods.fields.performances import Performances
+from ttt_pp.likelihoods.fields.simulated import simulate
 from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import Outcome
@@ -34,6 +34,10 @@ from ttt_pp.model.events import Outcome
 POINTS = 2**19
 """About how many quasi-random points all outcomes of correlated teams share."""
 
+# The most teams of an exact field whose strict order is integrated one team after another.
+_NESTED_TEAMS = 100
+# Below this, terms of the integrals have underflowed.
+_SMALLEST = 1e-280
 _PAIR_RANKS = np.array([[0, 1], [1, 0], [0, 0]], np.int32)
 
 
@@ -45,7 +49,7 @@ def outcome_distribution(performances: Performances) -> OutcomeDistribution:
         return OutcomeDistribution(_PAIR_RANKS[:count], chances[:count])
     order, tied = all_paths(performances.margin_share.max(axis=0))
     ranks, outcome = outcomes_of(order, tied)
-    if grid := _grid(performances):
+    if grid := grid_of(performances):
         paths = quadrature.path_probabilities(grid, order, tied)
     elif len(performances.total.weight) == 1:
         boxes = boxes_of(performances, np.zeros(len(order), np.int32), order, tied)
@@ -55,19 +59,30 @@ def outcome_distribution(performances: Performances) -> OutcomeDistribution:
     return OutcomeDistribution(ranks, np.bincount(outcome, paths).clip(0, 1))
 
 
-def win_probabilities(performances: Performances) -> Floats:
-    """Return each team's probability of finishing first alone, shape ``(teams,)``."""
-    if performances.teams == 2:
-        return performances.pair_chances()[:2]
-    if grid := _grid(performances):
-        return quadrature.win_probabilities(grid).clip(0, 1)
-    wins = _conditional_wins(performances)
-    return wins if performances.allows_ties else wins / wins.sum()
-
-
 def ranking_probability(performances: Performances, ranks: Iterable[float] | Outcome) -> float:
-    """Return the probability of one outcome."""
+    """Return the probability of one outcome, or in an exact field of one partial order."""
     dense = dense_ranks(ranks, performances.teams)
+    if _needs_cuts(performances, dense):
+        return math.exp(partial_order_log_probability(performances, dense))
+    return _outcome_probability(performances, dense)
+
+
+def ranking_log_probability(performances: Performances, ranks: Iterable[float] | Outcome) -> float:
+    """Return the log of `ranking_probability`. Only with a draw margin can it underflow."""
+    dense = dense_ranks(ranks, performances.teams)
+    if not _needs_cuts(performances, dense):
+        found = _outcome_probability(performances, dense)
+        is_strict = len(dense) > 2 and len(set(dense)) == len(dense)
+        if found > _SMALLEST or performances.allows_ties or not is_strict:
+            return math.log(found) if found else -math.inf
+    return partial_order_log_probability(performances, dense)
+
+
+def _needs_cuts(performances: Performances, ranks: Ranks) -> bool:
+    return performances.exact and (len(ranks) > _NESTED_TEAMS or len(set(ranks)) < len(ranks))
+
+
+def _outcome_probability(performances: Performances, dense: Ranks) -> float:
     if performances.teams == 2:
         return float(performances.pair_chances()[_PAIR_RANKS.tolist().index(list(dense))])
     groups = _groups(dense)
@@ -76,14 +91,16 @@ def ranking_probability(performances: Performances, ranks: Iterable[float] | Out
     if (largest := max(map(len, groups))) > MAX_PREDICTED_TEAMS:
         raise InvalidParameter(
             f"The ranks tie {largest} teams, but a tie may be among {MAX_PREDICTED_TEAMS} at most. "
-            "For the chance of winning outright, use predict_win_probabilities()."
+            "For the chance of winning outright, use predict_win_probabilities(). To leave teams "
+            "of equal rank unordered, fit with --fields exact (fields='exact')."
         )
-    if grid := _grid(performances, tails=True):
+    if grid := grid_of(performances, tails=True):
         return min(quadrature.ranking_probability(grid, groups), 1.0)
     return min(_correlated_ranking(performances, groups), 1.0)
 
 
-def _grid(performances: Performances, *, tails: bool = False) -> quadrature.Grid | None:
+def grid_of(performances: Performances, *, tails: bool = False) -> quadrature.Grid | None:
+    """Return the grid for nested integration, if the teams are as good as independent."""
     variance = performances.independent_variance()
     if variance is None:
         return None
@@ -123,19 +140,9 @@ def _correlated_ranking(performances: Performances, groups: Sequence[Sequence[in
     return float(share[rows] @ np.exp(integrate_all(boxes, min(2**15, 2**21 // teams), 4)[0]))
 
 
-def _simulate(performances: Performances, count: int) -> tuple[Indices, Floats]:
-    """Return quasi-random components, and performances less their means, ``(count, teams)``."""
-    total = performances.total
-    uniform = quasi_uniform(count, performances.teams + 1)
-    component, normal = pick(total.weight, uniform[:, 0]), ndtri(uniform[:, 1:])
-    if total.covariance is None:
-        return component, normal * np.sqrt(total.variance[component])
-    return component, normal @ square_root(total.summary()[1]).T[::-1]
-
-
 def _counted(performances: Performances, ranks: Indices) -> Floats:
     """Return how often each of the outcomes ``ranks`` follows from a sampler's draws."""
-    component, deviation = _simulate(performances, POINTS // 2)
+    ((component, deviation),) = simulate(performances.total, POINTS // 2)
     values = performances.total.mean[component] + deviation
     order = np.argsort(-values, axis=1).astype(np.int32)
     margin_share = performances.margin_share[component[:, None], order]
@@ -143,20 +150,3 @@ def _counted(performances: Performances, ranks: Indices) -> Floats:
     seen, outcome = outcomes_of(order, gaps < np.sqrt(margin_share[:, :-1] + margin_share[:, 1:]))
     shares = dict(zip(map(tuple, seen.tolist()), np.bincount(outcome) / len(outcome), strict=True))
     return np.array([shares.get(tuple(row), 0.0) for row in ranks.tolist()])
-
-
-def _conditional_wins(performances: Performances) -> Floats:
-    """Average, over the other teams' performances, each team's exact chance of beating them."""
-    total, teams = performances.total, performances.teams
-    component, deviation = _simulate(performances, 2 ** min(17, int(math.log2(2**22 / teams))))
-    centre, sigma = total.mean[component], np.sqrt(total.variance[component])
-    values = centre + deviation
-    if total.covariance is not None:
-        precision = np.linalg.inv(total.summary()[1])
-        centre = values - deviation @ precision / precision.diagonal()
-        sigma = precision.diagonal() ** -0.5
-    second, first = np.argpartition(values, (-2, -1), axis=1)[:, -2:].T
-    rival = np.where(np.arange(teams) == first[:, None], second[:, None], first[:, None])
-    margin_share = performances.margin_share[component]
-    margin = np.sqrt(margin_share + np.take_along_axis(margin_share, rival, axis=1))
-    return ndtr((centre - np.take_along_axis(values, rival, axis=1) - margin) / sigma).mean(axis=0)

@@ -27,6 +27,8 @@ class Performances(NamedTuple):
     likelihood : RankLikelihood
     count_chances : callable, optional
         Where the scores decide who wins, `ScoreLikelihood.log_chances` of a gap's moments.
+    exact : bool
+        Whether it is an exact field, which has no margin, and where equal ranks are unordered.
     """
 
     total: Mixture
@@ -34,6 +36,7 @@ class Performances(NamedTuple):
     margin_share: Floats
     likelihood: RankLikelihood
     count_chances: Callable[[Floats, Floats], Floats | None] | None = None
+    exact: bool = False
 
     @property
     def teams(self) -> int:
@@ -72,7 +75,7 @@ class Performances(NamedTuple):
         own = weight @ self.total.variance
         total = Mixture(np.ones(1), mean[None], own[None], covariance - np.diag(own))
         noise, share = (weight @ self.noise)[None], (weight @ self.margin_share)[None]
-        return Performances(total, noise, share, self.likelihood.averaged(weight))
+        return Performances(total, noise, share, self.likelihood.averaged(weight), exact=self.exact)
 
     def independent_variance(self) -> Floats | None:
         """Return variances of independent teams that have the same gaps, if there are any.

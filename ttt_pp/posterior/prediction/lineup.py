@@ -7,11 +7,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import ndtri
 
 from ttt_pp.engines.beliefs.base import Beliefs
 from ttt_pp.engines.beliefs.points import Points
-from ttt_pp.gaussian.mixture import Mixture
+from ttt_pp.gaussian.mixture import Mixture, resample
 from ttt_pp.likelihoods.fields.performances import Performances
+from ttt_pp.likelihoods.fields.simulated import games_for, latin_hypercube
 from ttt_pp.model.arrays import Floats, Indices, owners_of, starts_of
 from ttt_pp.model.errors import ConflictingCompetitorConfig, InvalidParameter, NonFiniteResult
 from ttt_pp.model.events import SETTINGS, Member, as_teams
@@ -20,8 +23,14 @@ from ttt_pp.model.problem import Problem
 from ttt_pp.model.settings import Settings, collect_changes
 from ttt_pp.posterior.labels import unknown_key
 
-MAX_CORRELATED_TEAMS = 1_000
+MAX_CORRELATED_TEAMS = 2_000
 """The most teams in a prediction whose teams are correlated, or known through draws."""
+
+MAX_PLACED_TEAMS = 20_000
+"""The same for a prediction of places, which needs only draws of the teams and no covariance."""
+
+MAX_CHAINED_TEAMS = 1_000
+"""The same for one order of a chained field."""
 
 # A performance that is certain gets this share of the widest one's variance, to stay a density.
 _LEAST_VARIANCE = 1e-14
@@ -67,9 +76,16 @@ def _check_settings(problem: Problem, member: Member, number: int) -> None:
 
 
 def performances_of(
-    beliefs: Beliefs, teams: Any, time: float, stretch: float = 1.0
+    beliefs: Beliefs,
+    teams: Any,
+    time: float,
+    stretch: float = 1.0,
+    most: int = MAX_CORRELATED_TEAMS,
 ) -> Performances:
-    """Return the performances of a line-up at a position on the clock, with an event's noise."""
+    """Return the performances of a line-up at a position on the clock, with an event's noise.
+
+    More than ``most`` correlated teams are refused.
+    """
     lineup = as_teams(teams)
     seats = [member for team in lineup for member in team]
     starts = starts_of([len(team) for team in lineup])
@@ -85,12 +101,22 @@ def performances_of(
     shared = np.bincount(place) > 1
     if shared.any():
         _check_seats(members, place, owners_of(starts), effect)
-    if len(lineup) > MAX_CORRELATED_TEAMS and (shared.any() or beliefs.correlated):
+    correlated = shared.any() or beliefs.correlated
+    if correlated and len(lineup) > most:
         raise InvalidParameter(
-            f"The number of teams is {len(lineup):,}, but may be {MAX_CORRELATED_TEAMS:,} at most "
+            f"The number of teams is {len(lineup):,}, but may be {most:,} at most "
             "where they are correlated. Predict from a factorized fit, with no shared effect."
         )
-    weight, skills = np.array([member.weight for member in seats], float), beliefs.jointly(points)
+    exact = len(lineup) > 2 and beliefs.problem.record.model.fields == "exact"
+    weight, factor = (
+        np.array([m.weight for m in seats], float),
+        margin_factors(beliefs) * (not exact),
+    )
+    if correlated and len(lineup) > MAX_CORRELATED_TEAMS:
+        skills, component = _drawn(beliefs, points, shared, games_for(len(lineup)))
+        beta, factor = beta[component], factor[component]
+    else:
+        skills = beliefs.jointly(points)
 
     def by_team(of_seat: Floats) -> Floats:
         return np.add.reduceat(of_seat, starts[:-1], axis=1)
@@ -100,8 +126,7 @@ def performances_of(
         mean = by_team(skills.mean[:, place] * weight)
         variance, covariance = skills.variance, None
         if skills.covariance is not None or (shared.any() and variance[:, shared].any()):
-            loads = np.zeros((len(lineup), len(members)))
-            loads[owners_of(starts), place] = weight
+            loads = csr_array((weight, (owners_of(starts), place)))
             mean, variance, covariance = _couple(skills, loads, shared, mean)
         variance = noise + by_team(variance[:, place] * weight**2)
     if not all(
@@ -111,14 +136,35 @@ def performances_of(
     widest = variance.max() + (0.0 if covariance is None else covariance.max())
     added = (_LEAST_VARIANCE * (widest or 1.0) - variance).clip(0)
     variance, noise = variance + added, noise + added
-    margin_share = margin_factors(beliefs) ** 2 * by_team(beta[:, place] ** 2)
+    margin_share = factor**2 * by_team(beta[:, place] ** 2)
     counts = None
     if len(beliefs.problem.table) and not beliefs.problem.table.ranked.any():
         counts = partial(
             beliefs.likelihood("score").log_chances, beliefs.parameter("score_scale")[:, 0]
         )
     total = Mixture(skills.weight, mean, variance, covariance)
-    return Performances(total, noise, margin_share, likelihood, counts)
+    return Performances(total, noise, margin_share, likelihood, counts, exact)
+
+
+def _drawn(beliefs: Beliefs, points: Points, shared: Any, count: int) -> tuple[Mixture, Indices]:
+    """Return skills as ``count`` draws at most of all that is correlated, and their components."""
+    component = resample(beliefs.weight, count)
+    even = np.full(count, 1 / count)
+    if len(beliefs.weight) > 1:
+        skills = beliefs.jointly(points)
+        if len(skills.weight) <= count:
+            return skills, np.arange(len(skills.weight), dtype=np.int32)
+        return Mixture(even, skills.mean[component], skills.variance[component]), component
+    if beliefs.correlated:
+        rng = np.random.default_rng(0)
+        draws = np.vstack(list(beliefs.draws(points, count // 2, rng, correlated=True)))
+        # Each draw has its mirror image, which makes their mean exact.
+        mean = np.vstack([draws, 2 * beliefs.marginals(points)[0] - draws])
+        return Mixture(even, mean, np.zeros(mean.shape)), component
+    mean, variance = beliefs.marginals(points)
+    mean = np.tile(mean, (count, 1))
+    mean[:, shared] += np.sqrt(variance[shared]) * ndtri(latin_hypercube(count, shared.sum()))
+    return Mixture(even, mean, np.broadcast_to(variance * ~shared, mean.shape)), component
 
 
 def margin_factors(beliefs: Beliefs) -> Floats:
@@ -127,7 +173,7 @@ def margin_factors(beliefs: Beliefs) -> Floats:
 
 
 def _couple(
-    skills: Mixture, loads: Floats, shared: Any, mean: Floats
+    skills: Mixture, sparse: csr_array, shared: Any, mean: Floats
 ) -> tuple[Floats, Floats, Floats | None]:
     """Return the teams' means, the variance left in each member, and the teams' covariance."""
     variance = np.where(shared, 0.0, skills.variance)
@@ -135,10 +181,11 @@ def _couple(
         # A draw has no covariance, so each gets its own value of what the teams share.
         shocks = np.random.default_rng(0).standard_normal((len(mean), shared.sum()))
         return (
-            mean + (shocks * np.sqrt(skills.variance[:, shared])) @ loads.T[shared],
+            mean + (shocks * np.sqrt(skills.variance[:, shared])) @ sparse[:, shared].T,
             variance,
             None,
         )
+    loads = sparse.toarray()
     covariance = (loads * np.where(shared, skills.variance[0], 0.0)) @ loads.T
     if skills.covariance is not None:
         covariance += loads @ skills.covariance @ loads.T

@@ -10,12 +10,12 @@ import numpy as np
 from ttt_pp.engines.beliefs.base import Beliefs
 from ttt_pp.engines.beliefs.points import Points
 from ttt_pp.likelihoods.fields.information import information_gain, quality
-from ttt_pp.likelihoods.fields.orders import win_probabilities
+from ttt_pp.likelihoods.fields.places import Places
 from ttt_pp.likelihoods.pairs import Lead
 from ttt_pp.model.arrays import Indices, owners_of, starts_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import Member, as_teams
-from ttt_pp.posterior.labels import key_index
+from ttt_pp.posterior.labels import team_index
 from ttt_pp.posterior.prediction.lineup import (
     distinct,
     effects_and_betas,
@@ -119,14 +119,13 @@ def ranked(beliefs: Beliefs, lineups: Sequence[Any], time: float, top: int) -> p
     performances = [performances_of(beliefs, lineup, time) for lineup in lineups]
     gain = np.array([information_gain(each) for each in performances])
     best = np.argsort(-gain, kind="stable")[:top].tolist()
-    sides = [[tuple(m.key for m in lineups[row][side]) for row in best] for side in (0, 1)]
-    first, second = (key_index([t if len(t) > 1 else t[0] for t in side]) for side in sides)
+    first, second = (team_index([lineups[row][side] for row in best]) for side in (0, 1))
     return pd.DataFrame(
         {
             "first": first,
             "second": second,
             "gain": gain[best],
             "quality": [quality(performances[row]) for row in best],
-            "p_first": [win_probabilities(performances[row])[0] for row in best],
+            "p_first": [Places(performances[row]).wins()[0] for row in best],
         }
     )

@@ -1,0 +1,2 @@
+def partial_order_log_probability(p, r):
+    raise NotImplementedError
