@@ -34,7 +34,7 @@ from ttt_pp.model.events import Outcome
 POINTS = 2**19
 """About how many quasi-random points all outcomes of correlated teams share."""
 
-# The most teams of an exact field whose strict order is integrated one team after another.
+# The most teams of an exact field whose strict order, on an EP fit, is integrated one team after another.
 _NESTED_TEAMS = 100
 # Below this, terms of the integrals have underflowed.
 _SMALLEST = 1e-280
@@ -79,7 +79,10 @@ def ranking_log_probability(performances: Performances, ranks: Iterable[float] |
 
 
 def _needs_cuts(performances: Performances, ranks: Ranks) -> bool:
-    return performances.exact and (len(ranks) > _NESTED_TEAMS or len(set(ranks)) < len(ranks))
+    is_plain = (
+        len(set(ranks)) == len(ranks) <= _NESTED_TEAMS and len(performances.total.weight) == 1
+    )
+    return performances.exact and not is_plain
 
 
 def _outcome_probability(performances: Performances, dense: Ranks) -> float:
