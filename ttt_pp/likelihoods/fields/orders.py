@@ -34,7 +34,7 @@ from ttt_pp.model.events import Outcome
 POINTS = 2**19
 """About how many quasi-random points all outcomes of correlated teams share."""
 
-# The most teams of an exact field whose strict order, on an EP fit, is integrated one team after another.
+# On an EP fit, a strict order of so many teams is integrated one team after another.
 _NESTED_TEAMS = 100
 # Below this, terms of the integrals have underflowed.
 _SMALLEST = 1e-280
