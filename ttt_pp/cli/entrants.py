@@ -42,7 +42,7 @@ def named(history: History, names: list[str], newcomers: bool) -> Teams:
 
     def find(name: str) -> list[Hashable]:
         name = text_of(name.strip())
-        keys = [name] if name in history else alike.get(name.casefold(), [])
+        keys: list[Hashable] = [name] if name in history else alike.get(name.casefold(), [])
         return keys if len(keys) == 1 else []
 
     def member(name: str) -> Hashable:
