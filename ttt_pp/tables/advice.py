@@ -12,6 +12,7 @@ from ttt_pp.model.record import Record
 from ttt_pp.model.words import counted, quoted
 
 _PLACEHOLDERS = ("bye", "(bye)", "draw", "tie", "tbd", "tba", "walkover", "w/o", "n/a", "-", "?")
+_IGNORED = re.compile(r"[\s\u200b\u0300-\u036f]|\.(?!\d)")
 
 
 def advice(record: Record) -> list[str]:
@@ -37,14 +38,18 @@ def _pools(record: Record) -> str | None:
 
 
 def _near_names(record: Record) -> str | None:
-    spellings = defaultdict(list)
-    for key, effect in zip(record.table.keys, record.settings.effect.tolist(), strict=True):
-        if isinstance(key, str) and not (effect and " @ " in key):
-            plain = unicodedata.normalize("NFKD", key).casefold().replace("’", "'")
-            spellings[re.sub(r"[\s\u200b\u0300-\u036f]|\.(?!\d)", "", plain)].append(key)
-    groups = [" and ".join(map(repr, keys)) for keys in spellings.values() if len(keys) > 1]
-    if not groups:
+    keys = zip(record.table.keys, record.settings.effect.tolist(), strict=True)
+    names = [key for key, effect in keys if isinstance(key, str) and not (effect and " @ " in key)]
+    plain = [
+        _IGNORED.sub("", unicodedata.normalize("NFKD", name).casefold().replace("’", "'"))
+        for name in names
+    ]
+    if len(set(plain)) == len(plain):
         return None
+    spellings = defaultdict(list)
+    for name, spelling in zip(names, plain, strict=True):
+        spellings[spelling].append(name)
+    groups = [" and ".join(map(repr, keys)) for keys in spellings.values() if len(keys) > 1]
     more = f", and {len(groups) - 3:,} more" if len(groups) > 3 else ""
     return (
         f"Names that differ only in case, spacing, accents, dots or apostrophe are rated apart: "

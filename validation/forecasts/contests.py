@@ -1,6 +1,6 @@
-"""Rate Codeforces and Formula 1 beside Elo-MMR, by its measure: the share of pairs rightly ordered.
+"""Rate Codeforces and Formula 1 beside Elo-MMR, by its measure: the share of pairs in order.
 
-Each model is tuned on the first tenth of the contests, one is chosen there, and the rest are scored.
+Models are tuned and chosen on the first tenth of the contests, and scored on the rest.
 """
 
 import hashlib
