@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from ttt_pp.engines.interface import EPSILON, MAX_ITER, Engine
-from ttt_pp.engines.registry import ENGINES, FILTER, engine_named
+from ttt_pp.engines.registry import AUTO, CORRECTED, ENGINES, FILTER, engine_for, engine_named
 from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.advice import MODEL_CHECKS, chained_fields
 from ttt_pp.model.arguments import check_type, generator_of
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 _DEFAULT_DRIFT = ConstantDrift()
 _ITERATING = [engine for engine in ENGINES.values() if engine.iterates]
+_Converging = Literal["factorized", "joint", "corrected", "auto"]
 _FIRST_WINS, _DRAW = Outcome.ranking([0, 1]), Outcome.ranking([0, 0])
 
 
@@ -197,7 +198,7 @@ class History(Facade[Ledger]):
 
     def fit(self, method: str = "factorized", **options: Any) -> Posterior:
         """Solve the model by any method, with its options from `converge` or `sample`."""
-        engine = engine_named(method)
+        engine, options = self._engine(method, options, ENGINES.values())
         fit = self._solve(engine, options)
         if engine.iterates and not (state := fit.convergence).converged:
             remedy = f"Raise {flag('max_iter')} or {flag('epsilon')}."
@@ -214,6 +215,21 @@ class History(Facade[Ledger]):
                 f"was {state.step:.3g}, and many such steps may be left. {remedy}"
             )
         return fit
+
+    def _engine(
+        self, method: str, options: dict[str, Any], among: Iterable[Engine]
+    ) -> tuple[Engine, dict[str, Any]]:
+        """Return a method's engine and the options given. Under "auto", some may find no use."""
+        options = {
+            name: value
+            for name, value in options.items()
+            if value is not None or name not in CORRECTED.options
+        }
+        if method != AUTO:
+            return engine_named(method, among), options
+        engine = engine_for(Problem(self._inside.record))
+        unknown = {name: value for name, value in options.items() if name not in CORRECTED.options}
+        return engine, engine.accepted(**options) | unknown
 
     def _solve(self, engine: Engine, options: dict[str, Any]) -> Posterior:
         start: Solution | None
@@ -233,18 +249,22 @@ class History(Facade[Ledger]):
     def converge(
         self,
         *,
-        method: Literal["factorized", "joint"] = "factorized",
+        method: _Converging = "factorized",
         epsilon: float = EPSILON,
         max_iter: int = MAX_ITER,
         threads: int | None = None,
         progress: Progress | None = None,
+        probes: int | None = None,
+        random_seed: int | np.random.Generator | None = None,
     ) -> Posterior:
         """Run expectation propagation to its fixed point.
 
         Parameters
         ----------
-        method : {"factorized", "joint"}
-            The classic EP, whose sigmas are too small, or EP that keeps all correlations.
+        method : {"factorized", "joint", "corrected", "auto"}
+            The classic EP, whose sigmas are too small; EP that keeps all correlations; the classic
+            EP with right sigmas and evidence, at any size; or joint EP where that is cheap, and
+            otherwise corrected EP.
         epsilon : float
             Stop once an iteration moves no mean or sigma by more, in skill units.
         max_iter : int
@@ -252,6 +272,11 @@ class History(Facade[Ledger]):
             By default, one for each core. It changes no bit of the result.
         progress : callable, optional
             Called with a `Convergence` after each iteration.
+        probes : int, optional
+            Corrected EP's random vectors, 16 or more. Four times as many halve its Monte Carlo
+            errors. By default 64, and more where the sigmas' errors are over 1%.
+        random_seed : int or Generator, optional
+            For those probes. The default is 0, so that a repeat gives the same bits.
 
         Raises
         ------
@@ -260,28 +285,26 @@ class History(Facade[Ledger]):
         NonFiniteResult
             If the arithmetic overflows.
         """
-        engine_named(method, _ITERATING)
-        return self.fit(
-            method, epsilon=epsilon, max_iter=max_iter, threads=threads, progress=progress
-        )
+        options: dict[str, Any] = {"epsilon": epsilon, "max_iter": max_iter, "threads": threads}
+        options |= {"progress": progress, "probes": probes, "random_seed": random_seed}
+        engine, options = self._engine(method, options, _ITERATING)
+        return self.fit(engine.name, **options)
 
     def converge_partial(
         self,
         *,
         max_iter: int = MAX_ITER,
-        method: Literal["factorized", "joint"] = "factorized",
+        method: _Converging = "factorized",
         epsilon: float = EPSILON,
         threads: int | None = None,
         progress: Progress | None = None,
+        probes: int | None = None,
+        random_seed: int | np.random.Generator | None = None,
     ) -> Posterior:
         """Like `converge`, but return at ``max_iter``. ``fit.convergence`` says how it ended."""
-        options = {
-            "epsilon": epsilon,
-            "max_iter": max_iter,
-            "threads": threads,
-            "progress": progress,
-        }
-        return self._solve(engine_named(method, _ITERATING), options)
+        options: dict[str, Any] = {"epsilon": epsilon, "max_iter": max_iter, "threads": threads}
+        options |= {"progress": progress, "probes": probes, "random_seed": random_seed}
+        return self._solve(*self._engine(method, options, _ITERATING))
 
     def filter(self) -> Posterior:
         """Rate forward in time only, as plain TrueSkill does: no skill sees a later result."""

@@ -156,7 +156,7 @@ def test_a_quadratic_gives_its_peak_and_wald_intervals(seed, size):
     curvature = root.T @ root + 4 * np.eye(size)
     box = np.full(size, 7.0)
     surface = Surface(lambda x: np.array([-(x - peak) @ curvature @ (x - peak) / 2]), -box, box)
-    found, settled = maximise(surface, np.zeros(size))
+    found, settled, _ = maximise(surface, np.zeros(size))
     assert settled
     assert surface(found) > -0.02
     sigma = np.sqrt(np.diag(np.linalg.inv(curvature)))

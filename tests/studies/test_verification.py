@@ -80,7 +80,11 @@ def test_another_optimisers_values_stand_if_they_are_as_good(
     """)
     with monkeypatch.context() as patch:
         # The search ends at a multiple of the best sigma.
-        patch.setattr(tuning, "maximise", lambda *a: (maximise(*a)[0] - math.log(factor), True))
+        patch.setattr(
+            tuning,
+            "maximise",
+            lambda *a: (p := maximise(*a))._replace(point=p.point - math.log(factor)),
+        )
         out = run_study(study, tmp_path / "out", workers=1).folder
     assert not verify_study(out, workers=1).passed
     edit(out / "manifest.json", lambda m: m["runs"][0]["environments"][0].pop("optimiser"))

@@ -56,7 +56,7 @@ def cross_check(
     ----------
     history : History
         With a Student-t drift, the fast methods get the Gaussian drift of equal variance.
-    methods : sequence of {"factorized", "joint", "importance"}
+    methods : sequence of {"factorized", "joint", "importance", "corrected"}
     fits : mapping of Posterior, optional
         Other fits of the same events to judge, under names of your choice.
     nuts : Posterior, optional

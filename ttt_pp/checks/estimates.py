@@ -88,9 +88,10 @@ def estimate_of(fit: Posterior, pairs: SkillPairs) -> Estimate:
     solution = inside(fit).solution
     skills = Moments.certain(solution.mean, solution.variance)
     warning = ""
+    if "sigma_error" in solution.state:
+        skills = skills._replace(sigma_se=solution.state["sigma_error"])
     if solution.draws is not None:
-        state = solution.state
-        skills = skills._replace(mu_se=state["mean_error"], sigma_se=state["sigma_error"])
+        skills = skills._replace(mu_se=solution.state["mean_error"])
         if not solution.convergence.converged:
             warning = str(solution.diagnostics.get("warning", "Its diagnostics failed."))
     differences = _differences(fit, pairs)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ttt_pp.posterior import Posterior
 
 
-Method = enum.StrEnum("Method", get_args(methods.Method))  # type: ignore[misc]
+Method = enum.StrEnum("Method", (*get_args(methods.Method), "auto"))  # type: ignore[misc]
 
 
 def _option(text: str, **more: Any) -> Any:
@@ -33,13 +33,17 @@ def _option(text: str, **more: Any) -> Any:
 
 MethodFlag = Annotated[
     Method | None,
-    _option("Default: a saved fit's, joint for small files of tied fields, or else factorized."),
+    _option(
+        "auto gives right sigmas at any size. Default: a saved fit's, joint for small files of "
+        "tied fields, or else factorized."
+    ),
 ]
 ThreadsFlag = Annotated[int | None, _option("Default: one for each core.", min=1)]
 EpsilonFlag = Annotated[float | None, _option("EP stops at a step this small. Default: 1e-6.")]
 MaxIterFlag = Annotated[int | None, _option("EP fails after this many iterations.", min=1)]
 DrawsFlag = Annotated[int | None, _option("Draws in each chain of NUTS, or in all.", min=1)]
-SeedFlag = Annotated[int, _option("The samplers' random seed. Default: 0.", min=0)]
+ProbesFlag = Annotated[int | None, _option("More make corrected EP more precise.", min=16)]
+SeedFlag = Annotated[int, _option("The random seed of draws and probes. Default: 0.", min=0)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,41 +55,47 @@ class Fitting:
     epsilon: float | None = None
     max_iter: int | None = None
     draws: int | None = None
+    probes: int | None = None
     seed: int = 0
 
     def run(self, history: History, reading: Reading, saved: Posterior | None = None) -> Posterior:
         """Fit a history, or return ``saved`` if that already is the fit asked for."""
         method = str(self.method or (saved.method if saved else _default_method(history)))
-        engine = self._engine(method)
+        engine = self._engine(method, history)
+        method = engine.name
         same = saved and inside(saved).record is inside(history).record and saved.method == method
-        if saved and same and self.epsilon is None and self.draws is None:
+        if saved and same and self.epsilon is None and not (self.draws or self.probes):
             fit, how = saved, "The saved fit"
         else:
             fit, how = self._fit(history, engine), "The fit"
         state, warning = fit.convergence, fit.diagnostics.get("warning")
         unit = "draw" if engine.samples else "iteration"
         effort = "" if engine.causal else f", {counted(state.iterations, unit)}"
+        noise = f" ± {fit.log_evidence_error():.2f}" if engine.probes else ""
         reading.tell(
             [
-                f"{how}: {method}{effort}, log evidence {fit.log_evidence():,.2f}.",
+                f"{how}: {method}{effort}, log evidence {fit.log_evidence():,.2f}{noise}.",
                 *_site_notes(fit),
             ],
             [str(warning)] if warning else [] if state.converged else [f"{how} did not converge."],
         )
         return fit
 
-    def _engine(self, method: str) -> Engine:
+    def _engine(self, method: str, history: History) -> Engine:
         """Return a method's engine, or refuse a flag that it has no use for."""
-        from ttt_pp.engines.registry import ENGINES
+        from ttt_pp.engines.registry import AUTO, CORRECTED, ENGINES, engine_for
+        from ttt_pp.model.problem import Problem
 
-        for name in ("draws", "epsilon", "max_iter"):
+        for name in ("draws", "probes", "epsilon", "max_iter"):
             users = [engine.name for engine in ENGINES.values() if name in engine.options]
-            if getattr(self, name) is not None and method not in users:
+            if getattr(self, name) is not None and not (
+                method in users or (method == AUTO and CORRECTED.name in users)
+            ):
                 raise InvalidParameter(
                     f"--{name.replace('_', '-')} has no use with the method {method}. Leave it "
                     f"out, or set --method to {' or '.join(users)}."
                 )
-        return ENGINES[method]
+        return engine_for(Problem(inside(history).record)) if method == AUTO else ENGINES[method]
 
     def _fit(self, history: History, engine: Engine) -> Posterior:
         options = engine.accepted(**vars(self), cores=self.threads, random_seed=self.seed)
@@ -109,7 +119,7 @@ def _default_method(history: History) -> str:
         return "factorized"
     from ttt_pp.selection.objectives import choose_engine
 
-    return choose_engine(record)
+    return "joint" if choose_engine(record) == "joint" else "factorized"
 
 
 def _site_notes(fit: Posterior) -> list[str]:

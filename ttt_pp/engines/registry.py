@@ -1,7 +1,9 @@
 """Every engine, by name. Each loads its code when it first runs, to keep start-up short."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 from ttt_pp.engines.interface import ITERATING, Engine
@@ -11,16 +13,12 @@ from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Solution
 
 
-def _factorized(problem: Problem, **options: Any) -> Solution:
-    from ttt_pp.engines.factorized import solve
-
-    return solve(problem, **options)
+def _lazily(module: str, name: str = "solve") -> Callable[..., Any]:
+    return partial(_call, module, name)
 
 
-def _joint(problem: Problem, **options: Any) -> Solution:
-    from ttt_pp.engines.joint import solve
-
-    return solve(problem, **options)
+def _call(module: str, name: str, /, *arguments: Any, **options: Any) -> Any:
+    return getattr(import_module(f"ttt_pp.engines.{module}"), name)(*arguments, **options)
 
 
 def _filter(problem: Problem, start: Solution | None) -> Solution:
@@ -39,14 +37,25 @@ def _nuts(problem: Problem, start: Solution | None, **options: Any) -> Solution:
     return solve(problem.record, checked)
 
 
-def _importance(problem: Problem, **options: Any) -> Solution:
-    from ttt_pp.engines.importance.sampler import solve
-
-    return solve(problem, **options)
-
-
-FACTORIZED = Engine(name="factorized", label="factorized EP", solver=_factorized, options=ITERATING)
-JOINT = Engine(name="joint", label="joint EP", solver=_joint, options=ITERATING, correlated=True)
+FACTORIZED = Engine(
+    name="factorized", label="factorized EP", solver=_lazily("factorized"), options=ITERATING
+)
+JOINT = Engine(
+    name="joint",
+    label="joint EP",
+    solver=_lazily("joint"),
+    scorer=_lazily("joint", "score"),
+    options=ITERATING,
+    correlated=True,
+)
+CORRECTED = Engine(
+    name="corrected",
+    label="corrected EP",
+    solver=_lazily("corrected"),
+    scorer=_lazily("corrected", "score"),
+    options=(*ITERATING, "probes", "random_seed"),
+    correlated=True,
+)
 FILTER = Engine(name="filter", label="the filter", solver=_filter, causal=True)
 NUTS = Engine(
     name="nuts",
@@ -58,20 +67,32 @@ NUTS = Engine(
 IMPORTANCE = Engine(
     name="importance",
     label="importance sampling",
-    solver=_importance,
+    solver=_lazily("importance.sampler"),
     options=("draws", "random_seed"),
     correlated=True,
     builds_on=JOINT,
 )
-ENGINES = {engine.name: engine for engine in (FACTORIZED, JOINT, FILTER, NUTS, IMPORTANCE)}
+ENGINES = {
+    engine.name: engine for engine in (FACTORIZED, JOINT, FILTER, NUTS, IMPORTANCE, CORRECTED)
+}
 REFERENCE = NUTS.name
 """The method that the others are measured against."""
+AUTO = "auto"
+"""What stands for `engine_for`'s choice."""
 
 
 def engine_named(method: Any, among: Iterable[Engine] = ENGINES.values()) -> Engine:
     """Return the engine of a method, or refuse a name that is not among those allowed."""
     names = [engine.name for engine in among]
     if method not in names:
+        names += [AUTO] * (CORRECTED.name in names)
         listed = f"{', '.join(map(repr, names[:-1]))} or {names[-1]!r}"
         raise InvalidParameter(f"method is {method!r}, but must be {listed}.")
     return ENGINES[method]
+
+
+def engine_for(problem: Problem) -> Engine:
+    """Return joint EP where one fit of it is cheap, and otherwise corrected EP."""
+    from ttt_pp.engines.joint.iteration import is_cheap
+
+    return JOINT if is_cheap(problem) else CORRECTED

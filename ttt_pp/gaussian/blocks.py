@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from ttt_pp.gaussian.chains import MarkovChains, advance, restart
 from ttt_pp.gaussian.schedule import Schedule
 from ttt_pp.gaussian.sites import noise_bands
 from ttt_pp.gaussian.triplets import Triplets
-from ttt_pp.model.arrays import Floats, Indices, owners_of, take_runs
+from ttt_pp.model.arrays import Floats, Indices, owners_of, starts_of, take_runs
 from ttt_pp.model.compiled import compiled
 from ttt_pp.model.dynamics import require_gaussian
 from ttt_pp.model.problem import Problem
@@ -48,12 +49,17 @@ class Block(NamedTuple):
     standing: Indices
 
 
-class _Terms(NamedTuple):
-    """The entries of some readings."""
+class Terms(NamedTuple):
+    """The terms of some readings: each a weight on one entry of a skill's state."""
 
     row: Any
     skill: Any
     weight: Floats
+    entry: Any
+
+    def take(self, chosen: Any) -> Terms:
+        """Return some of the terms."""
+        return Terms(*(column[chosen] for column in self))
 
 
 def add_bands(covariance: Floats, bands: Floats) -> None:
@@ -80,7 +86,9 @@ class BlockPlan:
         side = owners_of(team_start)
         # Members of weight 0 stay, so that every skill is reached by some block.
         weight = problem.table.weight[members] * (1 - 2 * (side % 2))
-        self._terms = _Terms(side // 2, problem.skills.of_member[members], weight)
+        self._terms = Terms(
+            side // 2, problem.skills.of_member[members], weight, np.zeros(len(side), np.int8)
+        )
         self._term_start = team_start[2 * self.schedule.block_start]
         self.slots = np.full(len(problem.table.keys), -1)
         """Scratch for finding competitors in a front: all −1 between uses."""
@@ -88,13 +96,13 @@ class BlockPlan:
 
     def pull(self, on_gaps: Floats) -> Floats:
         """Return ``designᵀ @ on_gaps``: shape ``(gaps,)`` to ``(skills,)``."""
-        row, skill, weight = self._terms
+        row, skill, weight, _ = self._terms
         terms = weight * on_gaps[self.order][row]
         return np.bincount(skill, terms, len(self.chains.move)).astype(float, copy=False)
 
     def read(self, skills: Floats) -> Floats:
         """Return ``design @ skills``: shape ``(skills,)`` to ``(gaps,)``."""
-        row, skill, weight = self._terms
+        row, skill, weight, _ = self._terms
         out = np.empty(len(self.order))
         out[self.order] = np.bincount(row, weight * skills[skill], len(out))
         return out
@@ -117,19 +125,38 @@ class BlockPlan:
             front, standing = step.front, step.standing
         return blocks
 
-    def _terms_of(self, number: int) -> _Terms:
-        span = slice(*self._term_start[number : number + 2])
-        row, skill, weight = self._terms
-        return _Terms(row[span] - self.schedule.block_start[number], skill[span], weight[span])
+    def _terms_of(self, number: int) -> Terms:
+        terms = self._terms.take(slice(*self._term_start[number : number + 2]))
+        return terms._replace(row=terms.row - self.schedule.block_start[number])
 
-    def skills_of(self, number: int) -> tuple[Indices, Readings, Floats]:
-        """Return a block's skills, their readings, and the variance of each one's new noise."""
-        block, terms = self.blocks[number], self._terms_of(number)
-        width, skills = block.rows.stop - block.rows.start, np.unique(terms.skill)
-        extra = (width + np.arange(len(skills)), skills, np.ones(len(skills)))
-        terms = _Terms(*map(np.concatenate, zip(terms, extra, strict=True)))
-        step = _Step(self, number, terms, block.front, block.standing, (width + len(skills), width))
-        return skills, step.readings(width), step.carried[step.terms.row >= width, 0]
+    def skill_terms(self) -> list[Terms]:
+        """Return each block's part of the readings that are the skills themselves."""
+        count = len(self.chains.move)
+        skill = np.column_stack([np.arange(count), np.full(count, -1)])
+        return self.state_terms(skill, np.broadcast_to([[1.0], [0.0]], (count, 2, 1)))
+
+    def state_terms(self, skill: Indices, load: Floats) -> list[Terms]:
+        """Return each block's part of readings of two successive states, as `state_variances`.
+
+        Each is read where its later skill is first reached, and the earlier one is still held.
+        """
+        block = np.empty(len(self.chains.move), np.int32)
+        block[self._terms.skill[::-1]] = owners_of(self._term_start)[::-1]
+        row, side, entry = np.nonzero((load != 0) & (skill >= 0)[:, :, None])
+        home = block[skill.max(axis=1)][row]
+        terms = Terms(row, skill[row, side], load[row, side, entry], entry.astype(np.int8))
+        terms = terms.take(np.argsort(home, kind="stable"))
+        starts = starts_of(np.bincount(home, minlength=len(self.blocks)))
+        return [terms.take(slice(*ends)) for ends in pairwise(starts.tolist())]
+
+    def readings_of(self, number: int, extra: Terms) -> tuple[Indices, Readings, Floats]:
+        """Return the rows that a block's terms are of, their readings, and their new variance."""
+        block, (rows, place) = self.blocks[number], np.unique(extra.row, return_inverse=True)
+        width = block.rows.stop - block.rows.start
+        both = zip(self._terms_of(number), extra._replace(row=width + place), strict=True)
+        terms, shape = Terms(*map(np.concatenate, both)), (width + len(rows), width)
+        step = _Step(self, number, terms, block.front, block.standing, shape)
+        return rows, step.readings(width), step.variance[width:]
 
 
 class _Step:
@@ -139,13 +166,13 @@ class _Step:
         self,
         plan: BlockPlan,
         number: int,
-        terms: _Terms,
+        terms: Terms,
         front: Indices,
         standing: Indices,
         shape: tuple[int, int],
     ) -> None:
         by_skill = np.argsort(terms.skill, kind="stable")
-        self.terms = _Terms(*(column[by_skill] for column in terms))
+        self.terms = terms.take(by_skill)
         skill, size = self.terms.skill, plan.chains.size
         owner = plan.problem.skills.competitor[skill]
         edges = np.ones(len(skill) + 1, bool)
@@ -168,15 +195,15 @@ class _Step:
 
         stood = skill[run_start[:-1]].astype(np.intp) - 1
         stood[known] = standing[self.source[known]]
-        self.per_term = np.zeros((len(skill), 3, size))
+        self.per_term = np.zeros((len(skill), 2, size))
         self.per_run, self.covariance = np.zeros((len(who), 2 * size, size)), np.zeros(shape)
+        self.variance = np.zeros(shape[0])
         _follow(
             (plan.chains.move, plan.chains.noise),
-            (self.terms.row.astype(np.intp), skill, self.terms.weight),
+            (self.terms.row.astype(np.intp), skill.astype(np.int32), *self.terms[2:]),
             (run_start, stood),
-            (self.per_term, self.per_run, self.covariance),
+            (self.per_term, self.per_run, self.covariance, self.variance),
         )
-        self.carried = self.per_term[:, 1]
 
     def _entries(self, slots: Any) -> Any:
         """Return where the states in these slots of a front are, shape ``(slots, state)``."""
@@ -191,7 +218,7 @@ class _Step:
         load = Triplets.of(
             row, self._entries(self.source[run]), per_term[:, 0], (count, self.before)
         )
-        onward = per_term[:, 2] * self.stays[run, None]
+        onward = per_term[:, 1] * self.stays[run, None]
         with_front = Triplets.of(row, self._entries(self.target[run]), onward, (count, self.after))
         return Readings(load, with_front, self.covariance[first:])
 
@@ -213,13 +240,13 @@ class _Step:
 def _follow(chains: Any, terms: Any, runs: Any, results: Any) -> None:
     """Walk each run of terms along its chain, tracking the noise added since the block began.
 
-    A term gets its load on the old state, and the covariance of its noise with its own state and
-    with the run's last. A run gets its noise and, below that, its transposed move.
+    A term gets its load on the old state, and the covariance of its noise with the run's last
+    state. A run gets its noise and, below that, its transposed move.
     """
     move, noise = chains
-    row, skill, weight = terms
+    row, skill, weight, entry = terms
     run_start, stood = runs
-    per_term, per_run, covariance = results
+    per_term, per_run, covariance, variance = results
     size, width = move.shape[1], covariance.shape[1]
     work = np.zeros((2 * size + len(row) + 1, size))
     for run in range(len(stood)):
@@ -231,16 +258,18 @@ def _follow(chains: Any, terms: Any, runs: Any, results: Any) -> None:
                 at += 1
                 advance(move, noise, at, work, offset + term)
             for i in range(size):
-                per_term[term, 0, i] = weight[term] * work[size + i, 0]
-                per_term[term, 1, i] = work[offset + term, i] = weight[term] * work[0, i]
+                per_term[term, 0, i] = weight[term] * work[size + i, entry[term]]
+                work[offset + term, i] = weight[term] * work[entry[term], i]
             for other in range(first, term + 1):
-                shared = weight[term] * work[offset + other, 0]
+                shared = weight[term] * work[offset + other, entry[term]]
+                if row[other] == row[term]:
+                    variance[row[term]] += shared * (1 + (other < term))
                 if row[other] < width:
                     covariance[row[term], row[other]] += shared
                 if row[term] < width and other < term:
                     covariance[row[other], row[term]] += shared
         for j in range(size):
             for term in range(first, stop):
-                per_term[term, 2, j] = work[offset + term, j]
+                per_term[term, 1, j] = work[offset + term, j]
             for i in range(2 * size):
                 per_run[run, i, j] = work[i, j]

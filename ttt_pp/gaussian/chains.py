@@ -28,10 +28,13 @@ class MarkovChains:
     ----------
     move, noise : ndarray, shape (skills, state, state)
         ``move`` is zero at a chain's first skill, which is all that parts one chain from the next.
+    log_narrowing : float
+        After `conditioned`, ``log det(I + covariance before @ the sites' precision)``.
     """
 
     move: Floats
     noise: Floats
+    log_narrowing: float = 0.0
 
     @classmethod
     def of(cls, problem: Problem, skills: Any = slice(None)) -> MarkovChains:
@@ -78,12 +81,12 @@ class MarkovChains:
 
     def conditioned(self, precision: Floats) -> MarkovChains:
         """Return the chains given a site of this precision on each skill, which are Markov too."""
-        chains = MarkovChains(self.move.copy(), self.noise.copy())
+        move, noise, growth = self.move.copy(), self.noise.copy(), np.array(precision)
         if self.size == 1:
-            _condition_scalars(chains.move.ravel(), chains.noise.ravel(), np.array(precision))
+            _condition_scalars(move.ravel(), noise.ravel(), growth)
         else:
-            _condition_states(chains.move, chains.noise, np.array(precision))
-        return chains
+            _condition_states(move, noise, growth)
+        return MarkovChains(move, noise, float(np.log(np.abs(growth)).sum()))
 
     def thinned(self, skills: Any) -> MarkovChains:
         """Return the marginal chains of the given skills, which must be sorted and distinct."""
@@ -183,20 +186,26 @@ def _condition_scalars(move: Floats, noise: Floats, precision: Floats) -> None:
     later = 0.0
     for skill in range(len(move) - 1, -1, -1):
         total = later + precision[skill]
-        kept = 1 / (1 + noise[skill] * total)
+        precision[skill] = 1 + noise[skill] * total
+        kept = 1 / precision[skill]
         later = move[skill] * move[skill] * total * kept
         move[skill] *= kept
         noise[skill] *= kept
 
 
 @inlined
-def eliminate(system: Floats, size: int, width: int) -> None:
-    """Solve ``system[:, :size] @ x = system[:, size:width]`` in place, with partial pivoting."""
+def eliminate(system: Floats, size: int, width: int) -> float:
+    """Solve ``system[:, :size] @ x = system[:, size:width]`` in place, with partial pivoting.
+
+    It returns the determinant, but for its sign.
+    """
+    determinant = 1.0
     for k in range(size):
         pivot = k
         for i in range(k + 1, size):
             if abs(system[i, k]) > abs(system[pivot, k]):
                 pivot = i
+        determinant *= system[pivot, k]
         scale = 1 / system[pivot, k]
         for j in range(k, width):
             value = system[pivot, j] * scale
@@ -207,11 +216,15 @@ def eliminate(system: Floats, size: int, width: int) -> None:
                 factor = system[i, k]
                 for j in range(k, width):
                     system[i, j] -= factor * system[k, j]
+    return determinant
 
 
 @compiled
 def _condition_states(move: Floats, noise: Floats, precision: Floats) -> None:
-    """With ``Λ`` the precision of this and later sites, apply ``(I + noise Λ)⁻¹`` to both."""
+    """With ``Λ`` the precision of this and later sites, apply ``(I + noise Λ)⁻¹`` to both.
+
+    Each precision is replaced by the determinant of ``I + noise Λ``.
+    """
     size = move.shape[1]
     later, system = np.zeros((size, size)), np.zeros((size, 3 * size))
     pulled = np.zeros((size, size))
@@ -225,7 +238,7 @@ def _condition_states(move: Floats, noise: Floats, precision: Floats) -> None:
                 for k in range(size):
                     system[i, j] += noise[skill, i, k] * later[k, j]
                     pulled[i, j] += move[skill, k, i] * later[k, j]
-        eliminate(system, size, 3 * size)
+        precision[skill] = eliminate(system, size, 3 * size)
         for i in range(size):
             for j in range(size):
                 move[skill, i, j] = system[i, size + j]

@@ -11,10 +11,9 @@ from ttt_pp.model.arrays import Floats
 from ttt_pp.model.problem import Problem
 
 # Costs in the time of one flop of a matrix product. Only their orders of magnitude matter.
-_PLANNING_A_GAP = 3e5
 _ITERATING_A_SKILL = 5e4
 _SMALL = 2_000
-_FEW_COLUMNS = 4
+_FEW_COLUMNS = 8
 
 
 class CorrelatedGaussian:
@@ -27,14 +26,15 @@ class CorrelatedGaussian:
     def __init__(self, problem: Problem, sites: Sites, centre: Floats | None = None) -> None:
         self._gaps, self._skills = len(sites.location), len(problem.skills.time)
         self._factored = FactoredGaussian(problem, sites, centre)
-        self._iterative = IterativeGaussian(problem, sites, centre)
+        self.iterative = IterativeGaussian(problem, sites, centre)
 
     def solver(self, columns: int) -> MeasuredGaussian:
         """Return the quicker solver for so many right-hand sides."""
         if self._gaps > _SMALL and columns <= _FEW_COLUMNS:
-            return self._iterative
+            return self.iterative
         schedule = self._factored.schedule
-        direct = schedule.flops + _PLANNING_A_GAP * self._gaps
-        quicker = self._gaps <= _SMALL or direct < _ITERATING_A_SKILL * self._skills * columns
+        quicker = (
+            self._gaps <= _SMALL or schedule.cost < _ITERATING_A_SKILL * self._skills * columns
+        )
         fits = schedule.memory < memory_limit() / 4
-        return self._factored if quicker and fits else self._iterative
+        return self._factored if quicker and fits else self.iterative

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ttt_pp.gaussian.blocks import Block, BlockPlan, Readings, add_bands
+from ttt_pp.gaussian.blocks import Block, BlockPlan, Readings, Terms, add_bands
 from ttt_pp.gaussian.dense import inverse_root, signed_inverse_root, subtract_product
 from ttt_pp.gaussian.sites import Sites
 from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of
@@ -197,16 +197,28 @@ class Factor:
 
     def marginals(self) -> tuple[Floats, EventBlocks]:
         """Return each skill's variance, and the block of ``J`` of each event of 3 or more teams."""
-        plan, segment = self.plan, self.plan.schedule.segment
-        cut = self._event_blocks(plan.problem.table.is_field)
-        variance, events = np.empty(len(plan.chains.move)), []
+        events: EventBlocks = []
+        cut = self._event_blocks(self.plan.problem.table.is_field)
+        variance = self.variances(
+            self.plan.skill_terms(), lambda *block: events.extend(cut(*block))
+        )
+        return variance, events
+
+    def variances(
+        self, terms: list[Terms], visit: Callable[[int, Floats], None] = lambda *_: None
+    ) -> Floats:
+        """Return the variances of readings, given each block's terms. ``visit`` sees its ``J``."""
+        segment = self.plan.schedule.segment
+        variance = np.zeros(1 + max((part.row.max(initial=-1) for part in terms), default=-1))
         fronts: list[Floats] = []
         for number, later, inverse, _ in self._smooth():
             fronts = fronts or self._replay(number - number % segment, number)
-            skills, values = self._skill_variances(number, fronts.pop(), later)
-            variance[skills] = values
-            events += cut(number, inverse)
-        return np.maximum(variance, 0), events
+            front = fronts.pop()
+            if len(terms[number].row):
+                rows, values = self._read(number, terms[number], front, later)
+                variance[rows] = values
+            visit(number, inverse)
+        return np.maximum(variance, 0)
 
     def _replay(self, first: int, last: int) -> list[Floats]:
         """Return the front's covariance before each of these blocks, from a checkpoint."""
@@ -216,13 +228,15 @@ class Factor:
             fronts.append(_advance(block, fronts[-1], stage.whiten @ with_front, stage.signs))
         return fronts
 
-    def _skill_variances(self, number: int, front: Floats, later: Floats) -> tuple[Indices, Floats]:
-        skills, readings, variance = self.plan.skills_of(number)
+    def _read(
+        self, number: int, terms: Terms, front: Floats, later: Floats
+    ) -> tuple[Indices, Floats]:
+        rows, readings, variance = self.plan.readings_of(number, terms)
         whiten, gain, _, signs = self._stages[number]
         with_old, with_new, with_gaps = _predict(self.plan.blocks[number], readings, front)
         row, column, value, _ = readings.load
-        variance = variance + np.bincount(row, value * with_old[row, column], len(skills))
+        variance = variance + np.bincount(row, value * with_old[row, column], len(rows))
         white = with_gaps @ whiten.T
         with_new -= with_gaps @ gain
         variance -= np.einsum("ij,ij->i", white, _signed(signs, white.T).T)
-        return skills, variance - np.einsum("ij,ij->i", with_new @ later, with_new)
+        return rows, variance - np.einsum("ij,ij->i", with_new @ later, with_new)

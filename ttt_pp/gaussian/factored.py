@@ -11,7 +11,7 @@ from ttt_pp.gaussian.factor import Factor
 from ttt_pp.gaussian.queries import MeasuredGaussian
 from ttt_pp.gaussian.schedule import Schedule
 from ttt_pp.gaussian.smoothed import Smoothed
-from ttt_pp.model.arrays import Floats
+from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.threads import one_thread
 
 
@@ -46,6 +46,16 @@ class FactoredGaussian(MeasuredGaussian):
         white = self._factor.whitened(self._problem.design @ prior)
         signed = self._factor.signs[:, None] * white
         return np.einsum("sq,sq->q", vectors, prior) - np.einsum("dq,dq->q", white, signed)
+
+    @one_thread()
+    def state_variances(self, skill: Indices, load: Floats) -> Floats:
+        """Return the variances of many sums over two successive states of a chain, in one pass.
+
+        ``skill`` has shape ``(sums, 2)``, where a second of −1 is no term, and ``load`` has shape
+        ``(sums, 2, state)``.
+        """
+        found = self._factor.variances(self._plan.state_terms(skill, load))
+        return np.pad(found, (0, len(skill) - len(found)))
 
     @one_thread()
     def site_evidence(self) -> tuple[float, Floats, Floats]:

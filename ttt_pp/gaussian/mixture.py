@@ -27,6 +27,11 @@ class Mixture(NamedTuple):
     variance: Floats
     covariance: Floats | None = None
 
+    def take(self, chosen: Indices) -> Mixture:
+        """Return the belief about some of the quantities."""
+        covariance = None if self.covariance is None else self.covariance[np.ix_(chosen, chosen)]
+        return Mixture(self.weight, self.mean[:, chosen], self.variance[:, chosen], covariance)
+
     def marginals(self) -> tuple[Floats, Floats]:
         """Return each quantity's mean and variance."""
         mean = self.weight @ self.mean

@@ -22,8 +22,11 @@ _WORN, _MOST_ROUNDS = 1e-3, 2_000
 
 
 def batches(count: int, height: int) -> list[slice]:
-    """Cut ``count`` columns into runs, so that a run of this height takes about 32 MB."""
-    width = max(1, _BATCH_VALUES // max(height, 1))
+    """Cut ``count`` columns into runs, so that a run of this height takes about 32 MB.
+
+    A run is a multiple of the eight columns that conjugate gradients solve at once.
+    """
+    width = 8 * max(1, _BATCH_VALUES // max(8 * height, 1))
     return [slice(first, min(first + width, count)) for first in range(0, count, width)]
 
 

@@ -19,6 +19,7 @@ MEMORY_VARIABLE = "TTT_PP_MEMORY_GB"
 """The environment variable that overrides how much memory joint EP may take."""
 
 _ONE_BLOCK = 128
+_PLANNING_A_GAP = 3e5
 _BLOCK_RANGE = (48, 256)
 _MEMBERS_PER_DIFFERENCE = 8
 
@@ -74,6 +75,11 @@ class Schedule:
         return float(np.sum(width * (4 * front**2 + 6 * front * width + 2 * width**2)))
 
     @property
+    def cost(self) -> float:
+        """The time of one iteration with its planning, in that of one flop of a matrix product."""
+        return self.flops + _PLANNING_A_GAP * len(self.order)
+
+    @property
     def memory(self) -> float:
         """The bytes that a fit takes at its peak, beyond the history itself."""
         width, front = np.diff(self.block_start).astype(float), self.front.astype(float)
@@ -88,8 +94,8 @@ class Schedule:
                 f"Joint EP would take about {self.memory / 1e9:.3g} GB, and may take "
                 f"{limit / 1e9:.3g} GB. It carries up to {self.front.max():,} active skills "
                 f"through {len(self.order):,} results, {np.diff(self.block_start).max():,} at a "
-                "time. Use --method factorized (method='factorized'), whose differences of skill "
-                "include the correlations at any size; or fit a shorter span or the most active "
+                "time. Use --method corrected (method='corrected'), which gives nearly the same "
+                "answers at any size; or fit a shorter span or the most active "
                 f"competitors; or set {MEMORY_VARIABLE} to allow more."
             )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,19 +79,6 @@ def noise_bands(problem: Problem, team_noise: Floats) -> tuple[Floats, Floats]:
     beside = -team_noise[worse]
     beside[start[1:] - 1] = 0.0
     return team_noise[better] + team_noise[worse], beside
-
-
-def weigher(problem: Problem, sites: Sites) -> Callable[[Floats], Floats]:
-    """Return a function that multiplies by ``W``, the locations' precision given the skills."""
-    from scipy.linalg import cho_solve_banded, cholesky_banded
-
-    own, beside = noise_bands(problem, problem.team_noise + sites.blur)
-    variance = own + sites.variance
-    if not beside.any():
-        return lambda values: (values.T / variance).T
-    # A negative site is alone in its event, so its sign can be taken out.
-    root, sign = cholesky_banded(np.array([abs(variance), beside]), lower=True), np.sign(variance)
-    return lambda values: (cho_solve_banded((root, True), values, check_finite=False).T * sign).T
 
 
 def draw_noise(problem: Problem, sites: Sites, count: int, rng: np.random.Generator) -> Floats:

@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-Method = Literal["factorized", "joint", "filter", "nuts", "importance"]
+Method = Literal["factorized", "joint", "filter", "nuts", "importance", "corrected"]

@@ -15,6 +15,8 @@ from ttt_pp.model.methods import Method
 if TYPE_CHECKING:
     from xarray import DataTree
 
+    from ttt_pp.model.problem import Problem
+
 
 @dataclass(frozen=True)
 class Convergence:
@@ -38,6 +40,9 @@ class Convergence:
 
 Progress = Callable[[Convergence], None]
 """Called after each iteration of a fit."""
+
+Held = Callable[["Problem"], float]
+"""A function of the same events under other parameters, which has the slope of a fit's evidence."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -63,7 +63,7 @@ class Posterior(SkillQueries):
 
     @property
     def method(self) -> Method:
-        """One of "factorized", "joint", "filter", "nuts" and "importance"."""
+        """One of "factorized", "joint", "corrected", "filter", "nuts" and "importance"."""
         return self._inside.solution.method
 
     @property
@@ -78,7 +78,7 @@ class Posterior(SkillQueries):
 
     @property
     def diagnostics(self) -> dict[str, float | bool | str]:
-        """A sampler's checks, with a ``"warning"`` if they fail, or EP's negative sites."""
+        """A sampler's checks, with a ``"warning"`` if they fail, or EP's sites and probes."""
         return dict(self._inside.solution.diagnostics)
 
     @property
@@ -91,7 +91,7 @@ class Posterior(SkillQueries):
         return float(self._inside.solution.log_evidence)
 
     def log_evidence_error(self) -> float:
-        """Return the Monte Carlo standard error of `log_evidence`, which is 0 for EP."""
+        """Return the Monte Carlo standard error of `log_evidence`, or 0 if nothing is random."""
         return float(self._inside.solution.log_evidence_error)
 
     def loo_log_score(self) -> float:

@@ -41,7 +41,7 @@ _HEADINGS = {
 _CAVEATS = {
     "factorized": (
         "Factorized EP's sigmas are too small, because it drops the correlations between "
-        "competitors. For honest intervals use --method joint, and to measure the gap on these "
+        "competitors. For honest intervals use --method auto, and to measure the gap on these "
         "results, ttt-pp validate."
     ),
     "filter": (

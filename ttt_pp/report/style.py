@@ -21,6 +21,7 @@ _METHODS = {
     "factorized": (PALETTE[1], "o"),
     "joint": (PALETTE[0], "s"),
     "importance": (PALETTE[2], "^"),
+    "corrected": (PALETTE[3], "v"),
     "nuts": (GREY, "x"),
 }
 _LONGEST_NAME = 40
@@ -28,7 +29,7 @@ _LONGEST_NAME = 40
 
 def look_of(method: str, place: int) -> tuple[str, str]:
     """Return the colour and marker of a method, or of the user's fit at ``place`` in a list."""
-    return _METHODS.get(method, (PALETTE[3 + place % (len(PALETTE) - 3)], "D"))
+    return _METHODS.get(method, (PALETTE[4 + place % (len(PALETTE) - 4)], "D"))
 
 
 def plain(name: object) -> str:

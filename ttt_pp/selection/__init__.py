@@ -3,7 +3,7 @@
 from ttt_pp.selection.backtesting import Backtest, backtest
 from ttt_pp.selection.comparison import Comparison, compare
 from ttt_pp.selection.ordering import mean_share, pairs_right
-from ttt_pp.selection.tuning import Tuning, tune
+from ttt_pp.selection.tuning import Tuning, evidence_gradient, tune
 
 __all__ = [
     "Backtest",
@@ -11,6 +11,7 @@ __all__ = [
     "Tuning",
     "backtest",
     "compare",
+    "evidence_gradient",
     "mean_share",
     "pairs_right",
     "tune",

@@ -12,7 +12,7 @@ from ttt_pp.history import History
 from ttt_pp.model.advice import tied_or_scored_fields
 from ttt_pp.model.arguments import generator_of
 from ttt_pp.model.arrays import Flags, Floats
-from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.internal import inside
 from ttt_pp.model.record import Record
 from ttt_pp.selection.backtesting import fit_training, split_time
@@ -43,6 +43,7 @@ class _Entry(NamedTuple):
     pointwise: dict[str, Floats]
     tuned: int
     integration_error: float
+    probes: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +57,7 @@ class Comparison:
         is better: the evidence ``integrated`` over the priors, the maximised ``evidence``, ``loo``
         and ``forecast``. Each has ``_diff``, its difference from the first row, and ``_se``, the
         standard error of that difference. ``integrated_mcse`` is the integral's Monte Carlo error,
+        and ``evidence_diff_mcse`` that which corrected EP's probes give the evidence's difference.
         ``parameters`` counts those tuned, and ``engine`` gave the evidence and ``loo``.
     histories : dict
         Each model's history, tuned on all events.
@@ -117,8 +119,8 @@ def compare(
     priors : mapping, optional
         A SciPy or PyMC distribution for a parameter, by name. The default is normal, with a
         standard deviation of 1.5, around the log (or logit) of the history's own value.
-    method : {"auto", "joint", "factorized", "filter"}
-        The engine, the same for all models.
+    method : {"auto", "joint", "corrected", "factorized", "filter"}
+        The engine, as in `tune`, and the same for all models.
     train_share : float
         The share of the events that the forecasts' parameters are tuned on. The rest is scored.
     random_seed : int or Generator
@@ -143,6 +145,8 @@ def compare(
     for name, space in spaces.items():
         scorer = Scorer(records[name], "evidence", engine, progress=progress)
         entries[name] = _assess(histories[name], space, scorer, densities[name], earlier, rng)
+    for text in scorer.cautions:
+        warn(text)
     entries = dict(sorted(entries.items(), key=lambda item: -item[1].totals["integrated"]))
     return Comparison(
         _tabulate(entries, engine),
@@ -219,18 +223,21 @@ def _assess(
     # estimates of those terms give its standard error.
     sequential = Forecast.filtered(inside(tuned).record, pairs).log_scores()
     held_out = Forecast.filtered(record.with_model(training.model), pairs).log_scores()[~earlier]
-    loo = scorer.solve(tuned.model).loo
+    # A whole fit has more probes than those of the search, and both scores take its level.
+    fit = scorer.solve(tuned.model)
+    loo, integrated = fit.loo, integrated + fit.log_evidence - surface(peak)
     return _Entry(
         tuned,
         {
             "integrated": integrated,
-            "evidence": surface(peak),
+            "evidence": fit.log_evidence,
             "loo": float(loo.sum()),
             "forecast": float(held_out.sum()),
         },
         {"integrated": sequential, "evidence": sequential, "loo": loo, "forecast": held_out},
         len(names),
         error,
+        fit.state.get("probe_log_evidence", np.zeros(2)),
     )
 
 
@@ -245,5 +252,17 @@ def _tabulate(entries: dict[str, _Entry], engine: str) -> pd.DataFrame:
             row[score] = total
             row[f"{score}_diff"] = total - best.totals[score]
             row[f"{score}_se"] = error_of_total(entry.pointwise[score] - best.pointwise[score])
-        rows[name] = row | {"integrated_mcse": entry.integration_error}
+        rows[name] = row | {
+            "integrated_mcse": entry.integration_error,
+            "evidence_diff_mcse": _error_of_difference(entry.probes, best.probes),
+        }
     return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def _error_of_difference(one: Floats, other: Floats) -> float:
+    """Return that of two means of probes, the first of which they share."""
+    shared = min(len(one), len(other))
+    covariance = np.cov(one[:shared], other[:shared])
+    shares = np.outer(*[[1 / len(one), -1 / len(other)]] * 2)
+    counts = [[len(one), shared], [shared, len(other)]]
+    return float(np.sqrt(max((covariance * shares * counts).sum(), 0)))

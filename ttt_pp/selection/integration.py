@@ -29,7 +29,9 @@ PRIOR_WIDTH = 1.5
 
 _TAILS = 4  # the proposal's degrees of freedom
 _ROUNDS = (64, 128, 256)  # the draws of each attempt, until the error is below _GOOD_ERROR nats
+_DEAR_ROUNDS = (16, 32, 64)
 _GOOD_ERROR = 0.1
+_STEP = 1e-5
 
 
 def log_prior(space: Space, priors: Mapping[str, Any]) -> Callable[[Floats], float]:
@@ -93,14 +95,19 @@ def integrate(
         density = prior(point) if inside else -math.inf
         return np.array([density + evidence(point) if density > -math.inf else density])
 
-    posterior = Surface(log_joint, evidence.lower, evidence.upper)
+    def gradient(point: Floats) -> Floats | None:
+        rises = [prior(point + e) - prior(point - e) for e in _STEP * np.eye(len(point))]
+        slopes = evidence.gradient(point) if np.isfinite(rises).all() else None
+        return None if slopes is None else slopes + np.divide(rises, 2 * _STEP)
+
+    posterior = Surface(log_joint, evidence.lower, evidence.upper, gradient, evidence.is_random)
     start = _supported(posterior, peak, rng)
     mode = climb(posterior, start, curvature_at(posterior, start), tolerance=0.02)[0]
     # At the edge of a prior's support the posterior has no curvature to measure; the evidence has.
     steps = 0.1 * np.vstack([np.eye(len(mode)), -np.eye(len(mode))])
     is_smooth = all(np.isfinite(prior(mode + step)) for step in steps)
     centre, spread = mode, np.linalg.inv(curvature_at(posterior if is_smooth else evidence, mode))
-    for count in _ROUNDS:
+    for count in _DEAR_ROUNDS if evidence.is_random else _ROUNDS:
         points = _student_points(centre, spread, count, rng)
         proposal = stats.multivariate_t(centre, spread, df=_TAILS)
         log_weights = np.array([posterior(point) for point in points]) - proposal.logpdf(points)

@@ -26,21 +26,26 @@ _CLOSE = 0.08
 _MAX_TRIALS = 12
 # Two coordinates whose correlation is above this cannot be told apart.
 _INSEPARABLE = 0.99
+# Within this distance of its peak, a coordinate's profile is taken to be a parabola.
+_PARABOLIC = 0.3
 
 
 def profile_intervals(surface: Surface, peak: Floats, level: float) -> tuple[Floats, Floats]:
     """Return each coordinate's interval, shape ``(axes, 2)``, and the coordinates' covariance.
 
     An end is where the score, maximised over the other coordinates, has fallen by half the
-    chi-square quantile. It is infinite if that does not happen within the box.
+    chi-square quantile. It is infinite if that does not happen within the box. Where fits are dear
+    and an interval is narrow, it comes from the curvature alone.
     """
     curvature = curvature_at(surface, peak)
     target = NormalDist().inv_cdf((1 + level) / 2)
-    ends = [
-        [_end(surface, peak, curvature, axis, sign * target) for sign in (-1, 1)]
-        for axis in range(len(peak))
-    ]
-    return np.array(ends), np.linalg.inv(curvature)
+    covariance = np.linalg.inv(curvature)
+    widths = target * np.sqrt(covariance.diagonal())
+    ends = peak[:, None] + widths[:, None] * [-1, 1]
+    is_inside = (ends[:, 0] > surface.lower) & (ends[:, 1] < surface.upper)
+    for axis in np.flatnonzero(~(surface.is_random & is_inside & (widths < _PARABOLIC))).tolist():
+        ends[axis] = [_end(surface, peak, curvature, axis, sign * target) for sign in (-1, 1)]
+    return ends, covariance
 
 
 def _end(surface: Surface, peak: Floats, curvature: Floats, axis: int, signed: float) -> float:
@@ -104,15 +109,34 @@ def _profile(
     return climb(surface, guess, curvature, held=axis, tolerance=0.03)[0]
 
 
+def boundaries(space: Space, is_open: Floats) -> list[str]:
+    """Return a sentence for each parameter whose best value is at a limit, given `open_ends`."""
+    found = []
+    for axis, (below, above) in zip(space.axes, is_open, strict=True):
+        if below and above:
+            found.append(_flat(axis.name))
+        elif below or above:
+            found.append(
+                f"The best {axis.name} is at its boundary, "
+                f"{axis.value(math.inf if above else -math.inf):g}: the score does not fall that "
+                "way, so its value is only where the search stopped."
+            )
+    return found
+
+
+def _flat(name: str) -> str:
+    return (
+        f"The score is flat in {name}: it has no effect here, or other parameters make up for it. "
+        "Its value means little, so leave it out."
+    )
+
+
 def cautions(space: Space, ends: Floats, covariance: Floats) -> list[str]:
     """Return a sentence for each parameter, or pair of them, that the history does not pin down."""
     found = []
     for axis, (low, high) in zip(space.axes, ends, strict=True):
         if math.isinf(low) and math.isinf(high):
-            found.append(
-                f"The score is flat in {axis.name}: it has no effect here, or other parameters "
-                "make up for it. Its value means little, so leave it out."
-            )
+            found.append(_flat(axis.name))
         elif math.isinf(low) or math.isinf(high):
             limit = axis.value(low if math.isinf(low) else high)
             found.append(

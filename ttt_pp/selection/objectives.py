@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
@@ -17,7 +18,7 @@ from ttt_pp.model.parameters import Model
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import PROBABILITY
 from ttt_pp.model.record import Record
-from ttt_pp.model.solution import Solution
+from ttt_pp.model.solution import Held, Solution
 from ttt_pp.model.words import flag
 from ttt_pp.selection.forecasts import Forecast
 from ttt_pp.selection.pairs import Pairs
@@ -26,7 +27,8 @@ from ttt_pp.selection.space import Space
 
 Objective = Literal["evidence", "forecast", "log-loss"]
 EVIDENCE_METHODS = tuple(name for name, engine in ENGINES.items() if not engine.samples)
-Engine = Literal["auto", "joint", "factorized", "filter"]
+SLOPE_METHODS = tuple(name for name, engine in ENGINES.items() if engine.scorer)
+Engine = Literal["auto", "joint", "corrected", "factorized", "filter"]
 Tick = Callable[[], None]
 """Called after each fit of a search."""
 
@@ -34,6 +36,12 @@ Tick = Callable[[], None]
 _EPSILON = 1e-5
 _MAX_ITER = 500
 _JOINT_WORK = 3e8
+# The held evidence is differenced over this step in a coordinate, on both sides.
+_SLOPE_STEP = 1e-4
+_BIASED = (
+    "Factorized EP's evidence is biased, above all against effects, and can reverse a conclusion. "
+    "Use --method auto (method='auto')."
+)
 
 
 def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
@@ -61,13 +69,13 @@ def time_at(record: Record, share: float) -> float:
 
 
 def choose_engine(*records: Record) -> Engine:
-    """Return joint EP where a hundred fits of it are affordable, and otherwise the classic EP."""
+    """Return joint EP where a hundred fits of it are affordable, and otherwise corrected EP."""
     for record in records:
         skills = record.table.layout.skills
         # A skill costs about the square of the number of competitors, and an overhead like 100's.
         cost = int(np.count_nonzero(skills.event_count)) ** 2 + 100**2
         if len(skills.time) * cost > _JOINT_WORK:
-            return "factorized"
+            return "corrected"
     return "joint"
 
 
@@ -82,6 +90,8 @@ class Scorer:
     warm_up : float
         The share of the events, earliest first, that a forecast score leaves out.
     progress : callable, optional
+    epsilon : float
+        That of each fit.
     """
 
     def __init__(
@@ -91,6 +101,7 @@ class Scorer:
         method: Engine = "auto",
         warm_up: float = 0.0,
         progress: Tick | None = None,
+        epsilon: float = _EPSILON,
     ) -> None:
         check_choice("objective", objective, ("evidence", "forecast", "log-loss"))
         check_choice("method", method, ("auto", *EVIDENCE_METHODS))
@@ -109,7 +120,7 @@ class Scorer:
         self.method = FILTER.name if objective != "evidence" else method
         if self.method == "auto":
             self.method = choose_engine(record)
-        self.fits = 0
+        self.fits, self._epsilon, self._engine = 0, epsilon, ENGINES[self.method]
         self._counted = record.table.time >= time_at(record, warm_up)
         self._pairs = None if objective == "evidence" else Pairs.of(record)
         if self._pairs is not None and objective == "log-loss":
@@ -120,13 +131,23 @@ class Scorer:
                     f"result. Tune on more events, or lower {flag('warm_up')}."
                 )
         self._best: Solution | None = None
+        self._latest: tuple[Model, Held | None] | None = None
 
-    def solve(self, model: Model) -> Solution:
-        """Return the engine's fit, which starts from the best one so far."""
-        problem = Problem(self.record.with_model(model))
-        engine = ENGINES[self.method]
-        limits = engine.accepted(epsilon=_EPSILON, max_iter=_MAX_ITER)
-        solution = engine.solve(problem, start=self._best, **limits)
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """What is wrong with this engine's evidence."""
+        return () if self._engine.correlated or self._engine.causal else (_BIASED,)
+
+    def solve(self, model: Model, *, whole: bool = True) -> Solution:
+        """Return the engine's fit, from the best one so far. Unless ``whole``, for its evidence."""
+        problem, engine = Problem(self.record.with_model(model)), self._engine
+        options = engine.accepted(epsilon=self._epsilon, max_iter=_MAX_ITER)
+        self._latest = None
+        if whole:
+            solution = engine.solve(problem, start=self._best, **options)
+        else:
+            solution, held = engine.score(problem, start=self._best, **options)
+            self._latest = model, held
         if not solution.convergence.converged:
             raise NotConverged(
                 f"{engine.label} did not settle in {_MAX_ITER} iterations at {model}. Start "
@@ -142,7 +163,7 @@ class Scorer:
         """Return the score's summands: one for each counted event, or the evidence alone."""
         self.fits += 1
         if self._pairs is None:
-            terms = np.array([self.solve(model).log_evidence])
+            terms = np.array([self.solve(model, whole=False).log_evidence])
         else:
             terms = self._forecast_terms(model, self._pairs)[self._counted]
         if self.progress:
@@ -163,6 +184,22 @@ class Scorer:
         band = forecast.fit_draw_band(self._counted)
         return pairs.by_event(forecast.log_probability(pairs.outcome, band))
 
+    def slopes(self, space: Space, point: Floats) -> Floats | None:
+        """Return the evidence's gradient in a space's coordinates, if the fixed point gives it."""
+        if self._engine.scorer is None:
+            return None
+        if self._latest is None or self._latest[0] != space.model(point):
+            self.terms(space.model(point))
+        assert self._latest is not None
+        if (held := self._latest[1]) is None:
+            return None
+        values = [
+            [held(Problem(self.record.with_model(space.model(point + side)))) for side in (e, -e)]
+            for e in _SLOPE_STEP * np.eye(len(point))
+        ]
+        slopes = np.reshape(values, (-1, 2)) @ [1, -1] / (2 * _SLOPE_STEP)
+        return slopes if np.isfinite(slopes).all() else None
+
     def surface(self, space: Space) -> Surface:
         """Return the score over a space. A failure raises at its start, and is later ``-inf``."""
         start = space.start
@@ -176,6 +213,15 @@ class Scorer:
                     raise
                 return np.array([-np.inf])
 
-        surface = Surface(terms, *space.box)
+        known: dict[bytes, Floats | None] = {}
+
+        def gradient(point: Floats) -> Floats | None:
+            if (key := point.tobytes()) not in known:
+                known[key] = None
+                with suppress(InferenceError), np.errstate(all="ignore"):
+                    known[key] = self.slopes(space, point)
+            return known[key]
+
+        surface = Surface(terms, *space.box, gradient, self._engine.probes)
         surface(start)
         return surface

@@ -8,14 +8,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ttt_pp.engines.interface import EPSILON
 from ttt_pp.history import History
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import as_list
 from ttt_pp.model.ranges import Range
-from ttt_pp.selection.intervals import cautions, profile_intervals
-from ttt_pp.selection.objectives import Engine, Objective, Scorer, Tick, record_of
-from ttt_pp.selection.search import maximise
+from ttt_pp.selection.intervals import boundaries, cautions, profile_intervals
+from ttt_pp.selection.objectives import (
+    SLOPE_METHODS,
+    Engine,
+    Objective,
+    Scorer,
+    Tick,
+    check_choice,
+    record_of,
+)
+from ttt_pp.selection.search import maximise, open_ends
 from ttt_pp.selection.space import Space
 
 if TYPE_CHECKING:
@@ -36,15 +45,16 @@ class Tuning:
     values : dict
         The best value of each tuned parameter.
     intervals : dict
-        Each one's profile-likelihood interval, ``(lower, upper)``. An end that the history does
-        not limit is the limit of the parameter's range. It is empty if ``level`` is None.
+        Each one's profile-likelihood interval, ``(lower, upper)``, which under corrected EP comes
+        from the curvature if it is narrow. An end that the history does not limit is the limit of
+        the parameter's range. It is empty if ``level`` is None.
     level : float or None
     score : float
         The objective at ``values``: a total over events, in nats, where higher is better.
     objective, method : str
         What was maximised, and the engine that computed it.
     warnings : tuple of str
-        A sentence for each boundary or flat direction.
+        A sentence for each boundary or flat direction, and for a biased evidence.
     fits : int
         How many fits it took.
     """
@@ -110,10 +120,11 @@ def tune(
     objective : {"evidence", "forecast", "log-loss"}
         The log marginal likelihood; the log probability of each event given earlier times; or the
         same for win, draw or loss alone, which is what `backtest` reports.
-    method : {"auto", "joint", "factorized", "filter"}
-        The engine whose evidence is used. ``"auto"`` is joint EP unless the history is large.
+    method : {"auto", "joint", "corrected", "factorized", "filter"}
+        The engine whose evidence is used. ``"auto"`` is joint EP, or on a large history corrected
+        EP. Factorized EP's is biased, and comes with a warning.
     level : float or None
-        The intervals' coverage. None skips them and their warnings, which saves most of the fits.
+        The intervals' coverage. None skips them, which saves fits. A boundary is still reported.
     warm_up : float
         The share of the events, earliest first, that a forecast objective rates but does not score.
     progress : callable, optional
@@ -132,8 +143,9 @@ def tune(
     intervals: dict[str, tuple[float, float]] = {}
     warnings: list[str] = []
     for _ in range(_RESTARTS):
-        peak, settled = maximise(surface, surface.best)
+        peak, settled, _ = found = maximise(surface, surface.best)
         if level is None:
+            warnings = boundaries(space, open_ends(surface, found))
             break
         ends, covariance = profile_intervals(surface, peak, level)
         warnings = cautions(space, ends, covariance)
@@ -154,7 +166,40 @@ def tune(
         surface(peak),
         objective,
         scorer.method,
-        tuple(warnings),
+        (*warnings, *scorer.cautions),
         scorer.fits,
         _scorer=scorer,
     )
+
+
+def evidence_gradient(
+    history: History, parameters: Iterable[str] | None = None, *, method: Engine = "auto"
+) -> dict[str, float]:
+    """Return the slope of the log evidence in each parameter, from one fit.
+
+    Parameters
+    ----------
+    history : History
+    parameters : list of str, optional
+        As in `tune`. None may be at a limit of its range.
+    method : {"auto", "joint", "corrected"}
+        Corrected EP's has the Monte Carlo error of 16 probes.
+    """
+    record = record_of(history)
+    check_choice("method", method, ("auto", *SLOPE_METHODS))
+    space, values = Space.of(record, parameters), record.model.values()
+    for axis in space.axes:
+        if values[axis.name] in (axis.allowed.lower, axis.allowed.upper):
+            raise InvalidParameter(
+                f"{axis.name} is {values[axis.name]:g}, the limit of its range, where it has a "
+                "slope on one side at most. Move it inside, or leave it out."
+            )
+    scorer = Scorer(record, "evidence", method, epsilon=EPSILON / 10)
+    scorer.terms(space.model(point := space.start))
+    if (slopes := scorer.slopes(space, point)) is None:
+        raise InvalidParameter(
+            "Some negative sites are held at their limit, so the fixed point does not give the "
+            "evidence's slope. Take differences of log_evidence(), or use lighter tails."
+        )
+    per_unit = np.exp([-axis.log_slope(x) for axis, x in zip(space.axes, point, strict=True)])
+    return dict(zip((axis.name for axis in space.axes), (slopes * per_unit).tolist(), strict=True))

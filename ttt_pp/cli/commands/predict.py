@@ -89,6 +89,7 @@ def predict(
     method: fitting.MethodFlag = None,
     threads: fitting.ThreadsFlag = None,
     draws: fitting.DrawsFlag = None,
+    probes: fitting.ProbesFlag = None,
     seed: fitting.SeedFlag = 0,
 ) -> None:
     """Forecast a match-up, a field, or each fixture in a file."""
@@ -133,7 +134,7 @@ def predict(
         games = [dataclasses.replace(game, noise=own_noise) for game in games]
     wanted = None if ranks is None else field.ranks_of(ranks, len(games[0].teams))
     unseen = strangers(record, games, newcomers=newcomers)
-    engine = fitting.Fitting(method=method, threads=threads, draws=draws, seed=seed)
+    engine = fitting.Fitting(method=method, threads=threads, draws=draws, probes=probes, seed=seed)
     fit = _knowing(engine.run(history, reading, saved), unseen)
     _tell(games, unseen, history, reading)
     forecaster = Forecaster(fit, total, lines, top or [])

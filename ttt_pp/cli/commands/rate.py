@@ -61,6 +61,7 @@ def rate(
     epsilon: fitting.EpsilonFlag = None,
     max_iter: fitting.MaxIterFlag = None,
     draws: fitting.DrawsFlag = None,
+    probes: fitting.ProbesFlag = None,
     seed: fitting.SeedFlag = 0,
 ) -> None:
     """Rate everyone in a file of results, and print the leaderboard."""
@@ -77,7 +78,13 @@ def rate(
     keys = [key for names in show or () for key in _keys(history, names)] or None
     when = _moment(history, at, active_since)
     engine = fitting.Fitting(
-        method=method, threads=threads, epsilon=epsilon, max_iter=max_iter, draws=draws, seed=seed
+        method=method,
+        threads=threads,
+        epsilon=epsilon,
+        max_iter=max_iter,
+        draws=draws,
+        probes=probes,
+        seed=seed,
     )
     fit = engine.run(history, reading, saved)
     if save:
@@ -101,6 +108,8 @@ def rate(
         print_json(_document(fit, reading) | when | {"leaderboard": board})
     else:
         print_table(board, title=f"Ratings (mu - 3 sigma){f' at {at}' if at else ''}")
+    if inside(fit).engine.iterates and not inside(fit).engine.correlated:
+        note("These sigmas are too small. For right ones, at any size, add --method auto.")
 
 
 def _check_destinations(out: Path | None, plot: Path | None, others: list[Path | None]) -> None:

@@ -47,7 +47,7 @@ def tune(
     parameter: Parameters = None,
     objective: Annotated[str, typer.Option(help="evidence, forecast or log-loss.")] = "evidence",
     method: Annotated[
-        str, typer.Option(help="Whose evidence: auto, joint, factorized or filter.")
+        str, typer.Option(help="Whose evidence: auto, joint, corrected, factorized or filter.")
     ] = "auto",
     level: Annotated[float, typer.Option(help="The intervals' coverage.")] = 0.95,
     intervals: Annotated[bool, typer.Option(help="Without intervals it is much quicker.")] = True,

@@ -28,6 +28,7 @@ class Beliefs(ABC):
     _: KW_ONLY
     correlated: bool
     causal: bool
+    probed: bool = False
     weight = np.ones(1)
 
     def parameter(self, name: str, competitors: Indices | None = None) -> Floats:

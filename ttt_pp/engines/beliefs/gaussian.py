@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ttt_pp.engines.beliefs.base import Beliefs, batches
-from ttt_pp.engines.beliefs.points import Linear, Points, difference_of, linear_of
+from ttt_pp.engines.beliefs.points import Linear, Points, difference_of, linear_of, on_states
 from ttt_pp.gaussian.correlated import CorrelatedGaussian
 from ttt_pp.gaussian.factored import FactoredGaussian
 from ttt_pp.gaussian.independent import IndependentChains
@@ -23,7 +23,9 @@ from ttt_pp.model.clock import LATEST
 from ttt_pp.model.errors import InvalidParameter
 
 MAX_SOLVED_VALUES = 2 * 10**9
-"""The most skills times linear solves that one query on a factorized or filter fit may ask for."""
+"""The most skills times linear solves that one query may ask for, unless the fit is joint."""
+
+_FEW_POINTS = 16
 
 
 @dataclass(eq=False)
@@ -40,16 +42,25 @@ class GaussianBeliefs(Beliefs):
         solves they are wanted. The latest Gaussian of each kind is kept, with what it has computed.
         """
         correlated = bool(columns) or self.correlated
+        held = self._held(correlated, until)
+        return held.solver(columns) if isinstance(held, CorrelatedGaussian) else held
+
+    @property
+    def _is_factored(self) -> bool:
+        """Whether the fit itself was a factorization, so that one more is affordable."""
+        return self.correlated and not self.probed
+
+    def _held(self, correlated: bool, until: float | None) -> Any:
         kept = self._latest.get(correlated)
         if kept is None or kept[0] != until:
             kept = self._latest[correlated] = (until, self._make(correlated, until))
-        return kept[1].solver(columns) if isinstance(kept[1], CorrelatedGaussian) else kept[1]
+        return kept[1]
 
     def _make(self, correlated: bool, until: float | None) -> SkillGaussian | CorrelatedGaussian:
         problem, state, skills = self.problem, self.solution.state, self.problem.skills
         centre = None if self.causal or until is not None else self.solution.mean
         if correlated:
-            kind = FactoredGaussian if self.correlated else CorrelatedGaussian
+            kind = FactoredGaussian if self._is_factored else CorrelatedGaussian
             return kind(problem, Sites.stored(problem, state, until), centre)
         seen = 1.0 * (skills.time <= (LATEST if until is None else until))
         precision, precision_mean = (
@@ -66,13 +77,24 @@ class GaussianBeliefs(Beliefs):
         until = self._until(points)
         matrix, offset, noise, simple = linear = linear_of(self.problem, points, until)
         mean, variance = linear.moments(self.solution.mean, self.solution.variance)
-        if not simple.all():
-            rest = np.flatnonzero(~simple)
+        rest = np.flatnonzero(~simple)
+        if self.correlated and len(rest) > _FEW_POINTS:
+            variance[rest] = self._in_one_pass(points.take(rest), matrix[rest], noise[rest])
+        elif len(rest):
             gaussian, contrasts = self.gaussian(until=until), matrix[rest]
             variance[rest] = noise[rest] + gaussian.variance(contrasts).clip(0)
             if self.causal:
                 mean[rest] = gaussian.mean(contrasts) + offset[rest]
         return mean, variance
+
+    def _in_one_pass(self, points: Points, matrix: csr_array, noise: Floats) -> Floats:
+        """Return the variances of many points between appearances, as the fit found its own."""
+        held, facts = self._held(True, None), self.solution.diagnostics
+        if self.probed:
+            probes, seed = int(facts["probes"]), int(facts["random_seed"])
+            return noise + held.iterative.probed_variances(matrix, probes, seed)
+        skill, load, noise = on_states(self.problem, points)
+        return noise + held.state_variances(skill, load)
 
     def jointly(self, points: Points) -> Mixture:
         if not self.correlated:
@@ -113,7 +135,9 @@ class GaussianBeliefs(Beliefs):
         size, until = len(points.time), self._until(points)
         mean, variance = self.marginals(points)
         matrix, _, noise, _ = linear_of(self.problem, points, until)
-        if not (matrix.nnz and (correlated or self.correlated)):
+        is_affordable = min(size, count) * len(self.solution.mean) <= MAX_SOLVED_VALUES
+        correlated |= self._is_factored or (self.correlated and is_affordable)
+        if not (matrix.nnz and correlated):
             for batch in batches(count, size):
                 yield mean + np.sqrt(variance) * rng.standard_normal((batch, size))
             return
@@ -132,11 +156,13 @@ class GaussianBeliefs(Beliefs):
     def covariance(self, contrasts: csr_array, *, correlated: bool = False) -> Floats:
         if not contrasts.nnz:
             return np.zeros((contrasts.shape[0],) * 2)
-        return self.gaussian(columns=correlated * contrasts.shape[0]).covariance(contrasts)
+        return self.gaussian(columns=(correlated or self.probed) * contrasts.shape[0]).covariance(
+            contrasts
+        )
 
     def _check_solves(self, solves: int, remedy: str) -> None:
         skills = len(self.solution.mean)
-        if not self.correlated and solves * skills > MAX_SOLVED_VALUES:
+        if not self._is_factored and solves * skills > MAX_SOLVED_VALUES:
             raise InvalidParameter(
                 f"This query needs {solves:,} linear solves over {skills:,} skills, but their "
                 f"product may be {MAX_SOLVED_VALUES:,} at most. {remedy}"

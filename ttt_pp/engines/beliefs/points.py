@@ -118,6 +118,20 @@ def linear_of(problem: Problem, points: Points, until: float | None = None) -> L
     return _onto_skills(problem, _bridge(problem, points, until))
 
 
+def on_states(problem: Problem, points: Points) -> tuple[Indices, Floats, Floats]:
+    """Return the skills at ``points`` as loads on the states at two appearances, plus noise.
+
+    Returns
+    -------
+    skill : ndarray, shape (points, 2)
+        The appearance before and the one after, or −1.
+    load : ndarray, shape (points, 2, state)
+    noise : ndarray, shape (points,)
+    """
+    bridge = _bridge(problem, points, None)
+    return bridge.skill, bridge.load, bridge.noise
+
+
 def difference_of(problem: Problem, pair: Points, until: float | None = None) -> Linear:
     """Return the first point's skill less the second's. They may be one competitor's."""
     bridge = _bridge(problem, pair, until)

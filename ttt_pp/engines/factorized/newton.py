@@ -12,7 +12,8 @@ from scipy.sparse.linalg import LinearOperator, gmres
 from ttt_pp.engines.factorized.marginals import assess, skill_moments, summarise
 from ttt_pp.engines.factorized.passes import Passes
 from ttt_pp.gaussian.correlated import CorrelatedGaussian
-from ttt_pp.gaussian.sites import Sites, weigher
+from ttt_pp.gaussian.gap_noise import GapNoise
+from ttt_pp.gaussian.sites import Sites
 from ttt_pp.model.arrays import Floats, owners_of
 from ttt_pp.model.threads import one_thread
 
@@ -65,7 +66,7 @@ def step_means(passes: Passes, marginals: Floats, tolerance: float) -> None:
     """
     plan, problem, sites = passes.plan, passes.plan.problem, passes.chains.sites
     observed = Sites.stored(problem, summarise(plan, assess(passes, tolerance))[2])
-    mean, weigh = skill_moments(plan, marginals)[0], weigher(problem, observed)
+    mean, weigh = skill_moments(plan, marginals)[0], GapNoise(problem, observed).weigh
     _, better, worse, _ = problem.gaps
     team = owners_of(problem.table.team_start)[plan.listed]
     weight = 1.0 if plan.teams is None else plan.teams.weight

@@ -10,6 +10,6 @@ van Gerven, Cseke, Oostenveld and Heskes (2009), Bayesian source localization wi
 Laplace prior, for EP with parallel updates.
 """
 
-from ttt_pp.engines.joint.iteration import solve
+from ttt_pp.engines.joint.iteration import score, solve
 
-__all__ = ["solve"]
+__all__ = ["score", "solve"]

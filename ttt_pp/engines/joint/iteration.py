@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ttt_pp.engines import factorized
 from ttt_pp.engines.joint.free_sites import FreeSites
+from ttt_pp.engines.joint.held import held_evidence
 from ttt_pp.engines.joint.mixing import DampedMixer
 from ttt_pp.gaussian.blocks import BlockPlan
+from ttt_pp.gaussian.schedule import Schedule, memory_limit
 from ttt_pp.gaussian.sites import Cavities, Sites
 from ttt_pp.gaussian.smoothed import Smoothed
 from ttt_pp.likelihoods.observations import Observations
 from ttt_pp.model.arrays import Flags, Floats, Indices, sum_runs
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.problem import Problem
-from ttt_pp.model.solution import Convergence, Progress, Solution
+from ttt_pp.model.solution import Convergence, Held, Progress, Solution
 from ttt_pp.model.threads import one_thread
 
 MAX_FIELD = 2_000
@@ -27,10 +30,16 @@ _PATIENCE = 200
 # From this many blocks on, a factorization costs enough to be worth saving by cheaper work.
 _MANY_BLOCKS = 16
 _REFINEMENTS = 2
+_CHEAP = 5e10
+
+
+def solve(problem: Problem, **options: Any) -> Solution:
+    """Return the solution of `score`."""
+    return score(problem, **options)[0]
 
 
 @one_thread()
-def solve(
+def score(
     problem: Problem,
     *,
     epsilon: float,
@@ -38,8 +47,8 @@ def solve(
     threads: int | None = None,
     start: Solution | None = None,
     progress: Progress | None = None,
-) -> Solution:
-    """Run joint EP, updating all sites at once.
+) -> tuple[Solution, Held]:
+    """Run joint EP, updating all sites at once. Also return its evidence with the sites held.
 
     Parameters
     ----------
@@ -65,21 +74,21 @@ def solve(
     if teams.max(initial=0) > MAX_FIELD:
         raise InvalidParameter(
             f"The {problem.table.describe(int(teams.argmax()))} has {teams.max():,} teams, and "
-            f"joint EP takes exact fields of at most {MAX_FIELD:,}. Use --method factorized "
-            "(method='factorized'), whose cost is linear in the teams."
+            f"joint EP takes exact fields of at most {MAX_FIELD:,}. Use --method corrected "
+            "(method='corrected'), whose cost is linear in the teams."
         )
     plan, observations = BlockPlan(problem), Observations(problem)
     run = _Run(plan, observations, FreeSites(problem, observations), epsilon, progress)
-    solution = run.iterate(_first_sites(run, start, threads), max_iter)
+    solution, held = run.iterate(_first_sites(run, start, threads), max_iter)
     if solution.convergence.converged and solution.diagnostics.get("limited_sites"):
         # Limits on negative sites make the way here safe. From here, most can be lifted.
         sites, most = Sites.stored(problem, solution.state), min(max_iter, run.count + _PATIENCE)
         if (
             run.count < most
-            and (freed := run.iterate(sites, most, free=True)).convergence.converged
+            and (freed := run.iterate(sites, most, free=True))[0].convergence.converged
         ):
             return freed
-    return solution
+    return solution, held
 
 
 @dataclass
@@ -93,7 +102,7 @@ class _Run:
     progress: Progress | None
     count: int = 0
 
-    def iterate(self, sites: Sites, max_iter: int, *, free: bool = False) -> Solution:
+    def iterate(self, sites: Sites, max_iter: int, *, free: bool = False) -> tuple[Solution, Held]:
         """Go on to a fixed point. If ``free``, a negative site is limited only where it must be."""
         plan, observations, mixer = self.plan, self.observations, DampedMixer()
         listing = self.free_sites
@@ -122,12 +131,21 @@ class _Run:
                 # Against its cavity, each site is scaled to have the outcome's probability Z.
                 scales = sum_runs(log_z - fitted.site_log_densities, plan.problem.gaps.start)
                 scales[listing.events] = of_orders - listing.log_densities(sites, cavities)
-                return _solution(fitted, observations, scales, convergence, matched)
+                held = held_evidence(plan.schedule, sites, fitted.cavities)
+                return _solution(fitted, observations, scales, convergence, matched), held
             if len(plan.blocks) >= _MANY_BLOCKS:
                 matched = _refined(fitted, observations, matched, listing.grouped_gaps)
             previous, listed = fitted.mean, mixer.next(listed, cavities, listing.listed(matched))
             sites = observations.within_limits(listing.placed(listed, matched), fitted.cavities)
             del fitted  # Two factorizations at once would double the memory.
+
+
+def is_cheap(problem: Problem) -> bool:
+    """Whether a fit takes seconds at most, and little of the memory that it may."""
+    if np.diff(problem.gaps.start).max(initial=0) >= MAX_FIELD:
+        return False
+    schedule = Schedule.of(problem)
+    return schedule.cost <= _CHEAP and schedule.memory < memory_limit()
 
 
 def _to_blame(fitted: Smoothed, is_free: Flags) -> Flags:

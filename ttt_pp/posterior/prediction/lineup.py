@@ -34,6 +34,7 @@ MAX_CHAINED_TEAMS = 1_000
 
 # A performance that is certain gets this share of the widest one's variance, to stay a density.
 _LEAST_VARIANCE = 1e-14
+_LINEUPS_A_QUERY = 128
 
 
 def points_of(problem: Problem, members: Sequence[Member], time: Any) -> Points:
@@ -81,10 +82,12 @@ def performances_of(
     time: float,
     stretch: float = 1.0,
     most: int = MAX_CORRELATED_TEAMS,
+    skills: Mixture | None = None,
 ) -> Performances:
     """Return the performances of a line-up at a position on the clock, with an event's noise.
 
-    More than ``most`` correlated teams are refused.
+    More than ``most`` correlated teams are refused. ``skills`` saves a query, where those of the
+    `distinct` members are already known.
     """
     lineup = as_teams(teams)
     seats = [member for team in lineup for member in team]
@@ -115,7 +118,7 @@ def performances_of(
     if correlated and len(lineup) > MAX_CORRELATED_TEAMS:
         skills, component = _drawn(beliefs, points, shared, games_for(len(lineup)))
         beta, factor = beta[component], factor[component]
-    else:
+    elif skills is None:
         skills = beliefs.jointly(points)
 
     def by_team(of_seat: Floats) -> Floats:
@@ -144,6 +147,24 @@ def performances_of(
         )
     total = Mixture(skills.weight, mean, variance, covariance)
     return Performances(total, noise, margin_share, likelihood, counts, exact)
+
+
+def performances_of_each(
+    beliefs: Beliefs, lineups: Sequence[Any], time: float
+) -> list[Performances]:
+    """Like `performances_of`, for many small line-ups, whose skills are asked for together."""
+    found = []
+    for first in range(0, len(lineups), _LINEUPS_A_QUERY):
+        batch = [as_teams(lineup) for lineup in lineups[first : first + _LINEUPS_A_QUERY]]
+        own = [distinct([member for team in lineup for member in team])[0] for lineup in batch]
+        members, place = distinct([member for each in own for member in each])
+        skills = beliefs.jointly(points_of(beliefs.problem, members, time))
+        places = np.split(place, np.cumsum([len(each) for each in own])[:-1])
+        found += [
+            performances_of(beliefs, lineup, time, skills=skills.take(chosen))
+            for lineup, chosen in zip(batch, places, strict=True)
+        ]
+    return found
 
 
 def _drawn(beliefs: Beliefs, points: Points, shared: Any, count: int) -> tuple[Mixture, Indices]:

@@ -20,7 +20,7 @@ from ttt_pp.posterior.prediction.lineup import (
     distinct,
     effects_and_betas,
     margin_factors,
-    performances_of,
+    performances_of_each,
     points_of,
 )
 
@@ -116,7 +116,7 @@ def ranked(beliefs: Beliefs, lineups: Sequence[Any], time: float, top: int) -> p
     """Return the ``top`` pairings by their exact gain. Teams of one are named by their key."""
     import pandas as pd
 
-    performances = [performances_of(beliefs, lineup, time) for lineup in lineups]
+    performances = performances_of_each(beliefs, lineups, time)
     gain = np.array([information_gain(each) for each in performances])
     best = np.argsort(-gain, kind="stable")[:top].tolist()
     first, second = (team_index([lineups[row][side] for row in best]) for side in (0, 1))

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ttt_pp.engines.registry import AUTO
 from ttt_pp.history import History
 from ttt_pp.model.dynamics import require_gaussian
 from ttt_pp.model.ranges import POSITIVE
@@ -54,7 +55,7 @@ def _measure(task: Task, subject: Subject) -> Measured:
 
 
 KIND = Kind(
-    methods=EVIDENCE_METHODS,
+    methods=(*EVIDENCE_METHODS, AUTO),
     default_methods=("joint",),
     options=_options,
     check=check_gaussian,
