@@ -42,7 +42,7 @@ def test_factorized_sigmas_disagree_and_the_better_methods_agree(check):
         assert check.verdict("joint", aspect) == check.verdict("importance", aspect) == "agree"
     assert check.verdict("factorized", "means") == "agree"
     assert check.verdict("factorized", "sigmas") == "disagree"
-    assert repr(check).startswith("Trust joint EP or importance sampling here")
+    assert repr(check).startswith("Trust joint EP, importance sampling or corrected EP here")
     assert "sigmas are too small" in check.findings[0]
 
 

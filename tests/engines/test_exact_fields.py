@@ -141,7 +141,7 @@ def test_a_large_field_of_few_levels_follows_the_skills(method):
 
 
 def test_joint_ep_refuses_too_large_a_field():
-    with pytest.raises(ttt.InvalidParameter, match=r"2,001 teams.* at most 2,000.*factorized"):
+    with pytest.raises(ttt.InvalidParameter, match=r"2,001 teams.* at most 2,000.*corrected"):
         races(1, 2_001)[0].converge(method="joint")
 
 

@@ -153,10 +153,10 @@ def test_a_contrast_across_eras_needs_few_iterations_and_no_front(monkeypatch):
     sites = Sites.stored(problem, solution.state)
     direct = FactoredGaussian(problem, sites).variance(contrast)
     monkeypatch.setenv("TTT_PP_MEMORY_GB", "1e-6")
-    monkeypatch.setattr("ttt_pp.gaussian.iterative._MAX_ITER", 30)
+    monkeypatch.setattr("ttt_pp.gaussian.solver.white._MAX_ITER", 30)
     found = CorrelatedGaussian(problem, sites).solver(1).variance(contrast)
     assert found == pytest.approx(direct, rel=1e-6)
     assert found > solution.variance[ends].sum()
-    monkeypatch.setattr("ttt_pp.gaussian.iterative._MAX_ITER", 2)
+    monkeypatch.setattr("ttt_pp.gaussian.solver.white._MAX_ITER", 2)
     with pytest.raises(ttt.NotConverged, match="method='joint'"):
         CorrelatedGaussian(problem, sites).solver(1).variance(contrast)

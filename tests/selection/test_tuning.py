@@ -111,8 +111,8 @@ def test_values_that_a_drift_refuses_are_stepped_around():
     assert loose.score == pytest.approx(ttt.tune(history, ["gamma"]).score, abs=0.01)
 
 
-def test_large_histories_get_the_classic_ep():
-    assert choose_engine(inside(league(0, players=1000, rounds=2)).record) == "factorized"
+def test_large_histories_get_corrected_ep():
+    assert choose_engine(inside(league(0, players=1000, rounds=2)).record) == "corrected"
 
 
 @pytest.mark.parametrize(

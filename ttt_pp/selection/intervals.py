@@ -34,8 +34,8 @@ def profile_intervals(surface: Surface, peak: Floats, level: float) -> tuple[Flo
     """Return each coordinate's interval, shape ``(axes, 2)``, and the coordinates' covariance.
 
     An end is where the score, maximised over the other coordinates, has fallen by half the
-    chi-square quantile. It is infinite if that does not happen within the box. Where fits are dear
-    and an interval is narrow, it comes from the curvature alone.
+    chi-square quantile. It is infinite if that does not happen within the box. Where each point of
+    a profile takes several dear fits, a narrow interval comes from the curvature alone.
     """
     curvature = curvature_at(surface, peak)
     target = NormalDist().inv_cdf((1 + level) / 2)
@@ -43,7 +43,8 @@ def profile_intervals(surface: Surface, peak: Floats, level: float) -> tuple[Flo
     widths = target * np.sqrt(covariance.diagonal())
     ends = peak[:, None] + widths[:, None] * [-1, 1]
     is_inside = (ends[:, 0] > surface.lower) & (ends[:, 1] < surface.upper)
-    for axis in np.flatnonzero(~(surface.is_random & is_inside & (widths < _PARABOLIC))).tolist():
+    is_dear = surface.is_random and len(peak) > 1
+    for axis in np.flatnonzero(~(is_dear & is_inside & (widths < _PARABOLIC))).tolist():
         ends[axis] = [_end(surface, peak, curvature, axis, sign * target) for sign in (-1, 1)]
     return ends, covariance
 

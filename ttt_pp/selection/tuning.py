@@ -45,9 +45,9 @@ class Tuning:
     values : dict
         The best value of each tuned parameter.
     intervals : dict
-        Each one's profile-likelihood interval, ``(lower, upper)``, which under corrected EP comes
-        from the curvature if it is narrow. An end that the history does not limit is the limit of
-        the parameter's range. It is empty if ``level`` is None.
+        Each one's profile-likelihood interval, ``(lower, upper)``, or for several under corrected
+        EP the curvature's, if that is narrow. An end that the history does not limit is the limit
+        of the parameter's range. It is empty if ``level`` is None.
     level : float or None
     score : float
         The objective at ``values``: a total over events, in nats, where higher is better.

@@ -1,4 +1,4 @@
-"""Measure the methods, print the tables, and rewrite the results file and ``docs/methods.md``."""
+"""Measure the methods, print the tables, and rewrite the results file and the manual."""
 
 import argparse
 import json
@@ -9,12 +9,13 @@ from typing import Any
 
 from ttt_pp.model.files import write_whole
 from validation.benchmark.measuring import in_new_process, machine
-from validation.methods import accuracy, costs, page
+from validation.methods import accuracy, corrected, costs, page
 from validation.pages import DOCS, fill
 
 _RESULTS = Path(__file__).with_name("results.json")
 _SIMULATED = (accuracy.accuracy, accuracy.trust, costs.small, costs.length)
-_REAL = (costs.f1, costs.football, costs.tour, costs.contrast)
+_REAL = (costs.f1, costs.football, costs.tour, costs.contrast, corrected.corrected_size)
+_REAL += (corrected.corrected, corrected.corrected_errors, corrected.effects, corrected.gradients)
 _PARTS: dict[str, Callable[[Any], Any]] = {part.__name__: part for part in _SIMULATED + _REAL}
 
 
@@ -42,7 +43,10 @@ def _keep(name: str, part: dict[str, Any]) -> None:
     parts[name] = part
     parts = {known: parts[known] for known in _PARTS if known in parts}
     write_whole(_RESULTS, json.dumps({"format_version": 1, "parts": parts}, indent=1) + "\n")
-    fill(DOCS / "methods.md", page.tables(parts))
+    for mark, text in page.tables(parts).items():
+        fill(
+            DOCS / ("tuning.md" if mark in ("effects", "gradients") else "methods.md"), {mark: text}
+        )
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ def accuracy(_data: Path | None) -> list[Row]:
         history = scenario.history()
         fits = {
             "factorized": history.converge(),
+            "corrected": history.converge(method="corrected"),
             "joint": history.converge(method="joint"),
             "importance": history.sample(method="importance", random_seed=0),
         }

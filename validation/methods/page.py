@@ -7,7 +7,7 @@ from ttt_pp.checks.wording import scenario_label
 from validation.methods.accuracy import Row
 from validation.pages import duration, table
 
-_METHODS = ("factorized", "joint", "importance")
+_METHODS = ("factorized", "corrected", "joint", "importance")
 
 
 def _accuracy(rows: Iterable[Row]) -> str:
@@ -16,7 +16,7 @@ def _accuracy(rows: Iterable[Row]) -> str:
         errors = ["{mean:.3f} / {sigma:.3f} / {evidence:+z.3f}".format(**row[m]) for m in _METHODS]
         return [name, *errors[:-1], errors[-1] + ", untrusted" * (not row["trusted"])]
 
-    return table(["Scenario", "Factorized", "Joint", "Importance"], map(cells, rows))
+    return table(["Scenario", "Factorized", "Corrected", "Joint", "Importance"], map(cells, rows))
 
 
 def _trust(rows: Iterable[Row]) -> str:
@@ -28,6 +28,10 @@ def _trust(rows: Iterable[Row]) -> str:
     return table(header, map(cells, rows))
 
 
+def _as_it_is(rows: list[Row]) -> str:
+    return table(list(rows[0]), (row.values() for row in rows))
+
+
 def _costs(parts: list[Row]) -> str:
     rows = (row for part in parts for row in part["rows"])
     cells = ([r["task"], f"{r['events']:,}", duration(r["seconds"]), r["note"]] for r in rows)
@@ -37,7 +41,8 @@ def _costs(parts: list[Row]) -> str:
 
 def tables(parts: dict[str, Any]) -> dict[str, str]:
     """Return the Markdown of whichever parts there are, under the names of the page's marks."""
-    exact = {"accuracy": _accuracy, "trust": _trust}
+    exact: dict[str, Any] = {"accuracy": _accuracy, "trust": _trust}
+    exact |= dict.fromkeys(("corrected", "corrected_errors", "effects", "gradients"), _as_it_is)
     found = {name: draw(parts[name]["rows"]) for name, draw in exact.items() if name in parts}
     timed = [part for name, part in parts.items() if name not in exact]
     return found | ({"costs": _costs(timed)} if timed else {})

@@ -157,7 +157,7 @@ def test_the_memory_estimate_is_close_above_the_peak():
 
 def test_what_will_not_fit_is_refused_with_advice(monkeypatch):
     monkeypatch.setenv("TTT_PP_MEMORY_GB", "8")
-    with pytest.raises(ttt.InvalidParameter, match=r"may take 8 GB.*method='factorized'"):
+    with pytest.raises(ttt.InvalidParameter, match=r"may take 8 GB.*method='corrected'"):
         race(20_000).converge(method="joint")
 
 

@@ -104,12 +104,12 @@ def rate(
     board = fit.leaderboard(top=count, effects=effects, **when)
     if board.empty:
         note("Nobody is listed, as nobody has played in the time set by --at and --active-since.")
+    if inside(fit).engine.iterates and not inside(fit).engine.correlated:
+        note("Factorized sigmas are too small. For right ones, at any size, add --method auto.")
     if as_json:
         print_json(_document(fit, reading) | when | {"leaderboard": board})
     else:
         print_table(board, title=f"Ratings (mu - 3 sigma){f' at {at}' if at else ''}")
-    if inside(fit).engine.iterates and not inside(fit).engine.correlated:
-        note("These sigmas are too small. For right ones, at any size, add --method auto.")
 
 
 def _check_destinations(out: Path | None, plot: Path | None, others: list[Path | None]) -> None:
