@@ -67,11 +67,13 @@ def test_gradients_are_the_slopes_of_joint_eps_evidence(case, monkeypatch):
     assert evidence_gradient(history, names, method="joint") == pytest.approx(
         expected, rel=1e-4, abs=1e-5
     )
-    monkeypatch.setattr(iteration, "SCORING_PROBES", 512)
-    found = evidence_gradient(history, names, method="corrected")
-    for name in names:
-        # In log units: what 512 probes and sites within 0.02 sigmas of joint EP's leave.
-        assert found[name] * values[name] == pytest.approx(expected[name] * values[name], abs=0.25)
+    found = []
+    for seed in range(12):
+        monkeypatch.setattr(iteration, "SCORING_SEED", seed)
+        found.append(list(evidence_gradient(history, names, method="corrected").values()))
+    errors = (np.array(found) - list(expected.values())) * [values[name] for name in names]
+    # In log units: five standard errors, and 0.1 nats as the sites are not quite joint EP's.
+    assert (np.abs(errors.mean(axis=0)) < 5 * errors.std(axis=0) / 11**0.5 + 0.1).all()
 
 
 def test_a_parameter_at_its_limit_is_refused_by_name():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ttt_pp.engines.corrected.linearised import Linearised
-from ttt_pp.engines.joint.held import outcome_terms
+from ttt_pp.engines.joint.held import Outcomes
 from ttt_pp.gaussian.chains import MarkovChains
 from ttt_pp.gaussian.gap_noise import GapNoise
 from ttt_pp.gaussian.sites import Cavities, noise_bands
@@ -54,10 +54,13 @@ def held_evidence(
     right = np.column_stack([pull, *(reading.right for reading in readings)])
     bands = np.sum([reading.bands for reading in readings], axis=0) / count
     sites, gaps, pulls, own = fit.sites, fit.gaps, fit.pull, fit.noise
-    within = Split(variables, own).within
+    within, outcomes = (
+        Split(variables, own).within,
+        Outcomes(sites, cavities, fit.problem.pair_noise),
+    )
 
     def evidence(problem: Problem) -> float:
-        measured, total = outcome_terms(problem, sites, cavities)
+        measured, total = outcomes.under(problem)
         noise, prior = GapNoise(problem, measured), MarkovChains.of(problem, variables.skill)
         same = np.array_equal(noise.pivots, own.pivots)
         root = Root(variables, prior, within if same else Split(variables, noise).within)

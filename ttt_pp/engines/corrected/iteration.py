@@ -32,6 +32,7 @@ from ttt_pp.model.threads import one_thread
 
 PROBES, SCORING_PROBES, LEAST_PROBES = 64, 16, 16
 """Those that a fit starts with, those of each fit in a search, and the fewest that give errors."""
+SCORING_SEED = 0
 
 # By default, probes are added until the sigmas' relative errors have this root mean square, and
 # at most this share of them is likely to be beyond 5%. Large histories stop at four times PROBES.
@@ -39,6 +40,7 @@ _RMS_ERROR, _STRAY_SHARE = 0.01, 0.005
 _MOST_PROBES, _MOST_VALUES = 1_024, 3 * 10**7
 # Sites are updated while that would move a skill by this many sigmas, over the root of the probes
 # that give the cavities. That is 0.1 sigmas on a large history, and 0.025 on a small one.
+# Once begun, updates go on to a third of that.
 _MATTERS = 0.4
 _CAVITY_VALUES = 10**6
 _MOST_UPDATES = 40
@@ -49,25 +51,33 @@ class _Found(NamedTuple):
 
     log_determinants: Floats
     skills: Tally | None
-    gaps: Tally | None
+    gaps: Tally
     reading: Reading | None
 
 
 class _Run:
-    """One fit. While ``scoring``, it finds the evidence's slope in place of the variances."""
+    """One fit. While ``scoring``, it finds the evidence's slope in place of the variances.
+
+    The first ``pilot`` probes decide whether the sites are updated.
+    """
 
     def __init__(
-        self, problem: Problem, seed: int, probes: int, scoring: bool, **options: Any
+        self,
+        problem: Problem,
+        first: Solution,
+        seed: int,
+        pilot: int,
+        threads: int | None,
+        *,
+        scoring: bool,
     ) -> None:
-        self._seed, self._scoring, self._threads = seed, scoring, options.get("threads")
-        self.first = factorized.solve(problem, **options)
+        self._seed, self._scoring, self._threads = seed, scoring, threads
+        self.first = first
         self.now, self._observations = Linearised.of(problem, self.first), Observations(problem)
         self._as_factorized = self.now
         self.variables = Variables(problem)
         self._hats, self._design = Hats.of(self.variables), Rows.of(self.variables.design)
-        affordable = min(_CAVITY_VALUES // max(len(self.variables), 1), 256)
-        self._pilot = probes if scoring else max(LEAST_PROBES, probes // 4, affordable)
-        self._batches = -(-self._pilot // WIDTH)
+        self._pilot = pilot
         self.updates = 0
 
     def settle(self) -> None:
@@ -86,12 +96,15 @@ class _Run:
 
         while True:
             self._forget()
-            self.probe(self._batches * WIDTH)
+            self.probe(self._pilot)
             assert self._gaps is not None
-            self.cavities: Cavities = self.now.cavities(self.white, self._gaps)
+            self._exact_part = _gap_variances(self.white)
+            self.cavities: Cavities = self.now.cavities(self._exact_part, self._gaps)
             matched = observations.match(self.cavities)[0]
-            self.move = self.now.move_to(placed(listed(matched)), self.white)
-            self.is_settled = self.move <= _MATTERS / math.sqrt(self.probes)
+            self.move = self.now.move_to(placed(listed(matched)), self.white, self._exact_part)
+            self.is_settled = self.move <= _MATTERS / math.sqrt(self.probes) / (
+                3 if self.updates else 1
+            )
             if self.is_settled or self.updates == _MOST_UPDATES or not math.isfinite(self.move):
                 return
             self.updates += 1
@@ -117,15 +130,15 @@ class _Run:
         for found in self.white.each(self._look, batches, self._threads):
             self._determinants = np.append(self._determinants, found.log_determinants)
             self._skills = found.skills and found.skills.plus(self._skills)
-            self._gaps = found.gaps.plus(self._gaps) if found.gaps else self._gaps
+            self._gaps = found.gaps.plus(self._gaps)
             self.readings += [found.reading] if found.reading else []
 
     def _look(self, number: int) -> _Found:
-        probes, gaps, reading = Probes(self.white, self._seed, number), None, None
-        if number < self._batches:
-            left, right, plain = vectors = probes.gaps(self._design)
-            gaps = Tally.of((1.0, left, right), (-1.0, plain, plain))
-            reading = read(probes, vectors, self.now.noise) if self._scoring else None
+        probes = Probes(self.white, self._seed, number)
+        left, right, *_ = vectors = probes.gaps(self._design, with_signs=self._scoring)
+        gaps = Tally.of((1.0, left, right), (-1.0, left, left))
+        reading = read(probes, vectors, self.now.noise) if self._scoring else None
+        del left, right, vectors
         skills = None if self._scoring else probes.remainders()
         return _Found(probes.log_determinants(), skills, gaps, reading)
 
@@ -145,7 +158,7 @@ class _Run:
             return np.where(table.is_field, first.loo, log_z + self._observations.constant)
 
         assert self._gaps is not None
-        loo = scores(now.cavities(self.white, self._gaps, cautious=False))
+        loo = scores(now.cavities(self._exact_part, self._gaps, cautious=False))
         # Against its cavity, each event's site is scaled to have the outcome's probability.
         densities = np.where(
             table.is_field,
@@ -174,6 +187,13 @@ class _Run:
         )
 
 
+def _gap_variances(white: White) -> Floats:
+    """Return those under the preconditioner: the blocks', and what the slow modes add."""
+    design = white.variables.design
+    slow = white.slow_variances(1 / white.eigenvalues - 1, design)
+    return white.root.variances(design, one_each=True) + slow
+
+
 @one_thread()
 @np.errstate(all="ignore")
 def solve(
@@ -188,11 +208,14 @@ def solve(
     ``probes`` is rounded up to a multiple of eight. By default it is chosen by the errors.
     """
     wanted = PROBES if probes is None else check_count("probes", probes, least=LEAST_PROBES)
+    affordable = min(_CAVITY_VALUES // max(len(problem.skills.time), 1), probes or 4 * PROBES)
+    pilot = max(LEAST_PROBES, wanted // 4, affordable)
     if not isinstance(random_seed, int) or random_seed < 0:
         random_seed = int(generator_of(random_seed).integers(2**32))
-    run = _Run(problem, random_seed, wanted, scoring=False, **options)
-    if not (run.first.is_finite and len(problem.table)):
-        return dataclasses.replace(run.first, method="corrected")
+    first = factorized.solve(problem, **options)
+    if not (first.is_finite and len(problem.table)):
+        return dataclasses.replace(first, method="corrected")
+    run = _Run(problem, first, random_seed, pilot, options.get("threads"), scoring=False)
     run.settle()
     run.probe(wanted)
     variance, error = run.variances()
@@ -230,9 +253,10 @@ def _probes_needed(shares: Floats, done: int) -> int:
 @np.errstate(all="ignore")
 def score(problem: Problem, **options: Any) -> tuple[Solution, Held | None]:
     """Return a fit with a few fixed probes and uncorrected variances, and its held evidence."""
-    run = _Run(problem, 0, SCORING_PROBES, scoring=True, **options)
-    if not (run.first.is_finite and run.first.convergence.converged):
-        return run.first, None
+    first = factorized.solve(problem, **options)
+    if not (first.is_finite and first.convergence.converged):
+        return first, None
+    run = _Run(problem, first, SCORING_SEED, SCORING_PROBES, options.get("threads"), scoring=True)
     run.settle()
     held = held_evidence(run.now, run.cavities, run.variables, run.readings)
     return run.solution(run.first.variance, {}), held

@@ -18,6 +18,7 @@ from ttt_pp.model.solution import Solution
 
 # A cavity's variance leaves factorized EP's by half once they differ by this many standard errors.
 _SIGNIFICANT = 2.0
+_ROUGHLY = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +86,10 @@ class Linearised:
         forces[self.problem.gaps.worse] -= self.forces
         return forces
 
-    def cavities(self, white: White, remainder: Tally, *, cautious: bool = True) -> Cavities:
+    def cavities(self, known: Floats, remainder: Tally, *, cautious: bool = True) -> Cavities:
         """Return the joint Gaussian's cavities between two teams, and factorized EP's in fields.
 
-        ``remainder`` estimates each gap's variance, less its blocks'. It is noisy, so if
+        ``remainder`` estimates each gap's variance, less what is ``known``. It is noisy, so if
         ``cautious`` it counts only as far as it is shown to differ from factorized EP's.
         That suits one gap, but biases a sum over all.
         """
@@ -96,7 +97,7 @@ class Linearised:
         _, better, worse, _ = problem.gaps
         doubt = self.doubt[better] + self.doubt[worse]
         usual = doubt / (1 + precision * doubt)
-        found = white.root.variances(white.variables.design, one_each=True) + remainder.mean
+        found = known + remainder.mean
         change = found.clip(0) - usual
         if cautious:
             change *= change**2 / (change**2 + (_SIGNIFICANT * remainder.error) ** 2).clip(1e-300)
@@ -129,17 +130,22 @@ class Linearised:
         misfit += (self.mean - self.problem.prior.mean) @ self.pull
         return float(self.noise.log_normalisers().sum() - misfit / 2)
 
-    def move_to(self, matched: Sites, white: White) -> float:
-        """Estimate from the blocks how far other sites would move a mean or a sigma, in sigmas."""
+    def move_to(self, matched: Sites, white: White, gap_variances: Floats) -> float:
+        """Return about how far other sites would move a mean or a sigma, in sigmas."""
         precision = 1 / (self.problem.pair_noise + matched.variance)
         changed = matched.variance != self.sites.variance
         changed |= matched.location != self.sites.location
+        if not changed.any():
+            return 0.0
         forces = changed * (precision * (matched.location - self.gaps) - self.forces)
         stiffer, design = changed * (precision - 1 / self.noise.pivots), white.variables.design
-        pulls = np.column_stack([design.T @ forces, design.power(2).T @ stiffer / 2])
-        moves = np.abs(white.coloured(white.whitened(pulls)))
-        sigma = np.sqrt(white.root.variances())
-        return float(np.max([moves[:, 0] / sigma.clip(1e-300), moves[:, 1]], initial=0.0))
+        pulls = white.whitened(np.column_stack([design.T @ forces, design.power(2).T @ stiffer]))
+        of_blocks = white.coloured(pulls)[:, 1] / 2
+        pulls[:, 1] = 0.0
+        shifts = white.coloured(white.solve(pulls, relative=_ROUGHLY)[0])[:, 0]
+        variance = white.root.variances() + white.slow_variances(1 / white.eigenvalues - 1)
+        moves = shifts / np.sqrt(variance).clip(1e-300), of_blocks, stiffer * gap_variances / 2
+        return float(np.abs(np.concatenate(moves)).max())
 
     def with_sites(self, sites: Sites, white: White) -> Linearised:
         """Return the Gaussian of other sites, whose matrix ``white`` is."""

@@ -10,6 +10,8 @@ References
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ttt_pp.gaussian.blocks import BlockPlan
@@ -17,30 +19,44 @@ from ttt_pp.gaussian.factor import Factor
 from ttt_pp.gaussian.schedule import Schedule
 from ttt_pp.gaussian.sites import Cavities, Sites
 from ttt_pp.likelihoods.observations import Observations
+from ttt_pp.model.arrays import Floats
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Held
 from ttt_pp.model.threads import one_thread
 
 
-def outcome_terms(problem: Problem, sites: Sites, cavities: Cavities) -> tuple[Sites, float]:
-    """Return the sites under another model, and what its outcomes add to the evidence.
+class Outcomes(NamedTuple):
+    """What is held of a fit's outcomes. ``noise`` is `Problem.pair_noise`."""
 
-    A Gaussian outcome is its own site, and so follows the model. A partial order has no parameter.
-    """
-    observations = Observations(problem)
-    (matched, log_z), exact = observations.match(cavities), observations.is_gaussian
-    location, variance = (np.where(exact, matched[part], sites[part]) for part in (0, 1))
-    counted = ~exact & ~np.repeat(problem.has_groups, np.diff(problem.gaps.start))
-    total = log_z[counted].sum() + observations.constant.sum()
-    return Sites(location, variance, sites.blur), float(total)
+    sites: Sites
+    cavities: Cavities
+    noise: Floats
+
+    def under(self, problem: Problem) -> tuple[Sites, float]:
+        """Return the sites under another model, and what its outcomes add to the evidence.
+
+        A Gaussian outcome is its own site, and so follows the model. A partial order has no
+        parameter. Between two teams, more noise goes to the outcome and not to the site, which is
+        right even where the site is not quite matched.
+        """
+        observations, counts = Observations(problem), np.diff(problem.gaps.start)
+        exact, (location, variance, blur) = observations.is_gaussian, self.sites
+        added = (problem.pair_noise - self.noise) * (np.repeat(counts == 1, counts) & ~exact)
+        matched, log_z = observations.match(
+            Cavities(self.cavities.mean, self.cavities.variance + added)
+        )
+        location = np.where(exact, matched.location, location)
+        variance = np.where(exact, matched.variance, variance - added)
+        total = log_z[~exact & ~np.repeat(problem.has_groups, counts)].sum()
+        return Sites(location, variance, blur), float(total + observations.constant.sum())
 
 
-def held_evidence(schedule: Schedule, sites: Sites, cavities: Cavities) -> Held:
+def held_evidence(schedule: Schedule, outcomes: Outcomes) -> Held:
     """Return joint EP's, each value of which costs one forward pass."""
 
     @one_thread()
     def evidence(problem: Problem) -> float:
-        measured, total = outcome_terms(problem, sites, cavities)
+        measured, total = outcomes.under(problem)
         factor = Factor(plan := BlockPlan(problem, schedule), measured)
         white = factor.whitened((measured.location - plan.read(problem.prior.mean))[:, None])
         return total - (factor.log_determinant + float(factor.signs @ white[:, 0] ** 2)) / 2

@@ -9,7 +9,7 @@ import numpy as np
 
 from ttt_pp.engines import factorized
 from ttt_pp.engines.joint.free_sites import FreeSites
-from ttt_pp.engines.joint.held import held_evidence
+from ttt_pp.engines.joint.held import Outcomes, held_evidence
 from ttt_pp.engines.joint.mixing import DampedMixer
 from ttt_pp.gaussian.blocks import BlockPlan
 from ttt_pp.gaussian.schedule import Schedule, memory_limit
@@ -131,7 +131,8 @@ class _Run:
                 # Against its cavity, each site is scaled to have the outcome's probability Z.
                 scales = sum_runs(log_z - fitted.site_log_densities, plan.problem.gaps.start)
                 scales[listing.events] = of_orders - listing.log_densities(sites, cavities)
-                held = held_evidence(plan.schedule, sites, fitted.cavities)
+                outcomes = Outcomes(sites, fitted.cavities, plan.problem.pair_noise)
+                held = held_evidence(plan.schedule, outcomes)
                 return _solution(fitted, observations, scales, convergence, matched), held
             if len(plan.blocks) >= _MANY_BLOCKS:
                 matched = _refined(fitted, observations, matched, listing.grouped_gaps)

@@ -64,7 +64,8 @@ class Tally(NamedTuple):
 
     def variances(self, white: White, rows: csr_array | None = None) -> Floats:
         """Complete `Probes.remainders`: the variances of the variables, or of sums in a block."""
-        return white.root.variances(rows) + (white.slow_variances(rows) + self.mean).clip(0)
+        slow = white.slow_variances((1 - white.eigenvalues) ** 2 / white.eigenvalues, rows)
+        return white.root.variances(rows) + (slow + self.mean).clip(0)
 
 
 class Probes:
@@ -126,10 +127,10 @@ class Probes:
     def _partners(self) -> tuple[Floats, Floats]:
         return self._lifted((1 / self._root - 1) * self._slow, self._signs), self._solution
 
-    def gaps(self, design: Rows) -> list[Floats]:
-        """Return the gaps at ``u``, at ``x``, and at ``w``, whose covariance is the blocks'."""
+    def gaps(self, design: Rows, *, with_signs: bool) -> list[Floats]:
+        """Return the gaps at ``u``, at ``x``, and if asked at the signs ``w``."""
         count, colour = len(design.start) - 1, self._white.root.colour
-        vectors = (*self._partners(), self._signs)
+        vectors = (*self._partners(), self._signs)[: 2 + with_signs]
         return [design.times(colour(vector, self._work), empty_rows(count)) for vector in vectors]
 
     def prior_pulls(self) -> list[Floats]:

@@ -34,6 +34,12 @@ class Rows(NamedTuple):
         start, column = (np.asarray(part, np.int32) for part in (matrix.indptr, matrix.indices))
         return cls(start, column, matrix.data)
 
+    @classmethod
+    def identity(cls, count: int) -> Rows:
+        """Return the identity."""
+        numbers = np.arange(count + 1, dtype=np.int32)
+        return cls(numbers, numbers[:-1], np.ones(count))
+
     def times(self, source: Floats, out: Floats) -> Floats:
         """Write this matrix times ``source`` into ``out``, and return that."""
         _multiply(self, source, out)

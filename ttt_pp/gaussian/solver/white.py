@@ -27,7 +27,7 @@ from ttt_pp.gaussian.solver.root import Root, Rows
 from ttt_pp.gaussian.solver.split import Split
 from ttt_pp.gaussian.solver.variables import Variables
 from ttt_pp.model.arrays import Floats, Indices, owners_of
-from ttt_pp.model.compiled import allocation_free, signed
+from ttt_pp.model.compiled import allocation_free, compiled, signed
 from ttt_pp.model.errors import NotConverged
 from ttt_pp.model.lanes import WIDTH, empty_rows, filled, load, store
 from ttt_pp.model.machine import usable_cores
@@ -74,8 +74,7 @@ class White:
         """Return ``Rᵀ @ pulls``, for at most eight columns."""
         count, source, out = len(pulls), empty_rows(len(pulls)), self.vector()
         source[:, : pulls.shape[1]], source[:, pulls.shape[1] :], out[:] = pulls, 0.0, 0.0
-        numbers = np.arange(count + 1, dtype=np.int32)
-        self.root.whiten(Rows(numbers, numbers[:-1], np.ones(count)), source, out, out, (0, 0))
+        self.root.whiten(Rows.identity(count), source, out, out, (0, 0))
         return out
 
     def coloured(self, white: Floats) -> Floats:
@@ -171,22 +170,12 @@ class White:
     def _first_hat(self) -> Indices:
         return self.hats.start[self.hats.community]
 
-    def slow_variances(self, rows: csr_array | None = None) -> Floats:
-        """Return the slow modes' part of ``R C B⁻¹ C Rᵀ``, for variables or sums within a block."""
-        shapes, community, start = self._shapes, self.hats.community, self.hats.start
-        if rows is not None:
-            shapes, community = (
-                rows @ shapes,
-                community[np.append(rows.indices, 0)[rows.indptr[:-1]]],
-            )
-        out = np.zeros(len(shapes))
-        roots = self._basis * (1 - self.eigenvalues) / np.sqrt(self.eigenvalues)
-        for number in np.flatnonzero(np.diff(start)):
-            own = roots[start[number] : start[number + 1]]
-            chosen = np.flatnonzero(community == number)
-            out[chosen] = ((shapes[chosen, : len(own)] @ np.linalg.qr(own.T, "r").T) ** 2).sum(
-                axis=1
-            )
+    def slow_variances(self, scales: Floats, rows: csr_array | None = None) -> Floats:
+        """Return the diagonal of ``R V diag(scales) Vᵀ Rᵀ``, for the variables or sums of them."""
+        middle = np.pad((self._basis * scales) @ self._basis.T, (0, MOST_KNOTS))
+        sums = Rows.identity(len(self.variables)) if rows is None else Rows.of(rows)
+        out = np.zeros(len(sums.start) - 1)
+        _add_forms(sums, self._shapes, self._first_hat, middle, out)
         return out
 
     def solve(self, residual: Floats, *, absolute: float = 0.0, relative: float = 0.0) -> Solved:
@@ -266,6 +255,36 @@ def _add_couplings(between: Rows, shapes: Floats, first_hat: Indices, out: Float
                 for part in range(parts):
                     added = factor * load(shapes, column * parts + part)
                     store(target, part, load(target, part) + added)
+
+
+@compiled
+def _add_forms(sums: Rows, shapes: Floats, first_hat: Indices, middle: Floats, out: Floats) -> None:
+    """Total each sum's shapes by community, and add the quadratic form of those in ``middle``."""
+    parts, width = MOST_KNOTS // WIDTH, len(middle)
+    totals, hats = np.zeros((width, MOST_KNOTS)), np.zeros(width, np.int64)
+    flat, form = middle.ravel(), np.zeros(WIDTH)
+    for row in range(len(out)):
+        count = 0
+        for entry in range(signed(sums.start[row]), signed(sums.start[row + 1])):
+            variable, place = sums.column[entry], 0
+            while place < count and hats[place] != first_hat[variable]:
+                place += 1
+            if place == count:
+                hats[place], totals[place], count = first_hat[variable], 0.0, count + 1
+            for part in range(parts):
+                added = sums.value[entry] * load(shapes, variable * parts + part)
+                store(totals, place * parts + part, load(totals, place * parts + part) + added)
+        total = filled(0.0)
+        for one in range(count):
+            for other in range(count):
+                for knot in range(MOST_KNOTS):
+                    if totals[one, knot] != 0:
+                        line = flat[(hats[one] + knot) * width + hats[other] :]
+                        for part in range(parts):
+                            product = load(line, part) * load(totals, other * parts + part)
+                            total = total + totals[one, knot] * product
+        store(form, 0, total)
+        out[row] += form.sum()
 
 
 @allocation_free
