@@ -68,6 +68,7 @@ def test_gradients_are_the_slopes_of_joint_eps_evidence(case, monkeypatch):
         expected, rel=1e-4, abs=1e-5
     )
     found = []
+    monkeypatch.setattr(iteration, "_MATTERS", 0.02)  # The formula is that of a fixed point.
     for seed in range(12):
         monkeypatch.setattr(iteration, "SCORING_SEED", seed)
         found.append(list(evidence_gradient(history, names, method="corrected").values()))

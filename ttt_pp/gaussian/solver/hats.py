@@ -17,7 +17,7 @@ MOST_KNOTS = 16
 
 _VARIABLES_A_KNOT = 4
 # The hats in all are about twice the root of the variables, which keeps their algebra cheap.
-_FEWEST, _MOST = 128, 1_000
+_FEWEST, _MOST, _OVER = 192, 1_000, 1.25
 
 
 class Hats(NamedTuple):
@@ -63,8 +63,12 @@ class Hats(NamedTuple):
 
         found = communities_of(problem, lambda label: lay_out(label)[1].sum() <= budget)
         label, knots, size, earliest, span = lay_out(found)
-        largest_first = np.argsort(-size, kind="stable")
-        knots[largest_first[knots[largest_first].cumsum() > 1.25 * budget]] = 0
+        # Pools that never meet cannot merge. All but the largest give up knots, and then their last.
+        smaller, most = np.argsort(-size, kind="stable")[1:], MOST_KNOTS
+        while most > 1 and knots.sum() > _OVER * budget:
+            most -= 1
+            knots[smaller] = knots[smaller].clip(max=most)
+        knots[smaller[knots[smaller].cumsum() > _OVER * budget]] = 0
         community, start = label[variables.block].astype(np.int32), starts_of(knots)
         steps = (knots - 1).clip(0)
         place = (place - earliest[community]) * (steps / span.clip(1))[community]
