@@ -35,15 +35,12 @@ def moments_frame(
     for method, reference in matchups(estimates):
         ours, truth = getattr(estimates[method], part), getattr(estimates[reference], part)
         share, error = _coverage(ours, draws) if reference == REFERENCE else (np.nan, np.nan)
-        frames.append(
-            labels.assign(
-                method=method,
-                reference=reference,
-                **_errors(ours, truth),
-                coverage=share,
-                coverage_se=error,
-            )
-        )
+        frame = labels.assign(method=method, reference=reference, **_errors(ours, truth))
+        frame = frame.assign(coverage=share, coverage_se=error)
+        if estimates[method].is_partial:
+            frame.loc[frame["sigma"].isna(), ["coverage", "coverage_se"]] = np.nan
+            frame = frame.dropna(subset="mu")
+        frames.append(frame)
     return pd.concat(frames, ignore_index=True)
 
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ttt_pp.checks.comparison import evidence_frame, moments_frame
 from ttt_pp.checks.estimates import Estimate, SkillPairs, estimate_of
+from ttt_pp.checks.rating_tables import estimate_of_table
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.verdicts import NOISE, verdict_frame
 from ttt_pp.engines.diagnostics import MIN_CHAINS
@@ -40,8 +42,8 @@ def cross_check(
     history: History,
     *,
     methods: Sequence[str] = METHODS,
-    fits: Mapping[str, Posterior] | None = None,
-    nuts: Posterior | None = None,
+    fits: Mapping[str, Posterior | pd.DataFrame] | None = None,
+    nuts: Any = None,
     draws: int | None = None,
     cores: int | None = None,
     random_seed: int | np.random.Generator | None = None,
@@ -57,10 +59,13 @@ def cross_check(
     history : History
         With a Student-t drift, the fast methods get the Gaussian drift of equal variance.
     methods : sequence of {"factorized", "joint", "importance", "corrected"}
-    fits : mapping of Posterior, optional
-        Other fits of the same events to judge, under names of your choice.
-    nuts : Posterior, optional
-        A NUTS fit of the history to use as it is, instead of sampling.
+    fits : mapping of Posterior or DataFrame, optional
+        Other fits of the same events to judge, under names of your choice. A table from any engine
+        has the columns competitor, time, mu and sigma, and any of the skills. Without time, a row
+        is a competitor's last skill; without sigma, only means are judged.
+    nuts : Posterior, DataTree or InferenceData, optional
+        A NUTS fit of the history to use as it is, instead of sampling. It may be what
+        ``pm.sample`` returned for `History.to_pymc`, which has no evidence.
     draws : int, optional
         For each of NUTS's four chains. By default 2,500, and then, if that fails the gate or
         leaves a verdict undecided, one longer run.
@@ -79,7 +84,17 @@ def cross_check(
     check_type("history", history, History, "See read_history and History.from_posterior.")
     check_type("fits", {} if fits is None else fits, Mapping, "Name each fit: {'mine': fit}.")
     check_progress(progress)
-    methods, given = _checked_inputs(inside(history).record, methods, fits or {}, nuts)
+    record = inside(history).record
+    if not isinstance(nuts, Posterior | None):
+        from ttt_pp.engines.nuts.sampler import adopt
+
+        nuts = Posterior(record, adopt(record, nuts))
+    methods, given = _checked_inputs(record, methods, fits or {}, nuts)
+    tables = {
+        name: estimate_of_table(f"The table {name!r}", frame, record)
+        for name, frame in (fits or {}).items()
+        if isinstance(frame, pd.DataFrame)
+    }
     fast, notes = with_gaussian_steps(history) if methods else (history, ())
     notes += tuple(
         f"{name} is a fit of another model, with fields={other!r}, so its errors include the "
@@ -102,7 +117,7 @@ def cross_check(
 
     found = {name: fit(name, _FAST_DRAWS) for name in methods}
     found |= given | {REFERENCE: nuts or fit(REFERENCE, DRAWS if draws is None else draws)}
-    check = _compared(found, {}, notes, seed)
+    check = _compared(found, tables, notes, seed)
     if check.conclusive or nuts is not None or draws is not None:
         return check
 
@@ -118,7 +133,7 @@ def cross_check(
     found[REFERENCE] = fit(
         REFERENCE, max(DRAWS, min(_GROWTH * DRAWS, room // MIN_CHAINS)), **cautious
     )
-    return _compared(found, {}, notes, seed)
+    return _compared(found, tables, notes, seed)
 
 
 def with_exact(check: CrossCheck, exact: Estimate) -> CrossCheck:
@@ -155,7 +170,7 @@ def _compared(
 
 
 def _checked_inputs(
-    record: Record, methods: Sequence[str], fits: Mapping[str, Posterior], nuts: Posterior | None
+    record: Record, methods: Sequence[str], fits: Mapping[str, Any], nuts: Posterior | None
 ) -> tuple[list[str], dict[str, Posterior]]:
     """Refuse what cannot be checked, before any fit is paid for."""
     names = list(dict.fromkeys(as_list(methods, "methods")))
@@ -169,7 +184,8 @@ def _checked_inputs(
     for name, fit in fits.items():
         if not isinstance(name, str) or name in (*names, REFERENCE, "exact"):
             raise InvalidParameter(f"fits has the name {name!r}. Use a string that is not taken.")
-        _check_same_skills(f"fits[{name!r}]", fit, record)
+        if not isinstance(fit, pd.DataFrame):
+            _check_same_skills(f"fits[{name!r}]", fit, record)
     if nuts is None:
         check_size(record)
     else:
@@ -181,7 +197,7 @@ def _checked_inputs(
                 f"nuts is a fit of another model, with fields={other!r}. Make it with "
                 "history.sample()."
             )
-    return names, dict(fits)
+    return names, {name: fit for name, fit in fits.items() if isinstance(fit, Posterior)}
 
 
 def _other_fields(fit: Posterior, record: Record) -> str:
@@ -192,7 +208,7 @@ def _other_fields(fit: Posterior, record: Record) -> str:
 
 def _check_same_skills(name: str, fit: Any, record: Record) -> None:
     if not isinstance(fit, Posterior):
-        raise InvalidParameter(f"{name} is {fit!r}, but must be a Posterior.")
+        raise InvalidParameter(f"{name} is {fit!r}, but must be a Posterior or a DataFrame.")
     ours, theirs = record.table, inside(fit).record.table
     arrays: tuple[str, ...] = ("time", "event_start", "team_start", "competitor", "result")
     arrays += ("rank", "importance", "noise")

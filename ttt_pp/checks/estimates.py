@@ -35,13 +35,17 @@ class Moments(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """One method's answer. ``warning`` says why its standard errors cannot be believed."""
+    """One method's answer. ``warning`` says why its standard errors cannot be believed.
+
+    If it ``is_partial``, a NaN is something that it does not give, and no fault.
+    """
 
     skills: Moments
     differences: Moments
     log_evidence: float
     log_evidence_se: float
     warning: str = ""
+    is_partial: bool = False
 
 
 class SkillPairs(NamedTuple):

@@ -28,7 +28,8 @@ class CrossCheck(Facade[Mapping[str, Estimate]]):
     ----------
     verdicts : DataFrame
         A row for each ``aspect``: means, sigmas, difference_means, difference_sigmas, evidence.
-        ``verdict`` is "agree", "disagree" or "inconclusive", the last with a ``reason``. ``worst``
+        ``verdict`` is "agree", "disagree" or "inconclusive", the last with a ``reason``, such
+        as that a table does not give this aspect. ``worst``
         is the mean error, sigma ratio or evidence error furthest from ideal. Of ``compared``
         values, ``beyond`` are shown to be outside ``tolerance``.
     skills : DataFrame
@@ -41,7 +42,7 @@ class CrossCheck(Facade[Mapping[str, Estimate]]):
     evidence : DataFrame
         ``log_evidence``, ``reference_log_evidence`` and their difference ``error``, in nats.
     fits : mapping of Posterior
-        Each method's fit, and NUTS's under "nuts".
+        Each method's fit, and NUTS's under "nuts". Tables of ratings are not among them.
     notes : tuple of str
         What a reader must know about how the check was made.
     random_seed : int

@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from ttt_pp.checks import wording
+from ttt_pp.checks.predictive import misfit
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.sense import failures
 from ttt_pp.checks.verdicts import ASPECTS, NOISE, RISK
@@ -28,12 +29,16 @@ _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "pymc", "pytensor", "nutpie",
 
 @dataclass(frozen=True)
 class Checked:
-    """One history's check. ``hard`` marks a scenario whose posterior is far from Gaussian."""
+    """One history's check. ``hard`` marks a scenario whose posterior is far from Gaussian.
+
+    ``predictive`` is the `predictive_check` of NUTS's fit, if one was made.
+    """
 
     name: str
     check: CrossCheck
     description: str = ""
     hard: bool = False
+    predictive: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,9 @@ class Validation:
     def findings(self) -> list[str]:
         """A few sentences on each method."""
         if len(self.items) == 1:
-            return [*self.items[0].check.findings, *self.items[0].check.notes]
+            (item,) = self.items
+            fault = "" if item.predictive is None else misfit(item.predictive)
+            return [*filter(None, [fault]), *item.check.findings, *item.check.notes]
         return [
             wording.finding_over_scenarios(rows)
             for _, rows in self.verdicts.groupby("method", sort=False)
@@ -131,6 +138,7 @@ def _document(item: Checked) -> dict[str, Any]:
         "headline": check.headline,
         "findings": check.findings,
         "notes": list(check.notes),
+        "predictive": [] if item.predictive is None else _records(item.predictive),
         "fits": {
             name: _plain(vars(fit.convergence)) | {"diagnostics": _plain(fit.diagnostics)}
             for name, fit in check.fits.items()

@@ -19,6 +19,7 @@ RISK = 0.005
 """The most probability that one round of sampling gives a wrong "agree" or "disagree"."""
 
 NOISE = "Monte Carlo error is too large to decide."
+NOT_GIVEN = "A table of ratings does not give this."
 
 
 class Aspect(NamedTuple):
@@ -65,12 +66,19 @@ def verdict_frame(
     for method, reference in matchups(estimates):
         warning = estimates[reference].warning or estimates[method].warning
         for name, aspect in ASPECTS.items():
-            frame = frames[aspect.frame]
-            frame = frame[(frame["method"] == method) & (frame["reference"] == reference)]
-            if len(frame):
-                labels = {"method": method, "reference": reference, "aspect": name}
+            whole = frames[aspect.frame]
+            frame = whole[(whole["method"] == method) & (whole["reference"] == reference)]
+            labels = {"method": method, "reference": reference, "aspect": name}
+            if estimates[method].is_partial and frame[f"{aspect.column}_se"].isna().all():
+                rows.append(labels | _not_given(aspect))
+            elif len(frame):
                 rows.append(labels | _judged(frame, aspect, warning))
     return pd.DataFrame(rows)
+
+
+def _not_given(aspect: Aspect) -> dict[str, object]:
+    found = {"verdict": "inconclusive", "worst": np.nan, "worst_se": np.nan}
+    return found | {"tolerance": aspect.tolerance, "compared": 0, "beyond": 0, "reason": NOT_GIVEN}
 
 
 def _judged(frame: pd.DataFrame, aspect: Aspect, warning: str) -> dict[str, object]:

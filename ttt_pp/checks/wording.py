@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from ttt_pp.checks.verdicts import ASPECTS, NOISE
+from ttt_pp.checks.verdicts import ASPECTS, NOISE, NOT_GIVEN
 from ttt_pp.engines.registry import ENGINES, REFERENCE
 from ttt_pp.model.words import counted
 
@@ -47,6 +47,8 @@ def _aspects(names: Iterable[str], word: str = "and") -> str:
 
 def worst_text(aspect: str, worst: float, standard_error: float | None = None) -> str:
     """Return an aspect's worst error with its unit: "+0.03 sd", "×0.71" or "-0.19 nats"."""
+    if pd.isna(worst):
+        return "not given"
     digits = 2 if standard_error is None else 3
     noise = "" if standard_error is None else f" ± {standard_error:.3f}"
     if aspect.endswith("sigmas"):
@@ -101,7 +103,8 @@ def finding(verdicts: pd.DataFrame, skills: pd.DataFrame) -> str:
             for row in rows.itertuples()
         )
         undecided = f"Monte Carlo error is too large, this near the tolerance, to judge its {near}."
-        sentences.append(undecided if reason == NOISE else reason)
+        absent = f"Its table does not give the {_aspects(rows['aspect'], 'or')}."
+        sentences.append({NOISE: undecided, NOT_GIVEN: absent}.get(str(reason), str(reason)))
     return " ".join(sentences)
 
 

@@ -16,7 +16,7 @@ from ttt_pp.model.lanes import WIDTH
 from ttt_pp.model.threads import one_thread
 
 # A variance's relative error is about this, since conjugate gradients minimise just that error.
-_FOR_VARIANCES = 1e-10
+_FOR_VARIANCES = 1e-9
 
 
 class IterativeGaussian(MeasuredGaussian):

@@ -10,6 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from ttt_pp.model.arrays import Floats
@@ -69,6 +70,20 @@ def store(typing_context: Any, array: Any, row: Any, lanes: Any) -> Any:
         builder.store(arguments[2], _pointer(context, builder, signature, arguments), align=8)
 
     return (numba.void(array, numba.intp, _LANES), generate) if _is_flat(array) else None
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, row: Any) -> Any:
+    """Start to bring a row into the cache. A loop that jumps about waits on memory without it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        byte, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, number, number, number])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(_pointer(context, builder, signature, arguments), byte)
+        builder.call(hint, [address, number(0), number(3), number(1)])  # to read, keep, as data
+
+    return (numba.void(array, numba.intp), generate) if _is_flat(array) else None
 
 
 @intrinsic

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from ttt_pp.checks import predictive
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.sense import CAPTION
 from ttt_pp.checks.validation import Checked, Validation, versions
@@ -37,7 +38,8 @@ _WORST_ROWS = 8
 _GUIDE = (
     "Factorized EP is the classic algorithm, converge(). It drops the correlations between "
     'competitors, so expect its sigmas to be too small. Joint EP, converge(method="joint"), '
-    'keeps them. Importance sampling, sample(method="importance"), corrects joint EP\'s shape. '
+    'keeps them, and corrected EP, converge(method="corrected"), estimates them at any size. '
+    'Importance sampling, sample(method="importance"), corrects joint EP\'s shape. '
     "NUTS samples the same model in PyMC and uses nothing from EP.",
     f"A method agrees if every mean is within {ASPECTS['means'].tolerance} posterior sd, every "
     f"sigma within {ASPECTS['sigmas'].tolerance:.0%}, or the log evidence within "
@@ -132,6 +134,21 @@ def _sense_table(sense: pd.DataFrame) -> Table:
     return Table(frame, CAPTION, formats=dict.fromkeys(frame.select_dtypes(float), ".4f"))
 
 
+def _predictive_table(table: pd.DataFrame) -> Table:
+    lines = [
+        (
+            Cell(capitalised(row.statistic), "", predictive.STATISTICS[row.statistic]),
+            f"{row.observed:.3g}",
+            Cell(f"{row.replicated:.3g}", "", f"95%: {row.low:.3g} to {row.high:.3g}"),
+            f"{row.p_higher:.1%}",
+            Cell(row.verdict, "good" if row.verdict == "pass" else "bad"),
+        )
+        for row in table.itertuples()
+    ]
+    columns = ["Statistic", "Observed", "Replays", "Replays higher", "Verdict"]
+    return Table(pd.DataFrame(lines, columns=columns), predictive.CAPTION)
+
+
 def _overview(validation: Validation) -> list[Section]:
     verdicts = validation.verdicts
     skew = " Results that all point one way skew a wide prior, and EP is Gaussian."
@@ -169,6 +186,8 @@ def _details(item: Checked) -> list[Section]:
     if differences:
         blocks: list[Block] = [*differences, _worst_table(check, "differences")]
         sections.append(Section("Differences between competitors", blocks))
+    if item.predictive is not None and len(item.predictive):
+        sections.append(Section("Does the model fit?", [_predictive_table(item.predictive)]))
     return [
         *sections,
         Section("Evidence and diagnostics", [_fits_table(check)]),
@@ -192,7 +211,8 @@ def _worst_table(check: CrossCheck, part: str) -> Table:
         line["NUTS"] = f"{first['reference_mu']:z.2f} ± {first['reference_sigma']:.2f}"
         for row in group.itertuples():
             detail = f"covers {row.coverage:.1%} ± {100 * row.coverage_se:.1f}"
-            line[_method(row.method)] = Cell(f"{row.mu:z.2f} ± {row.sigma:.2f}", "", detail)
+            cell = Cell(f"{row.mu:z.2f} ± {row.sigma:.2f}", "", detail)
+            line[_method(row.method)] = cell if pd.notna(row.sigma) else Cell(f"{row.mu:z.2f}")
         lines.append(line)
     caption = (
         f"The {part} with the largest errors, as mu ± sigma, and the share of NUTS's draws that "

@@ -55,7 +55,9 @@ def detailed_pictures(check: CrossCheck) -> list[Picture]:
 def _panels(check: CrossCheck, part: str, *, spaced: bool = True) -> Picture:
     frame = getattr(check, part)
     frame = frame[frame["reference"] == REFERENCE]
-    worst = frame.loc[(frame["mean_error"].abs() + (frame["sigma_ratio"] - 1).abs()).idxmax()]
+    worst = frame.loc[
+        (frame["mean_error"].abs() + (frame["sigma_ratio"] - 1).abs().fillna(0)).idxmax()
+    ]
     figure = new_figure(width=10.2, height=3.3)
     axes = figure.subplots(1, 3, gridspec_kw={"wspace": 0.06} if spaced else {})
     if part == "skills":

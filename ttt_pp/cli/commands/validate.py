@@ -40,7 +40,11 @@ def validate(
     ] = None,
     method: Annotated[
         list[str] | None,
-        typer.Option(help="factorized, joint or importance. Repeatable. Default: all three."),
+        typer.Option(help="factorized, joint, corrected or importance. Repeatable. Default: all."),
+    ] = None,
+    against: Annotated[
+        list[Path] | None,
+        typer.Option(help="Also judge a table of competitor, time, mu and sigma. Repeatable."),
     ] = None,
     draws: Annotated[
         int | None,
@@ -59,12 +63,14 @@ def validate(
     from ttt_pp.report.validation import write_validation_report
 
     options = {"methods": method or METHODS, "draws": draws, "random_seed": seed}
+    if file is None and against:
+        raise InvalidParameter("--against needs the FILE of results that its ratings are of.")
     if file is None:
         items = _check_scenarios(scenario, reading, out, options)
     elif scenario:
         raise InvalidParameter(f"Give either a file ({file}) or --scenario, not both.")
     else:
-        items = [_check_file(file, reading, out, options)]
+        items = [_check_file(file, against or [], reading, out, options)]
     sense = None
     if file is None and not scenario:
         with progress("Comparing ratings with average places"):
@@ -83,18 +89,29 @@ def validate(
         raise InferenceError(validation.headline)
 
 
-def _check_file(file: Path, reading: Reading, out: Path, options: dict[str, Any]) -> Checked:
-    from ttt_pp.checks import cross_check
+def _check_file(
+    file: Path, against: list[Path], reading: Reading, out: Path, options: dict[str, Any]
+) -> Checked:
+    from ttt_pp.checks import cross_check, predictive_check
     from ttt_pp.checks.validation import Checked
     from ttt_pp.engines.nuts.limits import check_size
+    from ttt_pp.tables.options import Log
+    from ttt_pp.tables.ratings import read_ratings
 
     history = reading.history(file)
     check_size(inside(history).record)
+    log, is_distinct = Log(), len({path.name for path in against}) == len(against)
+    tables = {path.name if is_distinct else str(path): read_ratings(path, log) for path in against}
+    reading.tell(log.notes, log.warnings)
     out.mkdir(parents=True, exist_ok=True)
     note("Checking against NUTS. The first run also compiles.")
     with progress("Fitting") as update:
-        check = cross_check(history, progress=update, **options)
-    return Checked(file.name or str(file), check, counted(len(history), "event"))
+        check = cross_check(history, fits=tables, progress=update, **options)
+        update("replays")
+        replays = predictive_check(check.fits["nuts"], random_seed=options["random_seed"])
+    return Checked(
+        file.name or str(file), check, counted(len(history), "event"), predictive=replays
+    )
 
 
 def _check_scenarios(
@@ -129,6 +146,9 @@ def _print(validation: Validation) -> None:
     verdicts = validation.verdicts
     if len(validation.items) == 1:
         print_table(_by_aspect(verdicts))
+        if (replays := validation.items[0].predictive) is not None and len(replays):
+            print()
+            print_table(replays, title="Does the model fit? Results beside replays")
     else:
         print_table(_by_scenario(verdicts), title="What disagrees (? marks inconclusive)")
     if validation.sense is not None:

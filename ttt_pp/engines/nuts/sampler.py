@@ -21,7 +21,7 @@ from ttt_pp.engines.nuts.loo import Scores, leave_one_out, log_likelihood
 from ttt_pp.engines.nuts.options import Options
 from ttt_pp.engines.nuts.runs import Run, run_chains
 from ttt_pp.engines.nuts.target import LIKELIHOOD, Target
-from ttt_pp.engines.nuts.trace import trace_of
+from ttt_pp.engines.nuts.trace import read_trace, trace_of
 from ttt_pp.engines.nuts.whitening import Whitening, fit_gaussian, laplace
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.problem import Problem
@@ -48,6 +48,16 @@ def solve(record: Record, options: Options) -> Solution:
     with one_thread():
         run, gate = _sample(target, options, rng)
         return _solution(Problem(record), target, run, gate, rng if options.evidence else None)
+
+
+def adopt(record: Record, tree: Any) -> Solution:
+    """Return the posterior that a user's own ``pm.sample`` drew, which has no evidence."""
+    problem = Problem(record)
+    skills, others, divergences = read_trace(problem.record, tree)
+    flat = [values.reshape(*skills.shape[:2], -1) for values in (skills, *others.values())]
+    gate = judge(np.concatenate(flat, axis=2), divergences)
+    evidence, scores = Evidence(np.nan, np.nan), _no_scores(len(record.table))
+    return _gathered(problem, skills, others, gate, evidence, scores, proper=True)
 
 
 def _target_of(record: Record, options: Options) -> Target:
@@ -115,6 +125,21 @@ def _solution(
         likelihood = log_likelihood(problem, run)
         efficiency = min(1.0, gate.ess_tail / run.density.size)
         scores = leave_one_out(problem, target, run, likelihood, efficiency)
+    solution = _gathered(problem, skills, others, gate, evidence, scores, proper=target.proper)
+    trace = trace_of(problem.record, target, run, others, likelihood)
+    return dataclasses.replace(solution, trace=trace)
+
+
+def _gathered(
+    problem: Problem,
+    skills: Floats,
+    others: dict[str, Floats],
+    gate: Gate,
+    evidence: Evidence,
+    scores: Scores,
+    *,
+    proper: bool,
+) -> Solution:
     mean_error, sigma_error = monte_carlo_errors(skills)
     return Solution(
         method="nuts",
@@ -129,8 +154,7 @@ def _solution(
         state=_state(mean_error, sigma_error, scores),
         draws=skills,
         parameters=_parameters(problem, others),
-        diagnostics=_diagnostics(gate, evidence, scores, target.proper),
-        trace=trace_of(problem.record, target, run, others, likelihood),
+        diagnostics=_diagnostics(gate, evidence, scores, proper),
     )
 
 

@@ -1,4 +1,6 @@
-"""A run's other groups for ArviZ. The skills' draws are kept apart, in `Solution.draws`."""
+"""A run's other groups for ArviZ, and reading such groups. The skills' draws are kept apart."""
+
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -7,6 +9,7 @@ from ttt_pp.engines.nuts.events import FORMS, forms_of, observations
 from ttt_pp.engines.nuts.runs import Run
 from ttt_pp.engines.nuts.target import Target
 from ttt_pp.model.arrays import Floats
+from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.record import Record
 
 _SAMPLE = ("chain", "draw")
@@ -37,6 +40,36 @@ def trace_of(
         variables = {name: ((*_SAMPLE, *dims[name]), values) for name, values in others.items()}
         groups["posterior"] = xr.Dataset(variables, coords | labels)
     return xr.DataTree.from_dict(groups)
+
+
+def read_trace(record: Record, tree: Any) -> tuple[Floats, dict[str, Floats], int]:
+    """Return the skills, the sampled parameters and the divergences in PyMC's output."""
+    remedy = "Give what pm.sample(model=history.to_pymc()) returned, or history.sample()."
+
+    def variable(group: str, name: str) -> Any:
+        found = getattr(tree, group, None)
+        return found[name].to_numpy() if found is not None and name in found else None
+
+    if (skills := variable("posterior", "skill")) is None:
+        raise InvalidParameter(f"nuts is a {type(tree).__name__} with no draws of skill. {remedy}")
+    labels = record.table.layout.skills
+    expected = {
+        ("observed_data", name): values.to_numpy() for name, values in _observed(record).items()
+    }
+    expected["constant_data", "appearance_competitor"] = labels.competitor
+    expected["constant_data", "appearance_time"] = labels.time
+    given = ((variable(group, str(name)), values) for (group, name), values in expected.items())
+    if skills.shape[2:] != labels.time.shape or not all(
+        theirs is None or np.array_equal(theirs, ours) for theirs, ours in given
+    ):
+        raise InvalidParameter(f"nuts was sampled for other events than the history's. {remedy}")
+    if (diverging := variable("sample_stats", "diverging")) is None or skills.shape[1] < 20:
+        raise InvalidParameter(
+            f"nuts does not hold 20 draws of NUTS with their statistics. {remedy}"
+        )
+    sampled = {name: variable("posterior", name) for name in record.model.ranges()}
+    others = {name: values.copy() for name, values in sampled.items() if values is not None}
+    return skills.astype(float), others, int(diverging.sum())
 
 
 def _dims(target: Target, name: str, count: int) -> list[str]:

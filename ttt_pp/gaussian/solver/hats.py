@@ -63,7 +63,7 @@ class Hats(NamedTuple):
 
         found = communities_of(problem, lambda label: lay_out(label)[1].sum() <= budget)
         label, knots, size, earliest, span = lay_out(found)
-        # Pools that never meet cannot merge. All but the largest give up knots, and then their last.
+        # Pools that never meet cannot merge. All but the largest give up knots, to the last.
         smaller, most = np.argsort(-size, kind="stable")[1:], MOST_KNOTS
         while most > 1 and knots.sum() > _OVER * budget:
             most -= 1

@@ -17,7 +17,10 @@ from ttt_pp.gaussian.roots import triangular_root
 from ttt_pp.gaussian.solver.variables import Variables
 from ttt_pp.model.arrays import Floats, Indices, owners_of
 from ttt_pp.model.compiled import allocation_free, inlined, scratch, signed
-from ttt_pp.model.lanes import WIDTH, filled, load, store
+from ttt_pp.model.lanes import WIDTH, filled, load, prefetch, store
+
+AHEAD = 24
+"""How many entries before its use a row is prefetched."""
 
 
 class Rows(NamedTuple):
@@ -142,9 +145,10 @@ class Root:
 
 
 @inlined
-def _product(matrix: Rows, row: int, source: Floats) -> Any:
-    total = filled(0.0)
+def _product(matrix: Rows, row: int, source: Floats, ahead: int) -> Any:
+    total, last = filled(0.0), len(matrix.column) - 1
     for entry in range(signed(matrix.start[row]), signed(matrix.start[row + 1])):
+        prefetch(source, matrix.column[min(max(entry + ahead, 0), last)])
         total = total + matrix.value[entry] * load(source, matrix.column[entry])
     return total
 
@@ -152,7 +156,7 @@ def _product(matrix: Rows, row: int, source: Floats) -> Any:
 @allocation_free
 def _multiply(matrix: Rows, source: Floats, out: Floats) -> None:
     for row in range(len(matrix.start) - 1):
-        store(out, row, _product(matrix, row, source))
+        store(out, row, _product(matrix, row, source, AHEAD))
 
 
 @allocation_free
@@ -207,7 +211,7 @@ def _whiten(
     for row in range(count * size, len(out)):
         _finish(row, zero, base, out, shares, adds)
     for v in range(count - 1, -1, -1):
-        pull = _product(matrix, v, source)
+        pull = _product(matrix, v, source, -AHEAD)
         for k in range(loads.shape[1]):
             store(out, first_shock[v] + k, load(out, first_shock[v] + k) + loads[v, k] * pull)
         if size == 1:

@@ -23,13 +23,13 @@ from scipy.sparse import csr_array
 from ttt_pp.gaussian.chains import MarkovChains
 from ttt_pp.gaussian.gap_noise import GapNoise
 from ttt_pp.gaussian.solver.hats import MOST_KNOTS, Hats
-from ttt_pp.gaussian.solver.root import Root, Rows
+from ttt_pp.gaussian.solver.root import AHEAD, Root, Rows
 from ttt_pp.gaussian.solver.split import Split
 from ttt_pp.gaussian.solver.variables import Variables
 from ttt_pp.model.arrays import Floats, Indices, owners_of
 from ttt_pp.model.compiled import allocation_free, compiled, signed
 from ttt_pp.model.errors import NotConverged
-from ttt_pp.model.lanes import WIDTH, empty_rows, filled, load, store
+from ttt_pp.model.lanes import WIDTH, empty_rows, filled, load, prefetch, store
 from ttt_pp.model.machine import usable_cores
 
 Result = TypeVar("Result")
@@ -246,9 +246,12 @@ def _add_transposed(matrix: Rows, source: Floats, out: Floats) -> None:
 def _add_couplings(between: Rows, shapes: Floats, first_hat: Indices, out: Floats) -> None:
     """Add ``(R V)ᵀ N (R V)`` to a flattened square. A shape is 0 past its community's knots."""
     width, parts = round(len(out) ** 0.5), MOST_KNOTS // WIDTH
+    last = len(between.column) - 1
     for row in range(len(first_hat)):
         for entry in range(signed(between.start[row]), signed(between.start[row + 1])):
-            column = between.column[entry]
+            column, later = between.column[entry], between.column[min(entry + AHEAD, last)]
+            for part in range(parts):
+                prefetch(shapes, later * parts + part)
             for knot in range(MOST_KNOTS):
                 factor = between.value[entry] * shapes[row, knot]
                 target = out[(first_hat[row] + knot) * width + first_hat[column] :]
