@@ -158,7 +158,7 @@ class Posterior(SkillQueries):
         return [[team] if is_key(team) else team for team in as_ordered(teams, "teams")]
 
     def _performances(
-        self, teams: Iterable[Any], time: When, noise: float = 1.0, **limit: int
+        self, teams: Iterable[Any], time: When, noise: float = 1.0, **limit: Any
     ) -> Performances:
         from ttt_pp.posterior.prediction.lineup import performances_of
 

@@ -263,6 +263,7 @@ def _error_of_difference(one: Floats, other: Floats) -> float:
     """Return that of two means of probes, the first of which they share."""
     shared = min(len(one), len(other))
     covariance = np.cov(one[:shared], other[:shared])
-    shares = np.outer(*[[1 / len(one), -1 / len(other)]] * 2)
+    weights = np.array([1 / len(one), -1 / len(other)])
+    shares = np.outer(weights, weights)
     counts = [[len(one), shared], [shared, len(other)]]
     return float(np.sqrt(max((covariance * shares * counts).sum(), 0)))

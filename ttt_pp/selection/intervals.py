@@ -17,7 +17,7 @@ from statistics import NormalDist
 import numpy as np
 from scipy import optimize
 
-from ttt_pp.model.arrays import Floats
+from ttt_pp.model.arrays import Flags, Floats
 from ttt_pp.selection.search import Surface, climb, curvature_at
 from ttt_pp.selection.space import Space
 
@@ -110,7 +110,7 @@ def _profile(
     return climb(surface, guess, curvature, held=axis, tolerance=0.03)[0]
 
 
-def boundaries(space: Space, is_open: Floats) -> list[str]:
+def boundaries(space: Space, is_open: Flags) -> list[str]:
     """Return a sentence for each parameter whose best value is at a limit, given `open_ends`."""
     found = []
     for axis, (below, above) in zip(space.axes, is_open, strict=True):

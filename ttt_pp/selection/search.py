@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-from ttt_pp.model.arrays import Floats
+from ttt_pp.model.arrays import Flags, Floats
 
 _SCAN_STEP = 1.2
 _DIFFERENCE = 1e-3
@@ -114,7 +114,7 @@ def _follow_gradients(surface: Surface, point: Floats) -> Peak:
     return Peak(point, False, curvature)
 
 
-def open_ends(surface: Surface, peak: Peak) -> Floats:
+def open_ends(surface: Surface, peak: Peak) -> Flags:
     """Return for each axis whether the score does not fall toward its lower and its upper limit."""
     point = peak.point
     found = np.column_stack([point < surface.lower + 0.01, point > surface.upper - 0.01])

@@ -14,7 +14,13 @@ from validation.pages import DOCS, fill
 
 _RESULTS = Path(__file__).with_name("results.json")
 _SIMULATED = (accuracy.accuracy, accuracy.trust, costs.small, costs.length)
-_REAL = (costs.f1, costs.football, costs.tour, costs.contrast, corrected.corrected_size)
+_REAL: tuple[Any, ...] = (
+    costs.f1,
+    costs.football,
+    costs.tour,
+    costs.contrast,
+    corrected.corrected_size,
+)
 _REAL += (corrected.corrected, corrected.corrected_errors, corrected.effects, corrected.gradients)
 _PARTS: dict[str, Callable[[Any], Any]] = {part.__name__: part for part in _SIMULATED + _REAL}
 

@@ -134,13 +134,13 @@ def effects(data: Path) -> list[Row]:
     few = _surfaces(data, top_competitors=120)
     for method in ("auto", "joint"):
         tuned = ttt.tune(few[1], ["effect_sigma"], method=method, level=None)
-        lead = tuned.score - few[0].fit(tuned.method).log_evidence()
+        gain = tuned.score - few[0].fit(tuned.method).log_evidence()
         value, how = (
             f"{tuned.values['effect_sigma']:.2f}",
-            f"{lead:+.1f} at the best ({tuned.method})",
+            f"{gain:+.1f} at the best ({tuned.method})",
         )
         rows.append(("Real, the 120 most active", value, "", how))
-    rows.append(("The same", "", "", _lead(*few)))
+    rows.append(("The same, integrated", "", "", _lead(*few)))
     header = "Results", "Tuned `effect_sigma`", "95% intervals", "Surfaces' lead, nats"
     return [dict(zip(header, row, strict=True)) for row in rows]
 

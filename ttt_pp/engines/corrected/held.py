@@ -41,7 +41,8 @@ def read(probes: Probes, gaps: list[Floats], noise: GapNoise) -> Reading:
         bands[0] += sign * np.einsum("gq,gq->g", one, other)
         if noise.has_fields:
             bands[1, :-1] += sign * (one[:-1] * other[1:] + one[1:] * other[:-1]).sum(axis=1)
-    return Reading(*probes.prior_pulls(), bands)
+    left, right = probes.prior_pulls()
+    return Reading(left, right, bands)
 
 
 def held_evidence(

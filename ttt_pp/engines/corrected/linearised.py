@@ -12,7 +12,7 @@ from ttt_pp.gaussian.gap_noise import GapNoise
 from ttt_pp.gaussian.sites import Cavities, Sites
 from ttt_pp.gaussian.solver.probes import Tally
 from ttt_pp.gaussian.solver.white import White
-from ttt_pp.model.arrays import Flags, Floats, owners_of, sum_runs
+from ttt_pp.model.arrays import Flags, Floats, sum_runs
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Solution
 
@@ -118,8 +118,9 @@ class Linearised:
         total = cavities.variance + sites.variance
         of_pairs = (np.log(2 * math.pi * np.abs(total)) + self.forces**2 * total)[start[:-1]]
         of_teams = (problem.team_noise + sites.blur + self.doubt) * self._team_forces**2
-        misfit = np.bincount(owners_of(problem.table.event_start), of_teams, len(of_pairs))
-        misfit = misfit + sum_runs(self.forces**2 * sites.variance, start)
+        misfit = sum_runs(of_teams, problem.table.event_start) + sum_runs(
+            self.forces**2 * sites.variance, start
+        )
         of_fields = self._independent.log_normalisers() - misfit / 2
         return np.where(problem.table.is_field, of_fields, -of_pairs / 2)
 

@@ -72,7 +72,8 @@ class Split:
         turn, total = (np.arange(len(events)) - events.searchsorted(events))[pair[1]], 0.0 * shared
         for number in range(turn.max(initial=-1) + 1):
             now = np.flatnonzero(turn == number)
-            weighed = self.noise.weigh(np.bincount(gap[now], design.data[now], start[-1]))
+            weights = np.bincount(gap[now], design.data[now], start[-1]).astype(float)
+            weighed = self.noise.weigh(weights)
             total += np.bincount(effect[now], design.data[now] * weighed[gap[now]], len(total))
         own = self._within(_kept(teams, ~shared[teams.indices]), precision)
         return own + csr_array((total, np.arange(len(total)), np.arange(len(total) + 1)))

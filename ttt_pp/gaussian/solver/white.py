@@ -187,7 +187,8 @@ class White:
         solution, direction, image, work = *(self.vector() for _ in range(3)), self.workspace()
         solution[:], gain = 0.0, (1 / self.eigenvalues - 1)[:, None]
         squares, size, energy = np.einsum("vq,vq->q", residual, residual), 0.0, 0.0
-        steps, ratios = [], []
+        steps: list[Floats] = []
+        ratios: list[Floats] = []
         for _ in range(_MAX_ITER):
             slow = self.restrict(residual, work)
             size, previous = squares + (gain * slow**2).sum(axis=0), size
