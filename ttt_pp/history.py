@@ -341,7 +341,9 @@ class History(Facade[Ledger]):
         random_seed : int or Generator, optional
         **options
             For NUTS: ``tune``, ``chains``, ``cores``, ``target_accept`` and ``progressbar`` as in
-            PyMC; ``priors`` as in `to_pymc`; and ``model``, an extension of its result.
+            PyMC; ``priors`` as in `to_pymc`; and ``model``, an extension of its result. Past
+            3,000 skills it keeps the draws of only some: ``keep`` names more competitors,
+            ``checkpoint`` is a folder to resume from, and ``executor`` runs the chains.
         """
         engine_named(method, (engine for engine in ENGINES.values() if engine.samples))
         return self.fit(method, draws=draws, random_seed=random_seed, **options)

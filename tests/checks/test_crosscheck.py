@@ -165,7 +165,7 @@ def test_bad_input_is_refused_by_name(history, check):
 
 def test_a_history_too_large_is_refused_before_any_fit():
     history = ttt.History()
-    win = ttt.Outcome.ranking([0, 1])
-    history.add_events([ttt.Event(t, [["a"], ["b"]], win) for t in range(MAX_NUTS_SIZE)])
+    race = ttt.Outcome.ranking([0, 1, 2])
+    history.add_events([ttt.Event(t, ["a", "b", "c"], race) for t in range(MAX_NUTS_SIZE)])
     with pytest.raises(ttt.InvalidParameter, match="NUTS"):
         ttt.cross_check(history, progress=pytest.fail)

@@ -116,7 +116,8 @@ def test_the_whole_run_shows_whether_ratings_make_sense(tmp_path, capsys, monkey
         assert "make sense" in text and f"{results['sense'][0]['ratings']:.4f}" in text
 
 
-def test_a_file_too_large_is_refused_with_advice(tmp_path, capsys):
+def test_a_file_too_large_is_refused_with_advice(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("ttt_pp.engines.nuts.limits.MAX_LARGE_NUTS_SIZE", MAX_NUTS_SIZE)
     assert run(write_games(tmp_path / "all.csv", MAX_NUTS_SIZE), "--out", tmp_path / "out") == 2
     assert "--top-competitors" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,13 +29,19 @@ def matchups(estimates: Mapping[str, Estimate]) -> list[tuple[str, str]]:
 
 
 def moments_frame(
-    estimates: Mapping[str, Estimate], part: str, labels: pd.DataFrame, draws: Floats
+    estimates: Mapping[str, Estimate],
+    part: str,
+    labels: pd.DataFrame,
+    draws: Floats,
+    drawn: Any = slice(None),
 ) -> pd.DataFrame:
-    """Compare one ``part`` ("skills" or "differences"), given NUTS's ``draws`` of it."""
+    """Compare one ``part`` ("skills" or "differences"), given NUTS's ``draws`` of some of it."""
     frames = []
     for method, reference in matchups(estimates):
         ours, truth = getattr(estimates[method], part), getattr(estimates[reference], part)
-        share, error = _coverage(ours, draws) if reference == REFERENCE else (np.nan, np.nan)
+        share, error = np.full((2, len(labels)), np.nan)
+        if reference == REFERENCE:
+            share[drawn], error[drawn] = _coverage(Moments(*(each[drawn] for each in ours)), draws)
         frame = labels.assign(method=method, reference=reference, **_errors(ours, truth))
         frame = frame.assign(coverage=share, coverage_se=error)
         if estimates[method].is_partial:

@@ -15,7 +15,7 @@ from ttt_pp.checks.rating_tables import estimate_of_table
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.verdicts import NOISE, verdict_frame
 from ttt_pp.engines.diagnostics import MIN_CHAINS
-from ttt_pp.engines.nuts.limits import check_size
+from ttt_pp.engines.nuts.limits import is_large
 from ttt_pp.engines.registry import ENGINES, REFERENCE
 from ttt_pp.history import History
 from ttt_pp.model.arguments import check_progress, check_type
@@ -68,7 +68,8 @@ def cross_check(
         ``pm.sample`` returned for `History.to_pymc`, which has no evidence.
     draws : int, optional
         For each of NUTS's four chains. By default 2,500, and then, if that fails the gate or
-        leaves a verdict undecided, one longer run.
+        leaves a verdict undecided, one longer run. A large history has the default of `sample`,
+        and by default no importance sampling.
     cores : int, optional
         The chains that run at once.
     random_seed : int or Generator, optional
@@ -89,7 +90,11 @@ def cross_check(
         from ttt_pp.engines.nuts.sampler import adopt
 
         nuts = Posterior(record, adopt(record, nuts))
+    is_default = methods is METHODS
     methods, given = _checked_inputs(record, methods, fits or {}, nuts)
+    large = "drawn_skills" in inside(nuts).solution.state if nuts else is_large(record)
+    if large and is_default:
+        methods = [name for name in methods if not ENGINES[name].samples]
     tables = {
         name: estimate_of_table(f"The table {name!r}", frame, record)
         for name, frame in (fits or {}).items()
@@ -112,13 +117,15 @@ def cross_check(
         if engine.samples:
             options |= engine.accepted(draws=count, random_seed=next(seeds), cores=cores)
         if progress:
-            progress(engine.label + (f", {count:,} draws" if engine.samples else ""))
+            progress(engine.label + (f", {count:,} draws" if engine.samples and count else ""))
         return (history if method == REFERENCE else fast).fit(method, **options)
 
     found = {name: fit(name, _FAST_DRAWS) for name in methods}
-    found |= given | {REFERENCE: nuts or fit(REFERENCE, DRAWS if draws is None else draws)}
+    found |= given | {
+        REFERENCE: nuts or fit(REFERENCE, DRAWS if draws is None and not large else draws)
+    }
     check = _compared(found, tables, notes, seed)
-    if check.conclusive or nuts is not None or draws is not None:
+    if check.conclusive or nuts is not None or draws is not None or large:
         return check
 
     room = _MAX_VALUES // max(
@@ -150,12 +157,13 @@ def _compared(
     pairs = SkillPairs.of(inside(nuts).record)
     estimates = {name: known.get(name) or estimate_of(fit, pairs) for name, fit in fits.items()}
     estimates |= known
-    labels, draws = nuts.to_frame()[["competitor", "time"]], inside(nuts).solution.draws
+    labels, solution = nuts.to_frame()[["competitor", "time"]], inside(nuts).solution
+    draws, drawn = solution.draws, solution.drawn_skills
     assert draws is not None
     frames = {
-        "skills": moments_frame(estimates, "skills", labels, draws),
+        "skills": moments_frame(estimates, "skills", labels, draws, drawn),
         "differences": moments_frame(
-            estimates, "differences", pairs.labels(labels), pairs.of_draws(draws)
+            estimates, "differences", pairs.labels(labels), pairs.drawn_in(solution)
         ),
         "evidence": evidence_frame(estimates),
     }
@@ -186,9 +194,7 @@ def _checked_inputs(
             raise InvalidParameter(f"fits has the name {name!r}. Use a string that is not taken.")
         if not isinstance(fit, pd.DataFrame):
             _check_same_skills(f"fits[{name!r}]", fit, record)
-    if nuts is None:
-        check_size(record)
-    else:
+    if nuts is not None:
         _check_same_skills("nuts", nuts, record)
         if nuts.method != REFERENCE:
             raise InvalidParameter(f"nuts is a {nuts.method} fit. Make it with history.sample().")

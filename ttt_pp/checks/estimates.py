@@ -10,9 +10,11 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from ttt_pp.engines.diagnostics import monte_carlo_errors
+from ttt_pp.engines.nuts.large.watching import latest_skills
 from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.internal import inside
 from ttt_pp.model.record import Record
+from ttt_pp.model.solution import Solution
 from ttt_pp.posterior import Posterior
 
 MAX_PAIRS = 300
@@ -57,8 +59,9 @@ class SkillPairs(NamedTuple):
     @classmethod
     def of(cls, record: Record) -> SkillPairs:
         """Return all pairs, or an even spread of them that depends on no fit. Effects stay out."""
-        start = record.table.layout.skills.chain_start
-        last = start[1:][(np.diff(start) > 0) & ~record.settings.effect] - 1
+        skills = record.table.layout.skills
+        last = latest_skills(skills)
+        last = last[~record.settings.effect[skills.competitor[last]]]
         count = len(last)
         if count * (count - 1) // 2 <= MAX_PAIRS:
             first, second = np.triu_indices(count, 1)
@@ -80,6 +83,10 @@ class SkillPairs(NamedTuple):
     def of_draws(self, draws: Floats) -> Floats:
         """Return the differences along the last axis."""
         return draws[..., self.first] - draws[..., self.second]
+
+    def drawn_in(self, solution: Solution) -> Floats:
+        """Return a sampler's draws of the differences."""
+        return solution.draws_of(self.first) - solution.draws_of(self.second)
 
     def labels(self, skills: pd.DataFrame) -> pd.DataFrame:
         """Return each pair's labels, given each skill's competitor and time."""
@@ -113,7 +120,7 @@ def _differences(fit: Posterior, pairs: SkillPairs) -> Moments:
             pairs.contrasts(len(solution.mean)), correlated=True
         )
         return Moments.certain(pairs.of_draws(solution.mean), np.diag(covariance))
-    draws = pairs.of_draws(solution.draws)
+    draws = pairs.drawn_in(solution)
     if solution.log_weights is not None:
         return _weighted(draws.reshape(-1, draws.shape[-1]), np.exp(solution.log_weights).ravel())
     return Moments(draws.mean((0, 1)), draws.std((0, 1), ddof=1), *monte_carlo_errors(draws))

@@ -109,8 +109,7 @@ def _draws(fitted: Fitted, count: int, rng: np.random.Generator) -> Iterator[tup
         for batch in batches(count, len(solution.mean)):
             yield from ((record, row) for row in beliefs.gaussian(columns=count).draws(batch, rng))
         return
-    assert solution.draws is not None
-    skills = solution.draws.reshape(len(beliefs.weight), -1)
+    skills = solution.draws_of(np.arange(len(solution.mean))).reshape(len(beliefs.weight), -1)
     for row in resample(beliefs.weight, count, rng.random()):
         values = {name: float(draws.flat[row]) for name, draws in solution.parameters.items()}
         yield record.with_model(record.model.updated(**values)) if values else record, skills[row]

@@ -31,7 +31,8 @@ class CrossCheck(Facade[Mapping[str, Estimate]]):
         ``verdict`` is "agree", "disagree" or "inconclusive", the last with a ``reason``, such
         as that a table does not give this aspect. ``worst``
         is the mean error, sigma ratio or evidence error furthest from ideal. Of ``compared``
-        values, ``beyond`` are shown to be outside ``tolerance``.
+        values, ``beyond`` are shown to be outside ``tolerance``, and the share ``within`` are
+        estimated inside it. ``rms`` is the errors' root mean square, less Monte Carlo noise.
     skills : DataFrame
         A row for each ``competitor`` and ``time``: ``mu``, ``sigma``, ``reference_mu`` and
         ``reference_sigma`` in skill units, ``mean_error`` in the reference's sigmas,

@@ -78,6 +78,7 @@ def verdict_frame(
 
 def _not_given(aspect: Aspect) -> dict[str, object]:
     found = {"verdict": "inconclusive", "worst": np.nan, "worst_se": np.nan}
+    found |= {"rms": np.nan, "within": np.nan}
     return found | {"tolerance": aspect.tolerance, "compared": 0, "beyond": 0, "reason": NOT_GIVEN}
 
 
@@ -94,6 +95,8 @@ def _judged(frame: pd.DataFrame, aspect: Aspect, warning: str) -> dict[str, obje
         "verdict": verdict,
         "worst": errors[worst] + aspect.ideal,
         "worst_se": standard_errors[worst],
+        "rms": np.sqrt(np.maximum(np.mean(errors**2 - standard_errors**2), 0)),
+        "within": np.mean(np.abs(errors) <= aspect.tolerance),
         "tolerance": aspect.tolerance,
         "compared": len(errors),
         "beyond": beyond,

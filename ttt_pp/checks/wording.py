@@ -11,6 +11,9 @@ from ttt_pp.engines.registry import ENGINES, REFERENCE
 from ttt_pp.model.words import counted
 
 _NAMES = {name: engine.label for name, engine in ENGINES.items()} | {"exact": "the exact answer"}
+# Among more values than this, the worst says little of the rest.
+_MANY = 1_000
+_TYPICAL = {"means": "means are off by {:.2f} sd", "sigmas": "sigmas by {:.1%}"}
 
 
 def name_of(method: str, *, capital: bool = False) -> str:
@@ -97,6 +100,9 @@ def finding(verdicts: pd.DataFrame, skills: pd.DataFrame) -> str:
     else:
         sentences = [f"{subject} could not be judged against {truth}."]
     sentences += [_failure(row.aspect, row.worst, skills) for row in failed.itertuples()]
+    many = verdicts[verdicts["compared"] > _MANY].set_index("aspect")["rms"]
+    if typical := [form.format(many[name]) for name, form in _TYPICAL.items() if name in many]:
+        sentences.append(f"Over all skills, its {listed(typical)} (rms).")
     for reason, rows in verdicts[verdicts["verdict"] == "inconclusive"].groupby("reason"):
         near = listed(
             f"{ASPECTS[row.aspect].label} (at worst {worst_text(row.aspect, row.worst)})"

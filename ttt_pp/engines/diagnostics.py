@@ -43,11 +43,16 @@ class Gate(NamedTuple):
 def judge(draws: Floats, divergences: int) -> Gate:
     """Return the gate of draws of shape ``(chains, draws, variables)``. Constants do not count."""
     chains, count, _ = draws.shape
-    rows = [_mixing(block) for block in _blocks(draws[..., np.ptp(draws, axis=(0, 1)) != 0])]
-    if not rows:
+    varying = draws[..., np.ptp(draws, axis=(0, 1)) != 0]
+    if not varying.size:
         return Gate(chains, 1.0, float(chains * count), float(chains * count), divergences)
-    r_hat, bulk, tail = np.concatenate(rows, axis=1)
+    r_hat, bulk, tail = mixing(varying)
     return Gate(chains, float(r_hat.max()), float(bulk.min()), float(tail.min()), divergences)
+
+
+def mixing(draws: Floats) -> Floats:
+    """Return each variable's R-hat, bulk ESS and tail ESS, shape ``(3, variables)``."""
+    return np.concatenate([_mixing(block) for block in _blocks(draws)], axis=1)
 
 
 def monte_carlo_errors(draws: Floats) -> tuple[Floats, Floats]:

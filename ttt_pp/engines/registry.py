@@ -28,10 +28,13 @@ def _filter(problem: Problem, start: Solution | None) -> Solution:
 
 
 def _nuts(problem: Problem, start: Solution | None, **options: Any) -> Solution:
-    from ttt_pp.engines.nuts.limits import check_size
+    from ttt_pp.engines.nuts.limits import is_large
 
     checked = Options(**options)
-    check_size(problem.record)
+    if is_large(problem.record, is_plain=checked.is_plain):
+        from ttt_pp.engines.nuts.large import sampler
+
+        return sampler.solve(problem, checked)
     from ttt_pp.engines.nuts.sampler import solve
 
     return solve(problem.record, checked)

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ttt_pp.model.arrays import Floats, freeze
+from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.methods import Method
+from ttt_pp.model.words import counted
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -62,7 +64,7 @@ class Solution:
     state : mapping of ndarray
         What the engine needs to carry on or to give covariances, such as EP's sites.
     draws : ndarray, shape (chains, draws, skills), optional
-        A sampler's draws.
+        A sampler's draws. If ``state`` has ``drawn_skills``, they are of those skills alone.
     log_weights : ndarray, shape (chains, draws), optional
         Their normalised log weights, where they are not equal.
     parameters : mapping of ndarray, each of shape (chains, draws)
@@ -94,3 +96,21 @@ class Solution:
     def is_finite(self) -> bool:
         """Whether every mean and variance is a number."""
         return bool(np.isfinite(self.mean).all() and np.isfinite(self.variance).all())
+
+    @property
+    def drawn_skills(self) -> Any:
+        """The skills that the columns of `draws` are of."""
+        return self.state.get("drawn_skills", np.arange(len(self.mean)))
+
+    def draws_of(self, skills: Any) -> Floats:
+        """Return some skills' draws, shape ``(chains, draws, skills)``, if they were kept."""
+        assert self.draws is not None
+        if (drawn := self.state.get("drawn_skills")) is None:
+            return self.draws[..., skills]
+        if (missing := ~np.isin(skills, drawn)).any():
+            raise InvalidParameter(
+                f"This needs the draws of {counted(int(missing.sum()), 'skill')} for which so "
+                "large a run kept only means and sigmas. Name their competitors in "
+                "sample(keep=[...]), or ask a fit by converge(method='auto')."
+            )
+        return self.draws[..., drawn.searchsorted(skills)]

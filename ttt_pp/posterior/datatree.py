@@ -39,11 +39,13 @@ def datatree_of(
     """Return NUTS's own draws, or ``draws`` new ones in each of four chains."""
     problem, solution = beliefs.problem, beliefs.solution
     chosen = np.arange(len(solution.mean), dtype=np.int32)
-    if competitors is not None:
+    if competitors is None:
+        chosen = chosen[solution.drawn_skills]
+    else:
         chosen = take_runs(problem.skills.chain_start, competitors)[0]
     groups: dict[str, xr.Dataset] = {}
     if solution.draws is not None and solution.log_weights is None:
-        values = solution.draws[:, :, chosen]
+        values = solution.draws_of(chosen)
         if solution.trace is not None:
             children = solution.trace.children.items()
             groups = {name: node.to_dataset().copy(deep=True) for name, node in children}
@@ -66,7 +68,7 @@ def datatree_of(
     attributes = _attributes(beliefs)
     labels = groups["constant_data"] = _labels(beliefs, chosen)
     posterior = _posterior(solution, values, labels, groups.pop("posterior", xr.Dataset()))
-    if competitors is None:
+    if competitors is None and len(chosen) == len(solution.mean):
         # A fit that was loaded without its custom drift has no PyMC model to serve.
         with suppress(InvalidParameter):
             posterior = posterior.merge(

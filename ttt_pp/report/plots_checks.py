@@ -89,7 +89,9 @@ def _distribution(
     if other is not None:
         weights[_appearance(fit, other, time)] = -1
         variance = inside(fit).beliefs.covariance(csr_array(weights[None]), correlated=True)[0, 0]
-    draws = None if solution.draws is None else (solution.draws @ weights).ravel()
+    used, draws = np.flatnonzero(weights), None
+    if solution.draws is not None and np.isin(used, solution.drawn_skills).all():
+        draws = (solution.draws_of(used) @ weights[used]).ravel()
     return float(solution.mean @ weights), float(np.sqrt(variance)), draws
 
 

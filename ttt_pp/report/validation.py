@@ -49,7 +49,8 @@ _GUIDE = (
     f"of values compared. A round of sampling gets a verdict wrong at most {RISK:.1%} of the time, "
     "and there are at most two. Where the noise is too large to decide, it is inconclusive.",
     f"NUTS judges only after passing a gate: {MIN_CHAINS} chains, R-hat below {MAX_R_HAT}, no "
-    f"divergences, and bulk and tail effective sample sizes of at least {MIN_ESS:,}.",
+    f"divergences, and bulk and tail effective sample sizes of at least {MIN_ESS:,}. Past "
+    "3,000 skills, its gate allows for the worst of so many being partly chance.",
 )
 
 
@@ -211,6 +212,7 @@ def _worst_table(check: CrossCheck, part: str) -> Table:
         line["NUTS"] = f"{first['reference_mu']:z.2f} ± {first['reference_sigma']:.2f}"
         for row in group.itertuples():
             detail = f"covers {row.coverage:.1%} ± {100 * row.coverage_se:.1f}"
+            detail *= pd.notna(row.coverage)
             cell = Cell(f"{row.mu:z.2f} ± {row.sigma:.2f}", "", detail)
             line[_method(row.method)] = cell if pd.notna(row.sigma) else Cell(f"{row.mu:z.2f}")
         lines.append(line)

@@ -42,6 +42,7 @@ _SOLUTION = {
     "draws": ("chain", "draw", "appearance"),
     "log_weights": ("chain", "draw"),
 }
+_SOME = {"draws": ("chain", "draw", "drawn_skill")}
 
 
 def to_tree(record: Record, solution: Solution) -> xr.DataTree:
@@ -55,7 +56,7 @@ def to_tree(record: Record, solution: Solution) -> xr.DataTree:
     groups = {
         "events": _dataset(table, _EVENTS),
         "competitors": _dataset(record.settings, _SETTINGS).assign(key=("competitor", keys)),
-        "solution": _dataset(solution, _SOLUTION),
+        "solution": _dataset(solution, _SOLUTION | (_SOME if "drawn_skills" in state else {})),
         "state": xr.Dataset(state),
         "parameters": xr.Dataset(
             {k: (("chain", "draw"), v) for k, v in solution.parameters.items()}

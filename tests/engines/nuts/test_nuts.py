@@ -181,7 +181,7 @@ def test_the_size_limit_counts_states_and_gaps():
     history.add_events([ttt.Event(t, ["a", "b"], WIN) for t in range(MAX_NUTS_SIZE // 2)])
     check_size(inside(history).record)
     with pytest.raises(ttt.InvalidParameter, match=f"{2 * MAX_NUTS_SIZE:,} unknowns.*slice"):
-        history.with_model(drift=ttt.MaternDrift()).sample()
+        history.with_model(drift=ttt.MaternDrift()).sample(model=object())
     history.add_events([ttt.Event(0, ["a", "b", "c"], ttt.Outcome.ranking([0, 1, 2]))])
     with pytest.raises(ttt.InvalidParameter, match=f"{MAX_NUTS_SIZE + 3:,} unknowns"):
         history.sample()
@@ -189,7 +189,8 @@ def test_the_size_limit_counts_states_and_gaps():
 
 def test_too_many_comparisons_are_refused():
     history = ttt.History()
-    history.add_events([ttt.Event(0, ["a", "b"], WIN)] * (MAX_NUTS_COMPARISONS + 1))
+    history.add_events([ttt.Event(0, ["a", "b"], WIN)] * (MAX_NUTS_COMPARISONS - 1))
+    history.add_events([ttt.Event(0, ["a", "b", "c"], ttt.Outcome.scores([3, 2, 1]))])
     with pytest.raises(ttt.InvalidParameter, match=f"{MAX_NUTS_COMPARISONS + 1:,} pairs of teams"):
         history.sample()
 

@@ -94,12 +94,12 @@ def _check_file(
 ) -> Checked:
     from ttt_pp.checks import cross_check, predictive_check
     from ttt_pp.checks.validation import Checked
-    from ttt_pp.engines.nuts.limits import check_size
+    from ttt_pp.engines.nuts.limits import is_large
     from ttt_pp.tables.options import Log
     from ttt_pp.tables.ratings import read_ratings
 
     history = reading.history(file)
-    check_size(inside(history).record)
+    large = is_large(inside(history).record)
     log, is_distinct = Log(), len({path.name for path in against}) == len(against)
     tables = {path.name if is_distinct else str(path): read_ratings(path, log) for path in against}
     reading.tell(log.notes, log.warnings)
@@ -108,7 +108,9 @@ def _check_file(
     with progress("Fitting") as update:
         check = cross_check(history, fits=tables, progress=update, **options)
         update("replays")
-        replays = predictive_check(check.fits["nuts"], random_seed=options["random_seed"])
+        # On a large history, NUTS keeps too few skills' draws to replay the fixtures.
+        fit = history.converge(method="auto") if large else check.fits["nuts"]
+        replays = predictive_check(fit, random_seed=options["random_seed"])
     return Checked(
         file.name or str(file), check, counted(len(history), "event"), predictive=replays
     )

@@ -31,7 +31,6 @@ class SampledBeliefs(Beliefs):
         problem, solution = self.problem, self.solution
         assert solution.draws is not None
         count = solution.draws.shape[0] * solution.draws.shape[1]
-        self._draws = solution.draws.reshape(count, len(solution.mean))
         self._all = np.arange(count, dtype=np.int32)
         logs = np.zeros(count) if solution.log_weights is None else solution.log_weights.ravel()
         weight = np.exp(logs - logs.max())
@@ -79,11 +78,14 @@ class SampledBeliefs(Beliefs):
             return None
         return self._groups(0, _SPLITS)
 
+    def _draws(self, skills: Indices) -> Floats:
+        return self.solution.draws_of(skills).reshape(len(self._all), len(skills))
+
     def _apply(self, matrix: csr_array, rows: Indices) -> Floats:
         """Return ``matrix @ skills`` for some draws, reading only the skills that it uses."""
         used, columns = np.unique(matrix.indices, return_inverse=True)
         narrow = csr_array((matrix.data, columns, matrix.indptr), (matrix.shape[0], len(used)))
-        return (narrow @ self._draws[rows[:, None], used].T).T
+        return (narrow @ self._draws(used)[rows].T).T
 
     def _evaluate(self, query: Callable[[Problem], Linear], competitor: int, size: int) -> Floats:
         """Return a query's mean and noise at each draw, shape ``(2, draws, size)``."""
@@ -130,7 +132,7 @@ class SampledBeliefs(Beliefs):
         skill = self._appearances(points)
         if (skill < 0).any():
             return self._sums(points, eye_array(len(skill), format="csr"))
-        mean = self._draws[:, skill]
+        mean = self._draws(skill)
         return Mixture(self.weight, mean, np.zeros(mean.shape))
 
     def sums(self, points: Points, mix: csr_array) -> tuple[Floats, Floats]:

@@ -15,30 +15,56 @@ MAX_NUTS_SIZE = 3_000
 MAX_NUTS_COMPARISONS = 10_000
 """The most pairs of adjacent teams, over all events. Each is scored at every draw."""
 
+MAX_LARGE_NUTS_SIZE = 1_000_000
+"""The most of either, where events are pairs, parameters are fixed and steps are Gaussian."""
+
 _ADVICE = (
     "Take a slice, such as a range of dates or the most active competitors (--since, --until, "
     "--top-competitors), round the times so that events share skills, or use "
-    "--method joint (converge(method='joint'))."
+    "--method auto (converge(method='auto'))."
 )
 
 
 def check_size(record: Record) -> None:
-    """Refuse a history that is too large for NUTS, with advice."""
-    table = record.table
-    gaps = np.diff(table.event_start) - 1
-    if gaps.sum() > MAX_NUTS_COMPARISONS:
-        raise InvalidParameter(
-            f"This history compares {gaps.sum():,} pairs of teams, and NUTS takes at most "
-            f"{MAX_NUTS_COMPARISONS:,}. {_ADVICE}"
+    """Refuse, with advice, a history that is too large for NUTS to keep all of its draws."""
+    if excess := _excess(record, MAX_NUTS_SIZE, MAX_NUTS_COMPARISONS):
+        raise InvalidParameter(f"{excess}. {_ADVICE}")
+
+
+def is_large(record: Record, *, is_plain: bool = True) -> bool:
+    """Return whether a history needs the sampler of linear cost, or refuse it if that cannot serve.
+
+    ``is_plain`` says that no parameter is sampled, and that the model is not extended.
+    """
+    if not (excess := _excess(record, MAX_NUTS_SIZE, MAX_NUTS_COMPARISONS)):
+        return False
+    obstacles = {
+        "with priors or an extended model": not is_plain,
+        "with Student-t steps": record.model.drift.degrees_of_freedom() is not None,
+        "with events of three or more teams": record.table.is_field.any(),
+    }
+    for obstacle, is_there in obstacles.items():
+        if is_there:
+            raise InvalidParameter(f"{excess} {obstacle}. {_ADVICE}")
+    if excess := _excess(record, MAX_LARGE_NUTS_SIZE, MAX_LARGE_NUTS_SIZE):
+        raise InvalidParameter(f"{excess}. {_ADVICE}")
+    return True
+
+
+def _excess(record: Record, unknowns: int, comparisons: int) -> str:
+    gaps = len(record.table.result) - len(record.table)
+    if gaps > comparisons:
+        return (
+            f"This history compares {gaps:,} pairs of teams, and NUTS takes at most {comparisons:,}"
         )
     problem = Problem(record)
     skills, state = problem.prior.noise.shape[:2]
-    size = skills * state + free_gaps(problem).sum()
-    if size > MAX_NUTS_SIZE:
-        raise InvalidParameter(
+    if (size := skills * state + free_gaps(problem).sum()) > unknowns:
+        return (
             f"This history has {size:,} unknowns for its {skills:,} skills, and NUTS takes at "
-            f"most {MAX_NUTS_SIZE:,}. {_ADVICE}"
+            f"most {unknowns:,}"
         )
+    return ""
 
 
 def check_noise(problem: Problem) -> None:

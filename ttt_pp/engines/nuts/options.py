@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.events import as_list
 from ttt_pp.model.ranges import Range, check_count
 
 _LEAST = {"draws": 20, "tune": 20, "chains": 1, "cores": 1}
@@ -26,7 +28,7 @@ class Options:
         Warm-up draws for each chain.
     chains : int
     cores : int, optional
-        PriorMap that run at once. It changes no bit of the result.
+        Chains that run at once. It changes no bit of the result.
     target_accept : float
     random_seed : int or Generator, optional
     progressbar : bool
@@ -36,6 +38,12 @@ class Options:
         An extension of what `build_model` returned for the same record.
     evidence : bool
         Whether to estimate the evidence and the leave-one-out scores. If not, they are NaN.
+    keep : list of keys
+        On a large history, the competitors whose every draw is to be kept.
+    checkpoint : path, optional
+        On a large history, a folder that keeps each finished chain, for the same call to resume.
+    executor : concurrent.futures.Executor, optional
+        On a large history, where the chains run in place of threads.
     """
 
     draws: int | None = None
@@ -48,6 +56,9 @@ class Options:
     priors: Mapping[str, Any] | None = None
     model: Any = None
     evidence: bool = True
+    keep: Any = ()
+    checkpoint: str | os.PathLike[str] | None = None
+    executor: Any = None
 
     @property
     def is_plain(self) -> bool:
@@ -67,6 +78,16 @@ class Options:
                 raise InvalidParameter(
                     f"{name} is {getattr(self, name)!r}, but must be True or False."
                 )
+        object.__setattr__(self, "keep", as_list(self.keep, "keep"))
+        if not isinstance(self.checkpoint, str | os.PathLike | None):
+            raise InvalidParameter(
+                f"checkpoint is {self.checkpoint!r}, but must be a folder's path."
+            )
+        if self.executor is not None and not hasattr(self.executor, "submit"):
+            raise InvalidParameter(
+                f"executor is {self.executor!r}, but must be one of concurrent.futures, or a Dask "
+                "client's get_executor()."
+            )
         if self.priors is not None and self.model is not None:
             raise InvalidParameter(
                 "Both priors and model were given, but a model already holds its priors. "

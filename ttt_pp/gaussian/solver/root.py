@@ -49,7 +49,9 @@ class Rows(NamedTuple):
         return out
 
 
-class _Arrays(NamedTuple):
+class RootArrays(NamedTuple):
+    """A `Root` as kernels read it: the chains, and each variable's loads on its own effects."""
+
     move: Floats
     root: Floats
     first_shock: Indices
@@ -105,13 +107,14 @@ class Root:
         self.size += len(owners) * slots
 
     @cached_property
-    def _arrays(self) -> _Arrays:
+    def arrays(self) -> RootArrays:
+        """What kernels read."""
         root = triangular_root(self.chains.noise)
-        return _Arrays(self.chains.move, root, self._first_shock, self._loads)
+        return RootArrays(self.chains.move, root, self._first_shock, self._loads)
 
     def colour(self, white: Floats, out: Floats) -> Floats:
         """Write ``R @ white`` into the first rows of ``out``, and return that."""
-        _colour(self._arrays, white, out)
+        _colour(self.arrays, white, out)
         return out
 
     def whiten(
@@ -123,7 +126,7 @@ class Root:
         """
         shares, dots = np.empty((2, WIDTH)), np.empty(WIDTH)
         shares[0], shares[1] = kept
-        _whiten(self._arrays, matrix, source, base, out, shares, bool(shares[1].any()), dots)
+        _whiten(self.arrays, matrix, source, base, out, shares, bool(shares[1].any()), dots)
         return dots
 
     def variances(self, rows: csr_array | None = None, *, one_each: bool = False) -> Floats:
@@ -160,7 +163,7 @@ def _multiply(matrix: Rows, source: Floats, out: Floats) -> None:
 
 
 @allocation_free
-def _colour(arrays: _Arrays, white: Floats, out: Floats) -> None:
+def _colour(arrays: RootArrays, white: Floats, out: Floats) -> None:
     move, root, first_shock, loads = arrays
     size, states, state = move.shape[1], scratch(), filled(0.0)
     for i in range(2 * size):
@@ -194,7 +197,7 @@ def _finish(row: int, value: Any, base: Floats, out: Floats, shares: Floats, add
 
 @allocation_free
 def _whiten(
-    arrays: _Arrays,
+    arrays: RootArrays,
     matrix: Rows,
     source: Floats,
     base: Floats,

@@ -51,6 +51,8 @@ class White:
     ----------
     eigenvalues : ndarray, shape (modes,)
         Those of ``B`` within the slow modes, whose basis is taken to be orthonormal eigenvectors.
+    between, pulls : Rows
+        `Split.between`, and ``D Φ``.
     """
 
     def __init__(self, variables: Variables, hats: Hats, noise: GapNoise) -> None:
@@ -59,7 +61,7 @@ class White:
         self.root = Root(variables, prior, self.split.within)
         self.between = Rows.of(self.split.between)
         self._large = None if self.split.large is None else Rows.of(self.split.large)
-        self._pulls = Rows.of(self.split.within @ hats.heights)
+        self.pulls = Rows.of(self.split.within @ hats.heights)
         self._find_modes()
 
     def vector(self) -> Floats:
@@ -129,12 +131,12 @@ class White:
 
     def _gather(self, white: Floats, work: Floats) -> Floats:
         out = np.zeros((self.hats.start[-1], WIDTH))
-        _add_transposed(self._pulls, self.root.colour(white, work), out)
+        _add_transposed(self.pulls, self.root.colour(white, work), out)
         return out
 
     def lift(self, modes: Floats, base: Floats, out: Floats, kept: Any = (1.0, 0.0)) -> Floats:
         """Set ``out`` to ``kept[0] · base + kept[1] · out + V @ modes``, and return it."""
-        self.root.whiten(self._pulls, self._basis @ modes, base, out, kept)
+        self.root.whiten(self.pulls, self._basis @ modes, base, out, kept)
         return out
 
     def _find_modes(self) -> None:
@@ -147,7 +149,7 @@ class White:
         overlap = np.empty((count, MOST_KNOTS))  # Vᵀ V
         for first in range(0, MOST_KNOTS, WIDTH):
             chosen = 1.0 * (knot[:, None] == first + np.arange(WIDTH))
-            self.root.whiten(self._pulls, chosen, white, white, (0.0, 0.0))
+            self.root.whiten(self.pulls, chosen, white, white, (0.0, 0.0))
             overlap[:, first : first + WIDTH] = self._gather(white, work)
             self._shapes[:, first : first + WIDTH] = work[: len(self._shapes)]
         units = _orthonormal(overlap, start)
@@ -157,7 +159,7 @@ class White:
         else:
             image = self.vector()
             for first in range(0, count, WIDTH):
-                self.root.whiten(self._pulls, np.eye(count, WIDTH, -first), white, white, (0, 0))
+                self.root.whiten(self.pulls, np.eye(count, WIDTH, -first), white, white, (0, 0))
                 self.apply(white, image, work, own=0.0)
                 coupling[:count, first : first + WIDTH] = self._gather(image, work)
         coupling = units.T @ (units.T @ coupling[:count, :count]).T
@@ -170,9 +172,13 @@ class White:
     def _first_hat(self) -> Indices:
         return self.hats.start[self.hats.community]
 
+    def in_hats(self, scales: Floats) -> Floats:
+        """Return ``G`` with ``V diag(scales) Vᵀ = Rᵀ pulls G pullsᵀ R``."""
+        return (self._basis * scales) @ self._basis.T
+
     def slow_variances(self, scales: Floats, rows: csr_array | None = None) -> Floats:
         """Return the diagonal of ``R V diag(scales) Vᵀ Rᵀ``, for the variables or sums of them."""
-        middle = np.pad((self._basis * scales) @ self._basis.T, (0, MOST_KNOTS))
+        middle = np.pad(self.in_hats(scales), (0, MOST_KNOTS))
         sums = Rows.identity(len(self.variables)) if rows is None else Rows.of(rows)
         out = np.zeros(len(sums.start) - 1)
         _add_forms(sums, self._shapes, self._first_hat, middle, out)
