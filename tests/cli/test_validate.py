@@ -45,7 +45,7 @@ def shape(value):
 def test_scenarios_give_a_verdict_a_page_and_results_in_the_stored_format(tmp_path, capsys):
     assert run("--scenario", "one_game", "--scenario", "rivalry", "--out", tmp_path) == 0
     printed = capsys.readouterr()
-    assert "Trust joint EP or importance sampling" in printed.out
+    assert "Trust joint EP, importance sampling or corrected EP" in printed.out
     assert "[2/2] rivalry" in printed.err
     results, stored = (
         json.loads(path.read_text("utf-8")) for path in (tmp_path / "results.json", FIXTURE)

@@ -9,11 +9,19 @@ from typing import Any
 
 from ttt_pp.model.files import write_whole
 from validation.benchmark.measuring import in_new_process, machine
-from validation.methods import accuracy, corrected, costs, page
+from validation.methods import accuracy, against_nuts, corrected, costs, page
 from validation.pages import DOCS, fill
 
 _RESULTS = Path(__file__).with_name("results.json")
-_SIMULATED = (accuracy.accuracy, accuracy.trust, costs.small, costs.length)
+_PAGES = dict.fromkeys(("effects", "gradients"), "tuning.md")
+_PAGES |= dict.fromkeys(("large_runs", "large_errors"), "pymc.md")
+_SIMULATED = (
+    accuracy.accuracy,
+    accuracy.trust,
+    costs.small,
+    costs.length,
+    against_nuts.nuts_league,
+)
 _REAL: tuple[Any, ...] = (
     costs.f1,
     costs.football,
@@ -22,6 +30,7 @@ _REAL: tuple[Any, ...] = (
     corrected.corrected_size,
 )
 _REAL += (corrected.corrected, corrected.corrected_errors, corrected.effects, corrected.gradients)
+_REAL += (against_nuts.nuts_football, against_nuts.nuts_tour)
 _PARTS: dict[str, Callable[[Any], Any]] = {part.__name__: part for part in _SIMULATED + _REAL}
 
 
@@ -50,9 +59,7 @@ def _keep(name: str, part: dict[str, Any]) -> None:
     parts = {known: parts[known] for known in _PARTS if known in parts}
     write_whole(_RESULTS, json.dumps({"format_version": 1, "parts": parts}, indent=1) + "\n")
     for mark, text in page.tables(parts).items():
-        fill(
-            DOCS / ("tuning.md" if mark in ("effects", "gradients") else "methods.md"), {mark: text}
-        )
+        fill(DOCS / (_PAGES.get(mark, "methods.md")), {mark: text})
 
 
 if __name__ == "__main__":

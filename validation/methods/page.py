@@ -44,5 +44,8 @@ def tables(parts: dict[str, Any]) -> dict[str, str]:
     exact: dict[str, Any] = {"accuracy": _accuracy, "trust": _trust}
     exact |= dict.fromkeys(("corrected", "corrected_errors", "effects", "gradients"), _as_it_is)
     found = {name: draw(parts[name]["rows"]) for name, draw in exact.items() if name in parts}
-    timed = [part for name, part in parts.items() if name not in exact]
+    if large := [part["rows"][0] for name, part in parts.items() if name.startswith("nuts_")]:
+        found["large_runs"] = _as_it_is([each["run"] for each in large])
+        found["large_errors"] = _as_it_is([row for each in large for row in each["errors"]])
+    timed = [p for name, p in parts.items() if name not in exact and not name.startswith("nuts_")]
     return found | ({"costs": _costs(timed)} if timed else {})
