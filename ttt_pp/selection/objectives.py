@@ -38,7 +38,7 @@ _MAX_ITER = 500
 _JOINT_WORK = 3e8
 # The held evidence is differenced over this step in a coordinate, on both sides.
 _SLOPE_STEP = 1e-4
-_BIASED = (
+BIASED = (
     "Factorized EP's evidence is biased, above all against effects, and can reverse a conclusion. "
     "Use --method auto (method='auto')."
 )
@@ -136,7 +136,7 @@ class Scorer:
     @property
     def cautions(self) -> tuple[str, ...]:
         """What is wrong with this engine's evidence."""
-        return () if self._engine.correlated or self._engine.causal else (_BIASED,)
+        return () if self._engine.correlated or self._engine.causal else (BIASED,)
 
     def solve(self, model: Model, *, whole: bool = True) -> Solution:
         """Return the engine's fit, from the best one so far. Unless ``whole``, for its evidence."""

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from ttt_pp.engines.registry import AUTO
+from ttt_pp.engines.registry import AUTO, ENGINES, FACTORIZED
 from ttt_pp.history import History
 from ttt_pp.model.dynamics import require_gaussian
 from ttt_pp.model.ranges import POSITIVE
-from ttt_pp.selection.objectives import EVIDENCE_METHODS
+from ttt_pp.selection.objectives import BIASED, EVIDENCE_METHODS
 from ttt_pp.selection.tuning import tune
 from ttt_pp.studies.fields import Fields, advising
 from ttt_pp.studies.histories import Subject
@@ -36,6 +36,9 @@ def _measure(task: Task, subject: Subject) -> Measured:
         if task.candidate.tune:
             tuning = tune(history, task.candidate.tune, method=method, level=None)
             evidence, tuned = tuning.score, tuning.values
+            if ENGINES[tuning.method].probes:
+                # A whole fit has more probes than a search, and shares them with untuned models.
+                evidence = tuning.history.fit(tuning.method).log_evidence()
             if (
                 stored := task.values_stored_for(method)
             ) != tuned and stored.keys() == tuned.keys():
@@ -46,6 +49,7 @@ def _measure(task: Task, subject: Subject) -> Measured:
             doubts += tuning.warnings
         else:
             evidence = history.fit(method).log_evidence()
+        doubts += [BIASED] * (method == FACTORIZED.name)
         scores.append((method, len(history), evidence))
     tables = {
         "evidence": pd.DataFrame(scores, columns=["method", "events", "log_evidence"]),
