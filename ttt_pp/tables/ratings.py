@@ -56,5 +56,6 @@ def read_ratings(source: Any, log: Log) -> pd.DataFrame:
         if np.isnan(positions).any():
             sheet["time"].refuse(np.isnan(positions), "is no time. Fill it in, or drop the row.")
         columns["time"] = np.array(clock.decode(positions), object)
-    columns |= {n: numbers(sheet[n], sheet.decimal) for n in ("mu", "sigma") if n in sheet}
+    for name in filter(sheet.__contains__, ("mu", "sigma")):
+        columns[name] = numbers(sheet[name], sheet.decimal, "Mend it, or drop the row.")
     return pd.DataFrame(columns, sheet.rows)
