@@ -23,6 +23,7 @@ def flagged(history, method="joint"):
     return table.loc[table["verdict"] != "pass", "verdict"].to_dict()
 
 
+@pytest.mark.long
 def test_gaussian_margins_on_heavy_tailed_scores_are_flagged():
     heavy = simulated(
         ttt.Outcome.scores([1, 0]), score_likelihood=likelihoods.StudentT(3), beta=0.3

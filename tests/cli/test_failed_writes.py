@@ -49,6 +49,7 @@ def check_failure(run, line, path, share):
         "backtest all.csv --no-tune --plot old.png",
     ],
 )
+@pytest.mark.long
 def test_every_output_is_whole_or_untouched(run, line):
     path = Path(line.split()[-1])
     run(line)

@@ -32,6 +32,7 @@ def means_after_plain_sweeps(fit):
 
 @pytest.mark.parametrize("sigma", [None, 100])
 @pytest.mark.parametrize("make", hard_histories.ALL)
+@pytest.mark.long
 def test_hard_histories_end_within_epsilon_of_the_plain_fixed_point(make, sigma):
     history = make(np.random.default_rng(0))
     history = history.with_model(sigma=sigma or history.model.sigma)

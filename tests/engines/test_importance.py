@@ -166,6 +166,7 @@ def test_bad_options_are_named(options, message):
         unbeaten(1).sample(method="importance", **options)
 
 
+@pytest.mark.long
 def test_it_loads_neither_pymc_nor_arviz():
     script = (
         "import sys, ttt_pp; history = ttt_pp.History(); history.record_winner('a', 'b', 0);"

@@ -25,6 +25,7 @@ def test_measures_of_a_ranking_that_lifts_the_early_entrants():
     assert (swapped["podium"], swapped["podium_in_order"]) == (1, 0)
 
 
+@pytest.mark.long
 def test_a_small_run_pairs_its_cells(tmp_path, monkeypatch):
     monkeypatch.setattr(seasons, "MODELS", 2)
     monkeypatch.setattr(seasons, "WEEKS", 1)

@@ -43,6 +43,7 @@ def with_copies(kind, importances, **more):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.long
 def test_importance_three_is_three_recordings_under_nuts(kind):
     once, thrice = (
         with_copies(kind, each).sample(random_seed=n) for n, each in enumerate([[3], [1] * 3])
@@ -119,6 +120,7 @@ def one_game(outcome, copies=1, **model):
 
 
 @pytest.mark.parametrize("likelihood", [Poisson(1.3), Skellam(2), Binomial(3)], ids=repr)
+@pytest.mark.long
 def test_score_lines_are_what_the_simulator_draws(likelihood):
     count, model = 40_000, {"score_likelihood": likelihood, "score_scale": 3}
     fit = one_game(SCORES([4, 3]), **model).converge()
@@ -182,6 +184,7 @@ def test_simulated_ranks_and_scores_see_one_performance():
     assert stats.binomtest(agree, 4000, expected).pvalue > 1e-4
 
 
+@pytest.mark.long
 def test_negative_sites_widen_covariances_and_draws_as_dense_algebra_says():
     fit = scenarios()["student_t"].history().fit("joint")
     problem, solution = inside(fit).problem, inside(fit).solution

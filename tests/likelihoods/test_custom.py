@@ -47,6 +47,7 @@ def league(games, players=5, *, seed=0, outcome=None, **model):
     return ttt.simulate(history, random_seed=seed)[0]
 
 
+@pytest.mark.long
 def test_it_runs_through_both_eps_nuts_and_the_cross_check():
     history = league(20, score_likelihood=Laplace(0.8))
     check = ttt.cross_check(history, random_seed=0)
@@ -127,6 +128,7 @@ def test_a_likelihood_of_ranks_finds_its_own_draw_margin():
     assert chances.total() == pytest.approx(1, abs=1e-6)
 
 
+@pytest.mark.long
 def test_a_likelihood_of_ranks_passes_the_cross_check():
     history = league(20, outcome=ttt.Outcome.ranking([0, 1]), rank_likelihood=Careless(), sigma=1)
     check = ttt.cross_check(history, methods=["joint"], random_seed=0)

@@ -40,6 +40,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.long
 def test_an_upgrade_of_a_callee_or_a_constant_reaches_a_cached_caller(package):
     assert [run(package), run(package)] == [(11, 0), (11, 1)]
     edit(package / "callee.py", "+ 1", "+ 2")
@@ -49,12 +50,14 @@ def test_an_upgrade_of_a_callee_or_a_constant_reaches_a_cached_caller(package):
     assert len(list(package.glob("__pycache__/caller.*.nbc"))) == 1
 
 
+@pytest.mark.long
 def test_with_nowhere_to_write_kernels_compile_without_a_cache(package):
     # A file in a folder's place stops even the superuser.
     (blocked := package / "__pycache__").touch()
     assert run(package, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == (11, 0)
 
 
+@pytest.mark.long
 def test_a_full_disk_costs_only_the_cache(package):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)); "
     assert run(package, full) == (11, 0)

@@ -162,6 +162,7 @@ def test_queries_past_a_limit_are_refused_with_advice(league, monkeypatch):
         fit.relative_curves()
 
 
+@pytest.mark.long
 def test_a_fit_and_its_queries_load_no_heavy_library():
     script = """
 import sys, ttt_pp as ttt

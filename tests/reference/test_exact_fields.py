@@ -59,6 +59,7 @@ def assert_agree(left, right):
 
 
 @pytest.mark.parametrize("name", field_histories())
+@pytest.mark.long
 def test_the_stored_answers_are_met(name):
     case = field_histories()[name]
     answer, truth = general_posterior(case), case["exact"]

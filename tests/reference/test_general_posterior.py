@@ -45,6 +45,7 @@ def assert_agree(left, right):
 
 
 @pytest.mark.parametrize("name", histories())
+@pytest.mark.long
 def test_probit_and_normal_histories_match_the_exact_oracle(name):
     case = histories()[name]
     answer = general_posterior(case, draws=DRAWS)

@@ -43,6 +43,7 @@ def test_a_forecast_is_the_prediction_of_a_fit_to_the_past(method):
 @pytest.mark.parametrize("method", ["filter", "smoother"])
 @settings(max_examples=5)
 @given(seed=st.integers(0, 10_000))
+@pytest.mark.long
 def test_later_results_change_no_earlier_forecast(method, seed):
     case = random_case(seed, events=40)
     before = ttt.backtest(history_of(case), test_from=4, method=method)

@@ -87,6 +87,7 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr(objectives, "_JOINT_WORK", 0)
 
 
+@pytest.mark.long
 def test_a_large_history_is_tuned_by_corrected_ep_to_joint_eps_values(as_if_large):
     history, names = league(1_500, 30), ["sigma", "effect_sigma"]
     ours, joint = ttt.tune(history, names), ttt.tune(history, names, method="joint")

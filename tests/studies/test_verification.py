@@ -33,6 +33,7 @@ def test_a_sample_is_identical_when_run_again(accuracy):
     assert (found.passed, found.tasks, found.identical) == (True, 1, 1)
 
 
+@pytest.mark.long
 def test_other_draws_agree_within_monte_carlo_error(accuracy, monkeypatch):
     monkeypatch.setattr(Task, "seed", property(lambda task: task.history_seed + 1))
     found = verify_study(accuracy.folder, workers=1)
@@ -70,6 +71,7 @@ def test_other_libraries_may_change_only_the_rounding(small, tmp_path, error, pa
 
 @pytest.mark.parametrize("kind", ["comparison", "forecast"])
 @pytest.mark.parametrize(("factor", "passed"), [(1.02, True), (20, False)])
+@pytest.mark.long
 def test_another_optimisers_values_stand_if_they_are_as_good(
     study_of, tmp_path, monkeypatch, kind, factor, passed
 ):

@@ -159,6 +159,7 @@ def densities(history):
     [every_feature().with_model(fields="exact"), *map(history_of, OWN_CASES.values())],
     ids=["every feature", *OWN_CASES],
 )
+@pytest.mark.long
 def test_the_model_has_the_density_and_gradient_of_the_kernel(history):
     of_kernel, of_model, size = densities(history)
     rng = np.random.default_rng(0)

@@ -48,6 +48,7 @@ HISTORIES = {
 
 
 @pytest.mark.parametrize("name", HISTORIES)
+@pytest.mark.long
 def test_the_density_is_that_of_the_small_sampler(name):
     """That one is held to the PyMC model's. Both are a Gaussian times the same likelihood."""
     record = inside(HISTORIES[name]()).record
@@ -146,6 +147,7 @@ def assert_same(one, other):
     assert np.array_equal(one.log_evidence(), other.log_evidence(), equal_nan=True)
 
 
+@pytest.mark.long
 def test_a_run_stopped_three_times_has_the_bits_of_an_unbroken_one(tmp_path, monkeypatch):
     history, options = scored(40, 6), SHORT | {"evidence": True, "cores": 1}
     unbroken, run_chain, started = history.sample(**options | {"cores": 2}), running.run_chain, []
@@ -179,6 +181,7 @@ def test_other_processes_and_dask_give_the_same_bits():
         assert_same(history.sample(executor=client.get_executor(), **SHORT), here)
 
 
+@pytest.mark.long
 def test_queries_use_the_kept_draws_and_say_how_to_keep_more(tmp_path):
     history = scored(100, 6)
     history.sample(keep=[0], **SHORT).save(tmp_path / "fit.nc")

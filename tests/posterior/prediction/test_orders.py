@@ -90,6 +90,7 @@ def later_skills(fit):
 @pytest.mark.parametrize(
     "teams", [TEAMS[:2], TEAMS[::2][:2], TEAMS[:3], TEAMS[:4], APART[:5]], ids=len
 )
+@pytest.mark.long
 def test_every_prediction_agrees_with_a_simulation(fit, later_skills, teams):
     rng, model = np.random.default_rng(1), fit.model
     betas = lambda key: {"home": 0, "a1": 2}.get(key, model.beta)  # noqa: E731

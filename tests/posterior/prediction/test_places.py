@@ -96,6 +96,7 @@ def ring(count):
 
 @pytest.mark.parametrize("method", ["factorized", "filter", "joint", "importance"])
 @pytest.mark.parametrize("count", SIZES)
+@pytest.mark.long
 def test_every_fit_agrees_with_a_simulation(fit_by, method, count):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ttt.ReliabilityWarning)
