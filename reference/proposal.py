@@ -123,7 +123,7 @@ def _laplace(latent: Latent) -> Proposal:
 
     def energy(z: Array) -> tuple[float, Array]:
         value, first, _ = derivatives(z)
-        return z @ z / 2 - value.sum(), z - slope.T @ first
+        return float(z @ z / 2 - value.sum()), z - slope.T @ first
 
     mode = np.zeros(slope.shape[1])
     if len(mode):

@@ -64,7 +64,11 @@ def pairs_right(
 def mean_share(share: ArrayLike, entrants: ArrayLike) -> float:
     """Return the mean of events' shares, weighted by their entrants, or NaN if there are none."""
     weights = np.asarray(entrants)
-    return float(np.nansum(share * weights) / weights.sum()) if weights.any() else math.nan
+    return (
+        float(np.nansum(np.asarray(share, float) * weights) / weights.sum())
+        if weights.any()
+        else math.nan
+    )
 
 
 @compiled

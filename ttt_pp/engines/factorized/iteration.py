@@ -140,7 +140,7 @@ class _Iterations:
 
         watch = _Watch()
         while not watch.has_stalled:
-            before, tolerance = self.marginals.copy(), _TIGHTEST * self.marginals[:, 1].min()
+            before, tolerance = self.marginals.copy(), _TIGHTEST * float(self.marginals[:, 1].min())
             # ValueError is SciPy's word for a matrix that rounding has spoiled.
             with suppress(InferenceError, ValueError):
                 newton.step_means(self._passes, self.marginals, tolerance)

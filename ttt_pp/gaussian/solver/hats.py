@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -52,7 +52,7 @@ class Hats(NamedTuple):
         # With large events, each hat costs a pass over them.
         budget = np.clip((1 + variables.is_small.all()) * math.sqrt(len(time)), _FEWEST, _MOST)
 
-        def lay_out(label: Indices) -> tuple[Indices, ...]:
+        def lay_out(label: Indices) -> tuple[Any, ...]:
             label = np.where(effect, len(effect), label)  # Shared effects are one community.
             earliest, latest = np.full((2, len(effect) + 1), [[float(MOST_KNOTS)], [0.0]])
             np.minimum.at(earliest, label[played], first)

@@ -78,7 +78,8 @@ def density_of(problem: Problem) -> Density:
     check_noise(problem)
     variables, terms = Variables(problem), Terms.of(problem)
     hats, design = Hats.of(variables), variables.design
-    prior_gaps, shifts = problem.design @ problem.prior.mean, np.zeros(len(variables))
+    prior_gaps = problem.design @ problem.prior.mean
+    shifts: Floats = np.zeros(len(variables))
     noise = problem.performance_noise
     spread = np.sqrt(noise[::2] + noise[1::2] + problem.score_variance)
 
