@@ -10,6 +10,7 @@ import numpy as np
 from scipy import fft, special
 
 from ttt_pp.model.arrays import Floats
+from ttt_pp.model.words import flag
 
 MIN_CHAINS = 4
 MAX_R_HAT = 1.01
@@ -38,6 +39,14 @@ class Gate(NamedTuple):
             (self.divergences == 0, f"{self.divergences:,} of the draws diverged"),
         )
         return [fault for holds, fault in rules if not holds]
+
+
+def gate_warning(faults: list[str]) -> str:
+    """Return what to tell the user of a run that broke these rules."""
+    return (
+        f"NUTS did not pass its gate: {'; '.join(faults)}. Raise {flag('draws')} or, in Python, "
+        "chains= or target_accept=, or narrow the priors."
+    )
 
 
 def judge(draws: Floats, divergences: int) -> Gate:

@@ -105,12 +105,16 @@ class Solution:
     def draws_of(self, skills: Any) -> Floats:
         """Return some skills' draws, shape ``(chains, draws, skills)``, if they were kept."""
         assert self.draws is not None
+        return self.draws[..., self.draw_columns(skills)]
+
+    def draw_columns(self, skills: Any) -> Any:
+        """Return where some skills are in `draws`, or refuse those that were not kept."""
         if (drawn := self.state.get("drawn_skills")) is None:
-            return self.draws[..., skills]
+            return skills
         if (missing := ~np.isin(skills, drawn)).any():
             raise InvalidParameter(
                 f"This needs the draws of {counted(int(missing.sum()), 'skill')} for which so "
                 "large a run kept only means and sigmas. Name their competitors in "
                 "sample(keep=[...]), or ask a fit by converge(method='auto')."
             )
-        return self.draws[..., drawn.searchsorted(skills)]
+        return drawn.searchsorted(skills)

@@ -31,6 +31,7 @@ class SampledBeliefs(Beliefs):
         problem, solution = self.problem, self.solution
         assert solution.draws is not None
         count = solution.draws.shape[0] * solution.draws.shape[1]
+        self._draws = solution.draws.reshape(count, solution.draws.shape[2])
         self._all = np.arange(count, dtype=np.int32)
         logs = np.zeros(count) if solution.log_weights is None else solution.log_weights.ravel()
         weight = np.exp(logs - logs.max())
@@ -78,14 +79,11 @@ class SampledBeliefs(Beliefs):
             return None
         return self._groups(0, _SPLITS)
 
-    def _draws(self, skills: Indices) -> Floats:
-        return self.solution.draws_of(skills).reshape(len(self._all), len(skills))
-
     def _apply(self, matrix: csr_array, rows: Indices) -> Floats:
         """Return ``matrix @ skills`` for some draws, reading only the skills that it uses."""
         used, columns = np.unique(matrix.indices, return_inverse=True)
         narrow = csr_array((matrix.data, columns, matrix.indptr), (matrix.shape[0], len(used)))
-        return (narrow @ self._draws(used)[rows].T).T
+        return (narrow @ self._draws[rows[:, None], self.solution.draw_columns(used)].T).T
 
     def _evaluate(self, query: Callable[[Problem], Linear], competitor: int, size: int) -> Floats:
         """Return a query's mean and noise at each draw, shape ``(2, draws, size)``."""
@@ -132,7 +130,7 @@ class SampledBeliefs(Beliefs):
         skill = self._appearances(points)
         if (skill < 0).any():
             return self._sums(points, eye_array(len(skill), format="csr"))
-        mean = self._draws(skill)
+        mean = self._draws[:, self.solution.draw_columns(skill)]
         return Mixture(self.weight, mean, np.zeros(mean.shape))
 
     def sums(self, points: Points, mix: csr_array) -> tuple[Floats, Floats]:

@@ -18,7 +18,6 @@ from ttt_pp.gaussian.sites import Cavities, noise_bands
 from ttt_pp.gaussian.solver.probes import Probes
 from ttt_pp.gaussian.solver.root import Root
 from ttt_pp.gaussian.solver.split import Split
-from ttt_pp.gaussian.solver.variables import Variables
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.lanes import WIDTH
 from ttt_pp.model.problem import Problem
@@ -46,19 +45,16 @@ def read(probes: Probes, gaps: list[Floats], noise: GapNoise) -> Reading:
 
 
 def held_evidence(
-    fit: Linearised, cavities: Cavities, variables: Variables, readings: list[Reading]
+    fit: Linearised, cavities: Cavities, split: Split, readings: list[Reading]
 ) -> Held:
     """Return the function, which is right only in its first derivatives at the fit's model."""
-    count = WIDTH * len(readings)
+    count, variables, within = WIDTH * len(readings), split.variables, split.within
     pull = np.bincount(variables.of_skill, fit.pull, len(variables))
     left = np.column_stack([pull, *(reading.left / count for reading in readings)])
     right = np.column_stack([pull, *(reading.right for reading in readings)])
     bands = np.sum([reading.bands for reading in readings], axis=0) / count
     sites, gaps, pulls, own = fit.sites, fit.gaps, fit.pull, fit.noise
-    within, outcomes = (
-        Split(variables, own).within,
-        Outcomes(sites, cavities, fit.problem.pair_noise),
-    )
+    outcomes = Outcomes(sites, cavities, fit.problem.pair_noise)
 
     def evidence(problem: Problem) -> float:
         measured, total = outcomes.under(problem)

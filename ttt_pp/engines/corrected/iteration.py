@@ -258,5 +258,5 @@ def score(problem: Problem, **options: Any) -> tuple[Solution, Held | None]:
         return first, None
     run = _Run(problem, first, SCORING_SEED, SCORING_PROBES, options.get("threads"), scoring=True)
     run.settle()
-    held = held_evidence(run.now, run.cavities, run.variables, run.readings)
+    held = held_evidence(run.now, run.cavities, run.white.split, run.readings)
     return run.solution(run.first.variance, {}), held

@@ -11,6 +11,7 @@ from ttt_pp.engines.diagnostics import (
     MIN_CHAINS,
     MIN_ESS,
     Gate,
+    gate_warning,
     judge,
     monte_carlo_errors,
 )
@@ -28,7 +29,7 @@ from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
 from ttt_pp.model.solution import Convergence, Solution
 from ttt_pp.model.threads import one_thread
-from ttt_pp.model.words import counted, flag
+from ttt_pp.model.words import counted
 
 _DRAWS, _TUNE, _PILOT_DRAWS = 1_000, 300, 250
 _MAX_RUNS = 4
@@ -54,8 +55,7 @@ def adopt(record: Record, tree: Any) -> Solution:
     """Return the posterior that a user's own ``pm.sample`` drew, which has no evidence."""
     problem = Problem(record)
     skills, others, divergences = read_trace(problem.record, tree)
-    flat = [values.reshape(*skills.shape[:2], -1) for values in (skills, *others.values())]
-    gate = judge(np.concatenate(flat, axis=2), divergences)
+    gate = _gate_of(skills, others, divergences)
     evidence, scores = Evidence(np.nan, np.nan), _no_scores(len(record.table))
     return _gathered(problem, skills, others, gate, evidence, scores, proper=True)
 
@@ -80,13 +80,16 @@ def _sample(target: Target, options: Options, rng: np.random.Generator) -> tuple
         whitening = _refined(run_chains(target, whitening, pilot, rng))
     for runs_left in reversed(range(1 if options.draws else _MAX_RUNS)):
         run = run_chains(target, whitening, plan, rng)
-        watched = [run.values["skill"], *_others(run).values()]
-        flat = [values.reshape(*run.density.shape, -1) for values in watched]
-        gate = judge(np.concatenate(flat, axis=2), int(run.stats["diverging"].sum()))
+        gate = _gate_of(run.values["skill"], _others(run), int(run.stats["diverging"].sum()))
         if not runs_left or not gate._replace(chains=MIN_CHAINS).faults():
             break
         plan, whitening = _next_plan(plan, run, gate), _refined(run)
     return run, gate
+
+
+def _gate_of(skills: Floats, others: dict[str, Floats], divergences: int) -> Gate:
+    flat = [values.reshape(*skills.shape[:2], -1) for values in (skills, *others.values())]
+    return judge(np.concatenate(flat, axis=2), divergences)
 
 
 def _refined(run: Run) -> Whitening:
@@ -185,10 +188,7 @@ def _diagnostics(
 ) -> dict[str, float | bool | str]:
     found: dict[str, float | bool | str] = dict(gate._asdict())
     if gate.faults():
-        found["warning"] = (
-            f"NUTS did not pass its gate: {'; '.join(gate.faults())}. Raise {flag('draws')} or, in "
-            "Python, chains= or target_accept=, or narrow the priors."
-        )
+        found["warning"] = gate_warning(gate.faults())
     if not proper:
         found["evidence_warning"] = "The model has a flat prior, so it has no evidence."
     elif evidence.error > _MAX_EVIDENCE_ERROR:

@@ -16,7 +16,7 @@ import math
 import numpy as np
 from scipy.sparse import eye_array, vstack
 
-from ttt_pp.engines.diagnostics import effective_size
+from ttt_pp.engines.diagnostics import effective_size, gate_warning
 from ttt_pp.engines.nuts.large.chains import BATCHES, Task
 from ttt_pp.engines.nuts.large.density import density_of
 from ttt_pp.engines.nuts.large.pooling import Pool
@@ -26,7 +26,6 @@ from ttt_pp.engines.nuts.options import Options
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Convergence, Solution
 from ttt_pp.model.threads import one_thread
-from ttt_pp.model.words import flag
 
 _DRAWS, _TUNE, _MOST_ROUNDS = 300, 50, 6
 _NODES, _NODE_DRAWS = 6, 120
@@ -59,10 +58,7 @@ def solve(problem: Problem, options: Options) -> Solution:
     diagnostics["steps"] = float(np.mean([chain.steps for chain in pool.chains]))
     diagnostics["loo_warning"] = "On a history this large, NUTS gives no leave-one-out scores."
     if gate.faults():
-        diagnostics["warning"] = (
-            f"NUTS did not pass its gate: {'; '.join(gate.faults())}. Raise {flag('draws')} or, in "
-            "Python, chains= or target_accept=, or narrow the priors."
-        )
+        diagnostics["warning"] = gate_warning(gate.faults())
     shift, variance, mean_error, sigma_error = pool.moments()
     return Solution(
         method="nuts",
