@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ttt_pp.checks.cases import kinds_of
 from ttt_pp.checks.comparison import evidence_frame, moments_frame
 from ttt_pp.checks.estimates import Estimate, SkillPairs, estimate_of
 from ttt_pp.checks.rating_tables import estimate_of_table
@@ -36,6 +38,10 @@ _FAST_DRAWS = 20_000
 _GROWTH = 4
 _MAX_VALUES = 50_000_000
 _CAUTIOUS_ACCEPTANCE = 0.95
+_BY_RMS = (
+    "Among so many skills, a method agrees if no error is shown to be past the tolerance, and "
+    "their root mean square is shown to be within it."
+)
 
 
 def cross_check(
@@ -46,6 +52,8 @@ def cross_check(
     nuts: Any = None,
     draws: int | None = None,
     cores: int | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progressbar: bool = False,
     random_seed: int | np.random.Generator | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> CrossCheck:
@@ -72,6 +80,8 @@ def cross_check(
         and by default no importance sampling.
     cores : int, optional
         The chains that run at once.
+    checkpoint, progressbar
+        For NUTS, as in `History.sample`.
     random_seed : int or Generator, optional
     progress : callable, optional
         Called with the name of each stage as it starts.
@@ -101,21 +111,26 @@ def cross_check(
         if isinstance(frame, pd.DataFrame)
     }
     fast, notes = with_gaussian_steps(history) if methods else (history, ())
+    notes += (_BY_RMS,) * large
     notes += tuple(
         f"{name} is a fit of another model, with fields={other!r}, so its errors include the "
         "difference between the two models."
         for name, one in given.items()
         if (other := _other_fields(one, inside(history).record))
     )
+    if random_seed is None and checkpoint is not None:
+        random_seed = 0
     if random_seed is None or isinstance(random_seed, np.random.Generator):
         random_seed = int(np.random.default_rng(random_seed).integers(2**32))
     seed = check_count("random_seed", random_seed, least=0)
     seeds = iter(np.random.SeedSequence(seed).generate_state(2 * len(ENGINES)).tolist())
 
+    running = {"cores": cores, "checkpoint": checkpoint, "progressbar": progressbar}
+
     def fit(method: str, count: int | None = None, **options: Any) -> Posterior:
         engine = ENGINES[method]
         if engine.samples:
-            options |= engine.accepted(draws=count, random_seed=next(seeds), cores=cores)
+            options |= engine.accepted(draws=count, random_seed=next(seeds), **running)
         if progress:
             progress(engine.label + (f", {count:,} draws" if engine.samples and count else ""))
         return (history if method == REFERENCE else fast).fit(method, **options)
@@ -160,8 +175,9 @@ def _compared(
     labels, solution = nuts.to_frame()[["competitor", "time"]], inside(nuts).solution
     draws, drawn = solution.draws, solution.drawn_skills
     assert draws is not None
+    kinds = kinds_of(inside(nuts).record)
     frames = {
-        "skills": moments_frame(estimates, "skills", labels, draws, drawn),
+        "skills": moments_frame(estimates, "skills", labels.assign(kind=kinds), draws, drawn),
         "differences": moments_frame(
             estimates, "differences", pairs.labels(labels), pairs.drawn_in(solution)
         ),

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from ttt_pp.engines.diagnostics import monte_carlo_errors
+from ttt_pp.engines.nuts.large.chains import BATCHES
 from ttt_pp.engines.nuts.large.watching import latest_skills
 from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.internal import inside
@@ -39,7 +40,9 @@ class Moments(NamedTuple):
 class Estimate:
     """One method's answer. ``warning`` says why its standard errors cannot be believed.
 
-    If it ``is_partial``, a NaN is something that it does not give, and no fault.
+    If it ``is_partial``, a NaN is something that it does not give, and no fault. ``shared_noise``
+    is that of a large run of NUTS: for the means and the sigmas of skills and then of differences,
+    the greatest share of their Monte Carlo variance that lies along one direction.
     """
 
     skills: Moments
@@ -48,6 +51,7 @@ class Estimate:
     log_evidence_se: float
     warning: str = ""
     is_partial: bool = False
+    shared_noise: tuple[float, ...] = ()
 
 
 class SkillPairs(NamedTuple):
@@ -105,10 +109,22 @@ def estimate_of(fit: Posterior, pairs: SkillPairs) -> Estimate:
         skills = skills._replace(mu_se=solution.state["mean_error"])
         if not solution.convergence.converged:
             warning = str(solution.diagnostics.get("warning", "Its diagnostics failed."))
-    differences = _differences(fit, pairs)
-    return Estimate(
-        skills, differences, solution.log_evidence, solution.log_evidence_error, warning
-    )
+    shared: tuple[float, ...] = ()
+    if "drawn_skills" in solution.state and solution.draws is not None:
+        shared = *_shared_noise(solution.draws), *_shared_noise(pairs.drawn_in(solution))
+    evidence = solution.log_evidence, solution.log_evidence_error
+    return Estimate(skills, _differences(fit, pairs), *evidence, warning, shared_noise=shared)
+
+
+def _shared_noise(draws: Floats) -> list[float]:
+    """Return it for means and for sigmas. Having few batches can only overstate it."""
+    shares, centred = [], draws - draws.mean(axis=(0, 1))
+    for values in (centred, centred**2):
+        batches = np.vstack([part.mean(axis=1) for part in np.array_split(values, BATCHES, axis=1)])
+        batches = (batches - batches.mean(axis=0)) / batches.std(axis=0).clip(1e-300)
+        variances = np.linalg.eigvalsh(batches @ batches.T)
+        shares.append(float(variances[-1] / variances.sum()) if variances[-1] > 0 else 1.0)
+    return shares
 
 
 def _differences(fit: Posterior, pairs: SkillPairs) -> Moments:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ttt_pp.checks import wording
+from ttt_pp.checks import cases, wording
 from ttt_pp.checks.estimates import Estimate
 from ttt_pp.checks.verdicts import NOISE, Verdict
 from ttt_pp.engines.registry import REFERENCE
@@ -32,11 +32,13 @@ class CrossCheck(Facade[Mapping[str, Estimate]]):
         as that a table does not give this aspect. ``worst``
         is the mean error, sigma ratio or evidence error furthest from ideal. Of ``compared``
         values, ``beyond`` are shown to be outside ``tolerance``, and the share ``within`` are
-        estimated inside it. ``rms`` is the errors' root mean square, less Monte Carlo noise.
+        estimated inside it. ``rms`` is the errors' root mean square, less Monte Carlo noise;
+        ``median`` and ``p99`` are quantiles of their sizes, with it. ``worst_case`` says whose.
     skills : DataFrame
-        A row for each ``competitor`` and ``time``: ``mu``, ``sigma``, ``reference_mu`` and
-        ``reference_sigma`` in skill units, ``mean_error`` in the reference's sigmas,
-        ``sigma_ratio``, and ``coverage``, the share of NUTS's draws within ``mu ± 1.96 sigma``.
+        A row for each ``competitor`` and ``time``: its ``kind``; ``mu``, ``sigma``,
+        ``reference_mu`` and ``reference_sigma`` in skill units; ``mean_error`` in the reference's
+        sigmas; ``sigma_ratio``; and
+        ``coverage``, the share of NUTS's draws within ``mu ± 1.96 sigma``.
     differences : DataFrame
         The same for ``competitor`` at ``time`` less ``other`` at ``other_time``, as
         `Posterior.skill_difference` gives it.
@@ -69,6 +71,11 @@ class CrossCheck(Facade[Mapping[str, Estimate]]):
         """Whether NUTS passed its gate, and its noise left no verdict against it undecided."""
         reasons = self.verdicts.loc[self.verdicts["reference"] == REFERENCE, "reason"]
         return self.gate_passed and not (reasons == NOISE).any()
+
+    @property
+    def by_kind(self) -> pd.DataFrame:
+        """Each method's errors by ``kind`` of skill, such as newcomers: the rms and the worst."""
+        return cases.by_kind(self.skills)
 
     def verdict(self, method: str, aspect: str, *, reference: str = REFERENCE) -> Verdict:
         """Return "agree", "disagree" or "inconclusive" for one row of ``verdicts``."""

@@ -10,6 +10,7 @@ from functools import cached_property
 from importlib import metadata
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ttt_pp.checks import wording
@@ -17,6 +18,7 @@ from ttt_pp.checks.predictive import misfit
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.sense import failures
 from ttt_pp.checks.verdicts import ASPECTS, NOISE, RISK
+from ttt_pp.engines.nuts.limits import MAX_NUTS_SIZE
 from ttt_pp.engines.registry import REFERENCE
 from ttt_pp.model.internal import inside
 from ttt_pp.model.version import VERSION as PACKAGE_VERSION
@@ -126,7 +128,8 @@ def _document(item: Checked) -> dict[str, Any]:
     check = item.check
     record = inside(check.fits[REFERENCE]).record
     parts = {name: repr(getattr(record.model, name)) for name in _PARTS}
-    frames = ("verdicts", "evidence", "skills", "differences")
+    frames = {n: getattr(check, n) for n in ("verdicts", "evidence", "by_kind", "differences")}
+    frames["skills"] = _worst_skills(check.skills)
     return {
         "name": item.name,
         "description": item.description,
@@ -143,7 +146,14 @@ def _document(item: Checked) -> dict[str, Any]:
             name: _plain(vars(fit.convergence)) | {"diagnostics": _plain(fit.diagnostics)}
             for name, fit in check.fits.items()
         },
-    } | {name: _records(getattr(check, name)) for name in frames}
+    } | {name: _records(frame) for name, frame in frames.items()}
+
+
+def _worst_skills(skills: pd.DataFrame) -> pd.DataFrame:
+    """Return each method's skills, or of a large history as many as a small one has: the worst."""
+    size = np.fmax(skills["mean_error"].abs(), (skills["sigma_ratio"] - 1).abs())
+    place = size.groupby([skills["method"], skills["reference"]]).rank("first", ascending=False)
+    return skills[~(place > MAX_NUTS_SIZE)]
 
 
 def _plain(values: Any) -> dict[str, Any]:

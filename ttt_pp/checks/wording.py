@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from ttt_pp.checks.cases import KINDS, by_kind
 from ttt_pp.checks.verdicts import ASPECTS, NOISE, NOT_GIVEN
 from ttt_pp.engines.registry import ENGINES, REFERENCE
 from ttt_pp.model.words import counted
@@ -103,6 +104,7 @@ def finding(verdicts: pd.DataFrame, skills: pd.DataFrame) -> str:
     many = verdicts[verdicts["compared"] > _MANY].set_index("aspect")["rms"]
     if typical := [form.format(many[name]) for name, form in _TYPICAL.items() if name in many]:
         sentences.append(f"Over all skills, its {listed(typical)} (rms).")
+        sentences += _worst_cases(verdicts, skills)
     for reason, rows in verdicts[verdicts["verdict"] == "inconclusive"].groupby("reason"):
         near = listed(
             f"{ASPECTS[row.aspect].label} (at worst {worst_text(row.aspect, row.worst)})"
@@ -112,6 +114,18 @@ def finding(verdicts: pd.DataFrame, skills: pd.DataFrame) -> str:
         absent = f"Its table does not give the {_aspects(rows['aspect'], 'or')}."
         sentences.append({NOISE: undecided, NOT_GIVEN: absent}.get(str(reason), str(reason)))
     return " ".join(sentences)
+
+
+def _worst_cases(verdicts: pd.DataFrame, skills: pd.DataFrame) -> list[str]:
+    """Name the worst skill, and the kind with the largest errors, where the errors are real."""
+    kinds, sentences = by_kind(skills), []
+    for row in verdicts[verdicts["aspect"].isin(_TYPICAL) & (verdicts["beyond"] > 0)].itertuples():
+        rms = kinds[f"{ASPECTS[row.aspect].column}_rms"]
+        sentences.append(
+            f"Its {row.aspect} are worst for {row.worst_case}, and as a group for "
+            f"{KINDS[kinds['kind'][rms.idxmax()]]}."
+        )
+    return sentences
 
 
 def _failure(aspect: str, worst: float, skills: pd.DataFrame) -> str:

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import logging
 import pkgutil
 import sys
 import warnings
@@ -14,7 +15,7 @@ import typer
 
 from ttt_pp.cli import commands
 from ttt_pp.cli.output import warn
-from ttt_pp.model.errors import InferenceError
+from ttt_pp.model.errors import LOG, InferenceError
 
 
 def build_app() -> typer.Typer:
@@ -54,13 +55,26 @@ def _plain_warnings() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _waits_explained() -> Iterator[None]:
+    """On a terminal, say when anything is being compiled."""
+    handler, level = logging.StreamHandler(), LOG.level
+    LOG.addHandler(handler)
+    LOG.setLevel(logging.INFO if sys.stderr.isatty() else logging.WARNING)
+    try:
+        yield
+    finally:
+        LOG.removeHandler(handler)
+        LOG.setLevel(level)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. Bad input exits with status 2, and a fit that fails with 1."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        with _plain_warnings():
+        with _plain_warnings(), _waits_explained():
             build_app()(arguments, prog_name="ttt-pp")
     except (InferenceError, OSError) as error:
         print(f"Error: {_cause(error)}", file=sys.stderr)

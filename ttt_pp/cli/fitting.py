@@ -43,6 +43,12 @@ EpsilonFlag = Annotated[float | None, _option("EP stops at a step this small. De
 MaxIterFlag = Annotated[int | None, _option("EP fails after this many iterations.", min=1)]
 DrawsFlag = Annotated[int | None, _option("Draws in each chain of NUTS, or in all.", min=1)]
 ProbesFlag = Annotated[int | None, _option("More make corrected EP more precise.", min=16)]
+CheckpointFlag = Annotated[
+    Path | None, _option("A folder that lets NUTS on a large history resume after a kill.")
+]
+KeepFlag = Annotated[
+    list[str] | None, _option("On a large history, keep all NUTS's draws of this name. Repeatable.")
+]
 SeedFlag = Annotated[int, _option("The random seed of draws and probes. Default: 0.", min=0)]
 
 
@@ -56,6 +62,8 @@ class Fitting:
     max_iter: int | None = None
     draws: int | None = None
     probes: int | None = None
+    checkpoint: Path | None = None
+    keep: list[Hashable] | None = None
     seed: int = 0
 
     def run(self, history: History, reading: Reading, saved: Posterior | None = None) -> Posterior:
@@ -64,7 +72,7 @@ class Fitting:
         engine = self._engine(method, history)
         method = engine.name
         same = saved and inside(saved).record is inside(history).record and saved.method == method
-        if saved and same and self.epsilon is None and not (self.draws or self.probes):
+        if saved and same and self.epsilon is None and not (self.draws or self.probes or self.keep):
             fit, how = saved, "The saved fit"
         else:
             fit, how = self._fit(history, engine), "The fit"
@@ -86,7 +94,7 @@ class Fitting:
         from ttt_pp.engines.registry import AUTO, CORRECTED, ENGINES, engine_for
         from ttt_pp.model.problem import Problem
 
-        for name in ("draws", "probes", "epsilon", "max_iter"):
+        for name in ("draws", "probes", "epsilon", "max_iter", "checkpoint", "keep"):
             users = [engine.name for engine in ENGINES.values() if name in engine.options]
             if getattr(self, name) is not None and not (
                 method in users or (method == AUTO and CORRECTED.name in users)

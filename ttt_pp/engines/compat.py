@@ -40,7 +40,8 @@ def compile_function(
 ) -> Callable[..., tuple[Any, ...]]:
     """Return a compiled function of a density, its gradient by the point, and ``others``.
 
-    It keeps no state and checks no argument, so that it is quick and chains can share it.
+    With no density it is of ``others`` alone. It keeps no state and checks no argument, so that it
+    is quick and chains can share it.
     """
     import pytensor
     from pytensor.graph.rewriting.basic import GraphRewriter
@@ -58,7 +59,8 @@ def compile_function(
     with without_c_compiler(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Cannot cache compiled function")
         warnings.filterwarnings("ignore", "Loop fusion failed")
-        outputs = [density, pytensor.grad(density, point), *others]
+        own = [] if density is None else [density, pytensor.grad(density, point)]
+        outputs = [*own, *others]
         function = pytensor.function([point], outputs, mode=mode).vm.jit_fn
         function(start)  # numba compiles, and warns, at the first call
     return function

@@ -31,7 +31,7 @@ def _nuts(problem: Problem, start: Solution | None, **options: Any) -> Solution:
     from ttt_pp.engines.nuts.limits import is_large
 
     checked = Options(**options)
-    if is_large(problem.record, is_plain=checked.is_plain):
+    if is_large(problem.record, is_extended=checked.model is not None):
         from ttt_pp.engines.nuts.large import sampler
 
         return sampler.solve(problem, checked)

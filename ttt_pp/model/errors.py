@@ -1,7 +1,11 @@
 """The errors that the package raises. Those about input are also ``ValueError``."""
 
 import inspect
+import logging
 import warnings
+
+LOG = logging.getLogger("ttt_pp")
+"""Says why a wait is long. Python shows its warnings on standard error unless told otherwise."""
 
 
 class InferenceError(Exception):

@@ -17,6 +17,7 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
+from ttt_pp.model.errors import LOG
 from ttt_pp.model.files import write_whole
 
 _PACKAGE = Path(__file__).parents[1]
@@ -35,6 +36,11 @@ def source_digest() -> str:
         if b"model.compiled" in (imported := _IMPORT.findall(text)):
             used.update([name, *imported])
     return _digest(numba.__version__.encode(), *(sources.get(name, b"") for name in sorted(used)))
+
+
+@cache
+def _announce() -> None:
+    LOG.info("Compiling kernels, which later runs will reuse.")
 
 
 def _digest(*parts: bytes) -> str:
@@ -70,6 +76,11 @@ class KernelCache(FunctionCache):
         super().__init__(function)
         # The name has no line number, so that new code replaces old however it has moved.
         self._cache_file = _Files(self.cache_path, re.sub(r"-\d+", "", self._impl.filename_base))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        if (found := super().load_overload(signature, context)) is None:
+            _announce()
+        return found
 
     def save_overload(self, signature: Any, result: Any) -> None:
         with suppress(OSError):

@@ -109,6 +109,11 @@ def outcome_parameters(model: Model) -> list[str]:
     return ["p_draw", "score_sigma", "score_scale", *_likelihood_names(model)]
 
 
+def drift_names(model: Model) -> dict[str, str]:
+    """Map the model's name of each parameter of the drift to the drift's own."""
+    return {full: name for full, (part, name) in _part_names(model).items() if part == "drift"}
+
+
 def _likelihood_names(model: Model) -> dict[str, tuple[str, str]]:
     """Map each parameter of the likelihoods, with its prefix, to its field and its name there."""
     return {

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _BINS = 44
-_MOST_VECTOR_POINTS = 150
+_MOST_VECTOR_POINTS, MOST_POINTS, _BANDS = 150, 3_000, 16
 AXIS_LABELS = {
     "mean_error": "Error of the mean, in sd",
     "sigma_ratio": "Sigma ÷ NUTS's sigma",
@@ -133,6 +133,8 @@ def _draw_density(
 def plot_errors(check: CrossCheck, aspect: str = "sigmas", *, ax: Axes | None = None) -> Axes:
     """Plot each method's error for every skill or difference, over the band that is tolerated.
 
+    Past 3,000 values, it plots the median and the middle 99% of each of 16 equal groups.
+
     Parameters
     ----------
     check : CrossCheck
@@ -153,6 +155,10 @@ def plot_errors(check: CrossCheck, aspect: str = "sigmas", *, ax: Axes | None = 
     for place, (method, rows) in enumerate(frame.groupby("method", sort=False)):
         colour, marker = look_of(method, place)
         x, y, reach = rows[across], rows[column], 2 * rows[f"{column}_se"]
+        if len(rows) > MOST_POINTS:
+            handles.append(_draw_bands(ax, x, y, colour, marker, place))
+            handles[-1].set_label(plain(name_of(method, capital=True)))
+            continue
         dense = len(rows) > _MOST_VECTOR_POINTS
         style: Any = {"color": colour, "rasterized": dense, "zorder": 3 - place / 10}
         ax.vlines(x, y - reach, y + reach, alpha=0.12 if dense else 0.3, linewidth=0.8, **style)
@@ -167,6 +173,17 @@ def plot_errors(check: CrossCheck, aspect: str = "sigmas", *, ax: Axes | None = 
     if handles:
         legend(ax, handles, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, fontsize="small")
     return ax
+
+
+def _draw_bands(ax: Axes, x: Any, y: Any, colour: str, marker: str, place: int) -> Any:
+    """Each method's groups are cut at other places, so that none hides another's."""
+    order = np.argsort(x.to_numpy())
+    cuts = (np.arange(1, _BANDS) + (0.25 * place) % 1 - 0.4) / _BANDS * len(order)
+    groups = np.split(order, cuts.astype(int))
+    across = [x.iloc[group].median() for group in groups]
+    low, middle, high = np.transpose([y.iloc[g].quantile([0.005, 0.5, 0.995]) for g in groups])
+    ax.vlines(across, low, high, color=colour, linewidth=0.9)
+    return ax.plot(across, middle, marker, color=colour, markersize=4.5, mew=0)[0]
 
 
 def plot_worst(checks: Mapping[str, CrossCheck], aspect: str, *, ax: Axes | None = None) -> Axes:

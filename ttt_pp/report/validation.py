@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ttt_pp.checks import predictive
+from ttt_pp.checks.cases import KINDS
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.sense import CAPTION
 from ttt_pp.checks.validation import Checked, Validation, versions
@@ -183,7 +184,7 @@ def _summary(check: CrossCheck) -> list[Block]:
 def _details(item: Checked) -> list[Section]:
     check = item.check
     skills, *differences = detailed_pictures(check)
-    sections = [Section("Skills", [skills, _worst_table(check, "skills")])]
+    sections = [Section("Skills", [skills, _worst_table(check, "skills"), _kinds_table(check)])]
     if differences:
         blocks: list[Block] = [*differences, _worst_table(check, "differences")]
         sections.append(Section("Differences between competitors", blocks))
@@ -216,11 +217,22 @@ def _worst_table(check: CrossCheck, part: str) -> Table:
             cell = Cell(f"{row.mu:z.2f} ± {row.sigma:.2f}", "", detail)
             line[_method(row.method)] = cell if pd.notna(row.sigma) else Cell(f"{row.mu:z.2f}")
         lines.append(line)
-    caption = (
-        f"The {part} with the largest errors, as mu ± sigma, and the share of NUTS's draws that "
-        "each method's 95% interval covers."
-    )
+    caption = f"The {part} with the largest errors, as mu ± sigma."
+    if rows["coverage"].notna().any():
+        caption += " Below is the share of NUTS's draws that each method's 95% interval covers."
     return Table(pd.DataFrame(lines), caption)
+
+
+def _kinds_table(check: CrossCheck) -> Table:
+    found = check.by_kind
+    lines: dict[str, dict[str, Any]] = {}
+    for row in found[found["reference"] == REFERENCE].itertuples():
+        line = lines.setdefault(row.kind, {"Kind": capitalised(KINDS[row.kind])})
+        sigmas = f"sigmas {row.sigma_ratio_rms:.1%}" * pd.notna(row.sigma_ratio_rms)
+        line.setdefault("Skills", f"{row.skills:,}")
+        line[_method(row.method)] = Cell(f"means {row.mean_error_rms:.2f} sd", "", sigmas)
+    caption = "The errors' root mean square, net of Monte Carlo noise, for each kind of skill."
+    return Table(pd.DataFrame(lines[kind] for kind in KINDS if kind in lines), caption)
 
 
 def _fits_table(check: CrossCheck) -> Table:

@@ -10,12 +10,13 @@ from ttt_pp.checks.validation import Validation
 from ttt_pp.checks.wording import scenario_label
 from ttt_pp.engines.registry import REFERENCE
 from ttt_pp.report.pages import Picture, new_figure
-from ttt_pp.report.plots_checks import plot_densities, plot_errors, plot_worst
+from ttt_pp.report.plots_checks import MOST_POINTS, plot_densities, plot_errors, plot_worst
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _KEY = "The green band is the tolerance, and bars are two Monte Carlo standard errors."
+_KEY_OF_MANY = "The green band is the tolerance, and bars hold 99% of a group, noise included."
 
 
 def share_legend(axes: Sequence[Axes]) -> None:
@@ -55,6 +56,8 @@ def detailed_pictures(check: CrossCheck) -> list[Picture]:
 def _panels(check: CrossCheck, part: str, *, spaced: bool = True) -> Picture:
     frame = getattr(check, part)
     frame = frame[frame["reference"] == REFERENCE]
+    if frame["coverage"].notna().any():  # Only skills whose draws were kept have a histogram.
+        frame = frame.dropna(subset="coverage")
     worst = frame.loc[
         (frame["mean_error"].abs() + (frame["sigma_ratio"] - 1).abs().fillna(0)).idxmax()
     ]
@@ -68,5 +71,10 @@ def _panels(check: CrossCheck, part: str, *, spaced: bool = True) -> Picture:
     plot_errors(check, f"{prefix}means", ax=axes[1])
     plot_errors(check, f"{prefix}sigmas", ax=axes[2])
     share_legend(axes)
-    caption = f"The {part[:-1]} with the largest error, then the errors of all {part}. {_KEY}"
+    key = (
+        _KEY_OF_MANY
+        if getattr(check, part).value_counts(["method", "reference"]).max() > MOST_POINTS
+        else _KEY
+    )
+    caption = f"The drawn {part[:-1]} with the largest error, then the errors of all {part}. {key}"
     return Picture(figure, caption)

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import multiprocessing
-import os
-import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
-from ttt_pp.model.errors import InferenceError, InvalidParameter
+from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.machine import usable_cores
+from ttt_pp.model.processes import process_pool
 from ttt_pp.model.ranges import check_count
 from ttt_pp.model.words import flag
 from ttt_pp.studies.folder import environment
@@ -71,7 +68,7 @@ def _in_processes(tasks: Sequence[Task], count: int) -> Results:
 def _until_broken(waiting: deque[Task], count: int) -> Generator[Result, None, list[Task]]:
     """Work through ``waiting``, and return the tasks that were under way if a process died."""
     running: dict[Future[Result], Task] = {}
-    with _pool(count) as pool:
+    with process_pool(count) as pool:
         try:
             while waiting or running:
                 while waiting and len(running) < count:
@@ -83,36 +80,3 @@ def _until_broken(waiting: deque[Task], count: int) -> Generator[Result, None, l
         except BrokenProcessPool:
             return list(running.values())
     return []
-
-
-@contextmanager
-def _pool(count: int) -> Iterator[ProcessPoolExecutor]:
-    # Forking would copy the locks of numba's and nutpie's threads.
-    context = multiprocessing.get_context("spawn")
-    lifeline, ours = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(count, context, _follow_parent, (lifeline,))
-    with closing(lifeline), pool, closing(ours):
-        try:
-            wait_for = [pool.submit(os.getpid) for _ in range(count)]
-            for future in wait_for:
-                future.result()
-        except BrokenProcessPool:
-            raise InferenceError(
-                "The worker processes died as they started, as they do without enough memory, or "
-                "in a script with no `if __name__ == '__main__':`. To do without them, set "
-                f"{flag('workers')} to 1."
-            ) from None
-        yield pool
-
-
-def _follow_parent(lifeline: Any) -> None:
-    """End this worker when its parent lets go of the pipe, which a killed parent does too."""
-
-    def watch() -> None:
-        try:
-            lifeline.recv()
-        except (EOFError, OSError):
-            os._exit(0)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

@@ -1,9 +1,13 @@
 """NUTS past 3,000 skills. Most tests lower that limit, so as to run on small histories."""
 
 import multiprocessing
+import subprocess
+import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize
 
@@ -34,6 +38,14 @@ def scored(games=300, players=20, seed=0, **model):
     for game in range(games):
         first, second = rng.choice(players, 2, replace=False).tolist()
         history.event(game // 3).team([first]).team([second]).scores([1, 2]).commit()
+    return ttt.simulate(history, random_seed=rng)[0]
+
+
+def races(fields, ranks):
+    rng, history = np.random.default_rng(0), ttt.History(sigma=1.5, gamma=0.2, fields=fields)
+    for day in range(25):
+        teams = [[key] for key in rng.choice(10, 4, replace=False).tolist()]
+        history.add_events([ttt.Event(day // 2, teams, ttt.Outcome.ranking(list(ranks)))])
     return ttt.simulate(history, random_seed=rng)[0]
 
 
@@ -72,9 +84,8 @@ def test_the_density_is_that_of_the_small_sampler(name):
     assert ours @ covariance @ ours.T == pytest.approx(theirs @ theirs.T, abs=1e-6)
     assert density.skills(covariance @ slope) == pytest.approx(origin, abs=1e-6)
     point = rng.standard_normal(size)
-    for power in (1.0, 0.3):
-        slopes = optimize.approx_fprime(point, lambda at, power=power: density.at(at, power)[0])
-        assert density.at(point, power)[1] == pytest.approx(slopes, abs=1e-4)
+    slopes = optimize.approx_fprime(point, lambda at: density.at(at)[0])
+    assert density.at(point)[1] == pytest.approx(slopes, abs=1e-4)
 
 
 @pytest.mark.long
@@ -93,9 +104,18 @@ def test_errors_are_honest_where_joint_ep_is_exact():
         assert np.sqrt(np.mean(np.square(scores))) == pytest.approx(1, abs=0.6)
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: league(150, 25, sigma=4),
+        lambda: races("chained", range(4)),
+        lambda: races("exact", [0, 1, 1, 2]),
+    ],
+    ids=["duels", "races", "partial orders"],
+)
 @pytest.mark.long
-def test_on_wins_and_losses_it_agrees_with_the_small_sampler(monkeypatch):
-    history = league(150, 25, sigma=4)
+def test_it_agrees_with_the_small_sampler(monkeypatch, make):
+    history = make()
     ours = inside(history.sample(random_seed=0)).solution
     monkeypatch.undo()
     theirs = inside(history.sample(random_seed=0)).solution
@@ -128,7 +148,7 @@ def test_the_gate_allows_for_many_skills_and_fails_one_that_is_stuck():
     (fault,) = pooled(draws).gate().faults()
     assert fault.startswith("R-hat")
     draws[:, :, -1], draws[:, :, 49] = draws[:, :, -2], np.repeat(draws[:, :30, 49], 10, axis=1)
-    assert "a level's ESS" in pooled(draws).gate().faults()[-1]
+    assert "ESS of a level" in pooled(draws).gate().faults()[-1]
 
 
 def test_running_moments_are_those_of_the_draws():
@@ -169,6 +189,39 @@ def test_a_run_stopped_three_times_has_the_bits_of_an_unbroken_one(tmp_path, mon
     assert_same(other.sample(checkpoint=tmp_path, **SHORT), other.sample(**SHORT))
 
 
+KILLED = """
+import sys
+import ttt_pp as ttt
+history = ttt.History.from_posterior(ttt.load(sys.argv[1]))
+history.sample(40, checkpoint=sys.argv[2], random_seed=1, cores=1).save(sys.argv[3])
+"""
+
+
+@pytest.mark.long
+def test_a_process_killed_three_times_ends_with_the_bits_of_an_unbroken_one(tmp_path):
+    history, folder = scored(1_700, 200), tmp_path / "chains"
+    history.converge().save(tmp_path / "history.nc")
+    command = [sys.executable, "-c", KILLED, tmp_path / "history.nc", folder, tmp_path / "fit.nc"]
+    for finished in (1, 3, 6):
+        with subprocess.Popen(command) as process:
+            while len(list(folder.glob("chain-*.npz"))) < finished:
+                assert process.poll() is None
+                time.sleep(0.01)
+            process.kill()
+        assert not (tmp_path / "fit.nc").exists()
+    subprocess.run(command, check=True)
+    resumed = ttt.load(tmp_path / "fit.nc")
+    subprocess.run([*command[:4], tmp_path / "other", command[5]], check=True)
+    assert np.isfinite(resumed.log_evidence())
+    assert_same(resumed, ttt.load(tmp_path / "fit.nc"))
+
+
+def test_a_quarter_of_a_million_skills_are_within_the_limit():
+    games = np.arange(125_000)
+    frame = pd.DataFrame({"time": games, "winner": games % 50, "loser": 50 + games % 49})
+    assert limits.is_large(inside(ttt.read_history(frame)).record)
+
+
 @pytest.mark.long
 def test_other_processes_and_dask_give_the_same_bits():
     from distributed import Client
@@ -204,17 +257,24 @@ def test_queries_use_the_kept_draws_and_say_how_to_keep_more(tmp_path):
 
 @pytest.mark.long
 def test_a_cross_check_finds_factorized_sigmas_wrong():
-    check = ttt.cross_check(scored(700, 12), random_seed=0)
+    history = scored(700, 12)
+    check = ttt.cross_check(history, random_seed=0)
     assert list(check.fits) == ["factorized", "joint", "corrected", "nuts"]
     assert check.verdict("factorized", "sigmas") == "disagree"
-    assert "disagree" not in set(check.verdicts.loc[check.verdicts["method"] == "joint", "verdict"])
+    assert check.verdict("joint", "means") == check.verdict("joint", "sigmas") == "agree"
     assert "Over all skills, its means are off by" in repr(check)
+    assert "Its sigmas are worst for" in repr(check)
+    table = check.fits["joint"].to_frame()
+    tables = {str(share): table.assign(sigma=share * table["sigma"]) for share in (0.7, 0.89, 1)}
+    again = ttt.cross_check(history, methods=[], fits=tables, nuts=check.fits["nuts"])
+    assert (again.verdict("0.7", "sigmas"), again.verdict("1", "sigmas")) == ("disagree", "agree")
+    assert again.verdict("0.89", "sigmas") != "agree"
 
 
 @pytest.mark.parametrize(
     ("history", "options", "words"),
     [
-        (lambda: scored(9, 4), {"priors": {"gamma": lambda name: None}}, "with priors"),
+        (lambda: scored(9, 4), {"model": object()}, "with an extended model"),
         (lambda: scored(9, 4).with_model(drift=ttt.StudentTDrift()), {}, "with Student-t steps"),
         (lambda: scored(9, 4), {"checkpoint": 3}, "checkpoint is 3"),
         (lambda: scored(9, 4), {"executor": "dask"}, "executor is 'dask'"),

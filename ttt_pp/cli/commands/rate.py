@@ -63,6 +63,8 @@ def rate(
     draws: fitting.DrawsFlag = None,
     probes: fitting.ProbesFlag = None,
     seed: fitting.SeedFlag = 0,
+    checkpoint: fitting.CheckpointFlag = None,
+    keep: fitting.KeepFlag = None,
 ) -> None:
     """Rate everyone in a file of results, and print the leaderboard."""
     if example == bool(file or resume):
@@ -84,6 +86,8 @@ def rate(
         max_iter=max_iter,
         draws=draws,
         probes=probes,
+        checkpoint=checkpoint,
+        keep=[key for names in keep or () for key in _keys(history, names)] or None,
         seed=seed,
     )
     fit = engine.run(history, reading, saved)

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import json
+import sys
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ttt_pp.cli.fitting import CheckpointFlag
 from ttt_pp.cli.options import Reading, with_history_options
 from ttt_pp.cli.output import note, print_json, print_table, printable, progress
 from ttt_pp.model.errors import InferenceError, InvalidParameter
@@ -19,6 +24,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ttt_pp.checks.validation import Checked, Validation
+
+# With fewer, a process costs more to start than it saves.
+_JOBS_A_WORKER = 3
 
 
 def register(app: typer.Typer) -> None:
@@ -52,29 +60,32 @@ def validate(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The random seed.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print results.json.")] = False,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Processes or chains at once. Default: all cores.")
+    ] = None,
+    checkpoint: CheckpointFlag = None,
 ) -> None:
     """Measure how far EP is from the true posterior, and say which method to trust.
 
     A method that disagrees with NUTS is a finding, and the exit status is still 0.
     """
     from ttt_pp.checks.crosscheck import METHODS
-    from ttt_pp.checks.sense import check_sense
     from ttt_pp.checks.validation import Validation
     from ttt_pp.report.validation import write_validation_report
 
-    options = {"methods": method or METHODS, "draws": draws, "random_seed": seed}
+    options: dict[str, Any] = {"methods": method or METHODS, "draws": draws, "random_seed": seed}
     if file is None and against:
         raise InvalidParameter("--against needs the FILE of results that its ratings are of.")
+    sense = None
+    if file is None and checkpoint:
+        raise InvalidParameter("--checkpoint is for a large FILE: the scenarios take seconds each.")
     if file is None:
-        items = _check_scenarios(scenario, reading, out, options)
+        items, sense = _check_scenarios(scenario, reading, out, options, workers)
     elif scenario:
         raise InvalidParameter(f"Give either a file ({file}) or --scenario, not both.")
     else:
+        options |= {"cores": workers, "checkpoint": checkpoint}
         items = [_check_file(file, against or [], reading, out, options)]
-    sense = None
-    if file is None and not scenario:
-        with progress("Comparing ratings with average places"):
-            sense = check_sense(seed)
     validation = Validation(items, seed, reading.notes, sense)
     document = validation.document()
     write_whole(out / "results.json", json.dumps(document, allow_nan=False) + "\n")
@@ -105,11 +116,13 @@ def _check_file(
     reading.tell(log.notes, log.warnings)
     out.mkdir(parents=True, exist_ok=True)
     note("Checking against NUTS. The first run also compiles.")
-    with progress("Fitting") as update:
-        check = cross_check(history, fits=tables, progress=update, **options)
+    # A long run shows its own bar, with the time left.
+    with nullcontext(note) if large else progress("Fitting") as update:
+        shown = large and sys.stderr.isatty()
+        check = cross_check(history, fits=tables, progress=update, progressbar=shown, **options)
         update("replays")
         # On a large history, NUTS keeps too few skills' draws to replay the fixtures.
-        fit = history.converge(method="auto") if large else check.fits["nuts"]
+        fit = check.fits.get("corrected" if large else "nuts") or history.converge(method="auto")
         replays = predictive_check(fit, random_seed=options["random_seed"])
     return Checked(
         file.name or str(file), check, counted(len(history), "event"), predictive=replays
@@ -117,10 +130,17 @@ def _check_file(
 
 
 def _check_scenarios(
-    names: list[str] | None, reading: Reading, out: Path, options: dict[str, Any]
-) -> list[Checked]:
+    names: list[str] | None,
+    reading: Reading,
+    out: Path,
+    options: dict[str, Any],
+    workers: int | None,
+) -> tuple[list[Checked], pd.DataFrame | None]:
     from ttt_pp.checks import scenarios
+    from ttt_pp.checks.sense import check_sense
     from ttt_pp.checks.validation import Checked
+    from ttt_pp.model.machine import usable_cores
+    from ttt_pp.model.processes import process_pool
 
     if reading.given:
         flag = "--" + next(iter(reading.given)).replace("_", "-")
@@ -131,13 +151,22 @@ def _check_scenarios(
             raise InvalidParameter(f"There is no scenario {name!r}. There are {', '.join(known)}.")
     chosen = [known[name] for name in known if not names or name in names]
     out.mkdir(parents=True, exist_ok=True)
-    items = []
-    for number, one in enumerate(chosen, start=1):
-        note(f"[{number}/{len(chosen)}] {one.name}: {one.description}")
-        with progress("Fitting") as update:
-            check = one.check(progress=update, **options)
-        items.append(Checked(one.name, check, one.description, one.hard))
-    return items
+    jobs: list[Callable[[], Any]] = [partial(one.check, **options) for one in chosen]
+    labels = [f"{one.name}: {one.description}" for one in chosen]
+    if not names:
+        jobs.append(partial(check_sense, options["random_seed"]))
+        labels.append("Comparing ratings with average places")
+    found, count = [], min(workers or usable_cores(), len(jobs) // _JOBS_A_WORKER)
+    with process_pool(count) if count > 1 else nullcontext() as pool:
+        if pool is not None:
+            jobs = [pool.submit(job).result for job in jobs]
+        for number, (label, job) in enumerate(zip(labels, jobs, strict=True), start=1):
+            note(f"[{number}/{len(jobs)}] {label}")
+            with progress("Fitting"):
+                found.append(job())
+    pairs = zip(chosen, found, strict=False)
+    items = [Checked(one.name, check, one.description, one.hard) for one, check in pairs]
+    return items, None if names else found[-1]
 
 
 def _print(validation: Validation) -> None:

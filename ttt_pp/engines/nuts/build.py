@@ -13,9 +13,15 @@ from ttt_pp.engines.nuts.events import FORMS
 from ttt_pp.engines.nuts.limits import check_noise
 from ttt_pp.engines.nuts.observed import observe
 from ttt_pp.engines.nuts.priors import add_priors, check_priors, home_of
-from ttt_pp.engines.nuts.skills import FreePlaces, PriorMap, chains_of, drift_of, running_totals
+from ttt_pp.engines.nuts.skills import (
+    FreePlaces,
+    PriorMap,
+    chains_of,
+    drift_of,
+    information,
+    running_totals,
+)
 from ttt_pp.gaussian.recursion import recur
-from ttt_pp.model.arrays import Floats, owners_of
 from ttt_pp.model.drift import is_walk
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.namespace import totals
@@ -23,8 +29,6 @@ from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import is_symbolic
 from ttt_pp.model.record import Record
 
-# About what a ranked game says of the difference in skill, relative to seeing the performances.
-_RANK_INFORMATION = 0.4
 _NAMES = {"skill", "level", "step", "gap", "appearance_competitor", "appearance_time", *FORMS}
 
 
@@ -46,6 +50,11 @@ class _LightenTails(Transform):
 
 def build(record: Record, priors: Any = None) -> pm.Model:
     """Return the model, with a variable in place of each parameter that ``priors`` names."""
+    return completed(*with_priors(record, priors))
+
+
+def with_priors(record: Record, priors: Any) -> tuple[pm.Model, Record, Problem]:
+    """Return a model of the priors alone, the record with their variables, and one with numbers."""
     priors, record = check_priors(record, priors), Problem(record).record
     if symbolic := [name for name, v in record.model.values().items() if is_symbolic(v)]:
         raise InvalidParameter(
@@ -66,8 +75,13 @@ def build(record: Record, priors: Any = None) -> pm.Model:
             )
         _label(model, record)
         variables = add_priors(model, record, priors)
-        sampled = dataclasses.replace(record, model=record.model.updated(**variables))
-        skill = _skills(model, sampled, numeric) if len(record.table) else pt.zeros(0)
+    return model, dataclasses.replace(record, model=record.model.updated(**variables)), numeric
+
+
+def completed(model: pm.Model, sampled: Record, numeric: Problem) -> pm.Model:
+    """Add the skills and the outcomes to what `with_priors` returned."""
+    with without_c_compiler(), model:
+        skill = _skills(model, sampled, numeric) if len(sampled.table) else pt.zeros(0)
         observe(model, sampled, pm.Deterministic("skill", skill, dims="appearance"))
     return model
 
@@ -150,18 +164,9 @@ def _around_levels(
     unit[first, 0] = 1.0
     response = deviations(chains, unit, record)
     shifted = path + chains.mean - numeric.competitors.mu[owner]
-    weight = _information(numeric) * response
+    weight = information(numeric) * response
     precision = 1 + totals(weight * response, entrant, len(first))
     scale = precision**-0.5
     pull = totals(weight * shifted, entrant, len(first)) * scale
     level = pm.Normal("level", pull, 1 / scale, dims="entrant")
     return chains.mean + path + response * ((level - pull) * scale)[entrant]
-
-
-def _information(problem: Problem) -> Floats:
-    """Guess the precision that each skill gains from its events, whatever their results."""
-    noise, (start, better, worse, _) = problem.performance_noise, problem.gaps
-    table, event = problem.table, owners_of(start)
-    variance = noise[better] + noise[worse] + problem.score_variance[event]
-    share = np.where(table.scored, 1.0, _RANK_INFORMATION) * table.importance
-    return problem.design.power(2).T @ (share[event] / variance)

@@ -16,7 +16,7 @@ MAX_NUTS_COMPARISONS = 10_000
 """The most pairs of adjacent teams, over all events. Each is scored at every draw."""
 
 MAX_LARGE_NUTS_SIZE = 1_000_000
-"""The most of either, where events are pairs, parameters are fixed and steps are Gaussian."""
+"""The most of either, where steps are Gaussian and the model is not extended."""
 
 _ADVICE = (
     "Take a slice, such as a range of dates or the most active competitors (--since, --until, "
@@ -31,17 +31,13 @@ def check_size(record: Record) -> None:
         raise InvalidParameter(f"{excess}. {_ADVICE}")
 
 
-def is_large(record: Record, *, is_plain: bool = True) -> bool:
-    """Return whether a history needs the sampler of linear cost, or refuse it if that cannot serve.
-
-    ``is_plain`` says that no parameter is sampled, and that the model is not extended.
-    """
+def is_large(record: Record, *, is_extended: bool = False) -> bool:
+    """Return whether a history needs the sampler of linear cost, or refuse what that cannot do."""
     if not (excess := _excess(record, MAX_NUTS_SIZE, MAX_NUTS_COMPARISONS)):
         return False
     obstacles = {
-        "with priors or an extended model": not is_plain,
+        "with an extended model": is_extended,
         "with Student-t steps": record.model.drift.degrees_of_freedom() is not None,
-        "with events of three or more teams": record.table.is_field.any(),
     }
     for obstacle, is_there in obstacles.items():
         if is_there:

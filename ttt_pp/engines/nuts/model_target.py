@@ -17,7 +17,7 @@ from ttt_pp.engines.nuts.events import forms_of, observations
 from ttt_pp.engines.nuts.limits import MAX_NUTS_SIZE
 from ttt_pp.engines.nuts.priors import SAMPLED
 from ttt_pp.engines.nuts.target import LIKELIHOOD, Target
-from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.errors import LOG, InvalidParameter
 from ttt_pp.model.record import Record
 
 _OWN = ("level", "step", "gap")
@@ -28,7 +28,7 @@ def model_target(record: Record, model: Any) -> Target:
     """Return a model's posterior. A point holds its free variables, unconstrained, in order."""
     with without_c_compiler():
         _check_model(record, model)
-        starts = _starts(model)
+        starts = starts_of(model)
         named = {name: model[name] for name in _reported(model)}
         values = dict(zip(named, model.replace_rvs_by_values(list(named.values())), strict=True))
         terms = dict(zip(_terms(model), model.logp(_terms(model), sum=False), strict=True))
@@ -40,16 +40,18 @@ def model_target(record: Record, model: Any) -> Target:
                 values[LIKELIHOOD] = values[LIKELIHOOD][event].inc(terms[model[name]])
         point = pt.dvector()
         density = sum(term.sum() for term in terms.values())
-        density, *others = _of_point([density, *values.values()], model.value_vars, starts, point)
+        density, *others = as_function_of(
+            point, [density, *values.values()], model.value_vars, starts
+        )
         density = rewrite_pregrad(density)
     start = np.concatenate([value.ravel() for value in starts]).astype(float)
     own = [model.values_to_rvs[value].name in _OWN for value in model.value_vars]
-    flat = (pm.Flat, pm.HalfFlat)
     # Queries find each competitor's own value of a parameter by this dimension.
     each = [name for name in model.coords.get(SAMPLED, ()) if model[name].ndim]
     coords = {dim: labels for dim, labels in model.coords.items() if labels is not None}
     if "appearance_competitor" in model.named_vars:
         coords["competitor"] = [str(key) for key in record.table.keys]
+    LOG.warning("Compiling the density of this model and history, which can take a minute.")
     target = Target(
         evaluate=compile_function(point, density, others, start),
         start=start,
@@ -57,7 +59,7 @@ def model_target(record: Record, model: Any) -> Target:
         names=tuple(values),
         dims=dict(model.named_vars_to_dims) | dict.fromkeys(each, ("competitor",)),
         coords=coords,
-        proper=not any(isinstance(variable.owner.op, flat) for variable in model.free_RVs),
+        proper=is_proper(model),
     )
     shape, skills = np.shape(target.evaluate(start)[2]), len(record.table.layout.skills.time)
     if shape != (skills,):
@@ -65,6 +67,11 @@ def model_target(record: Record, model: Any) -> Target:
             f"The model's skill has shape {shape}, but this history has {skills} skills. {_REMEDY}"
         )
     return target
+
+
+def is_proper(model: pm.Model) -> bool:
+    """Whether no prior is flat."""
+    return not any(isinstance(each.owner.op, pm.Flat | pm.HalfFlat) for each in model.free_RVs)
 
 
 def _terms(model: pm.Model) -> list[Any]:
@@ -77,7 +84,7 @@ def _reported(model: pm.Model) -> list[str]:
     return ["skill", *(name for name in names if name not in ("skill", "level", "step"))]
 
 
-def _starts(model: pm.Model) -> list[Any]:
+def starts_of(model: pm.Model) -> list[Any]:
     """Return each free variable's initial value, unconstrained."""
     with pytensor.config.change_flags(mode="FAST_COMPILE"):
         point = make_initial_point_fn(model=model, return_transformed=True)(0)
@@ -90,7 +97,9 @@ def _starts(model: pm.Model) -> list[Any]:
     return starts
 
 
-def _of_point(outputs: list[Any], values: list[Any], starts: list[Any], point: Any) -> list[Any]:
+def as_function_of(
+    point: Any, outputs: list[Any], values: list[Any], starts: list[Any]
+) -> list[Any]:
     """Rewrite graphs as functions of one vector, with the model's data as constants."""
     replacements, first = {}, 0
     for value, start in zip(values, starts, strict=True):

@@ -16,12 +16,12 @@ from ttt_pp.engines.diagnostics import (
     monte_carlo_errors,
 )
 from ttt_pp.engines.nuts.bridge import Evidence, bridge_evidence
-from ttt_pp.engines.nuts.kernel_target import fixed_target
+from ttt_pp.engines.nuts.choice import target_of
 from ttt_pp.engines.nuts.limits import check_draws
 from ttt_pp.engines.nuts.loo import Scores, leave_one_out, log_likelihood
 from ttt_pp.engines.nuts.options import Options
 from ttt_pp.engines.nuts.runs import Run, run_chains
-from ttt_pp.engines.nuts.target import LIKELIHOOD, Target
+from ttt_pp.engines.nuts.target import LIKELIHOOD, NO_EVIDENCE, Target
 from ttt_pp.engines.nuts.trace import read_trace, trace_of
 from ttt_pp.engines.nuts.whitening import Whitening, fit_gaussian, laplace
 from ttt_pp.model.arrays import Floats
@@ -44,10 +44,12 @@ def solve(record: Record, options: Options) -> Solution:
     rng = np.random.default_rng(options.random_seed)
     if not len(record.table) and options.is_plain:
         return _empty(options)
-    target = _target_of(record, options)
+    target = target_of(record, options)
     # Threaded BLAS would compete with the chains, and round differently on each machine.
     with one_thread():
         run, gate = _sample(target, options, rng)
+        if gate.divergences:
+            target.explain()
         return _solution(Problem(record), target, run, gate, rng if options.evidence else None)
 
 
@@ -58,17 +60,6 @@ def adopt(record: Record, tree: Any) -> Solution:
     gate = _gate_of(skills, others, divergences)
     evidence, scores = Evidence(np.nan, np.nan), _no_scores(len(record.table))
     return _gathered(problem, skills, others, gate, evidence, scores, proper=True)
-
-
-def _target_of(record: Record, options: Options) -> Target:
-    gaussian = record.model.drift.degrees_of_freedom() is None
-    if gaussian and options.is_plain:
-        return fixed_target(record)
-    from ttt_pp.engines.nuts.build import build
-    from ttt_pp.engines.nuts.model_target import model_target
-
-    model = build(record, options.priors) if options.model is None else options.model
-    return model_target(record, model)
 
 
 def _sample(target: Target, options: Options, rng: np.random.Generator) -> tuple[Run, Gate]:
@@ -190,7 +181,7 @@ def _diagnostics(
     if gate.faults():
         found["warning"] = gate_warning(gate.faults())
     if not proper:
-        found["evidence_warning"] = "The model has a flat prior, so it has no evidence."
+        found["evidence_warning"] = NO_EVIDENCE
     elif evidence.error > _MAX_EVIDENCE_ERROR:
         found["evidence_warning"] = (
             f"The evidence has a standard error of {evidence.error:.2f} nats, and an error so "

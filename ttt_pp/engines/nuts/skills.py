@@ -4,16 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ttt_pp.model.arrays import Flags, Indices
+from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of
 from ttt_pp.model.drift import Drift, Matrix
 from ttt_pp.model.dynamics import first_covariance, scaled_transition
 from ttt_pp.model.namespace import namespace
-from ttt_pp.model.problem import later_steps
+from ttt_pp.model.problem import Problem, later_steps
 from ttt_pp.model.ranges import is_symbolic
 from ttt_pp.model.record import Record
 
 # A pivot this small beside its diagonal entry is rounding: the covariance is singular there.
 _SINGULAR = 1e-12
+# About what a ranked game says of the difference in skill, relative to seeing the performances.
+_RANK_INFORMATION = 0.4
 
 
 class PriorMap(NamedTuple):
@@ -124,3 +126,12 @@ def _placed(matrix: Matrix, rows: Indices, count: int) -> Any:
     array = np.zeros((count, size, size))
     array[rows] = np.stack(entries, axis=1).reshape(len(rows), size, size)
     return array
+
+
+def information(problem: Problem) -> Floats:
+    """Guess the precision that each skill gains from its events, whatever their results."""
+    noise, (start, better, worse, _) = problem.performance_noise, problem.gaps
+    table, event = problem.table, owners_of(start)
+    variance = noise[better] + noise[worse] + problem.score_variance[event]
+    share = np.where(table.scored, 1.0, _RANK_INFORMATION) * table.importance
+    return problem.design.power(2).T @ (share[event] / variance)

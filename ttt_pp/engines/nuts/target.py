@@ -25,6 +25,8 @@ class Target:
         The labels of the other variables.
     proper : bool
         Whether all priors integrate to 1, without which there is no evidence.
+    explain : callable
+        Called after divergences, to raise an error if it knows their cause.
     """
 
     evaluate: Callable[[Floats], tuple[Any, ...]]
@@ -34,7 +36,10 @@ class Target:
     dims: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     coords: Mapping[str, Any] = field(default_factory=dict)
     proper: bool = True
+    explain: Callable[[], None] = lambda: None
 
 
 LIKELIHOOD = "/log_likelihood"
 """The name of each event's log density. No variable of PyMC can have it."""
+
+NO_EVIDENCE = "The model has a flat prior, so it has no evidence."

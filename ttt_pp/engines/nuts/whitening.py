@@ -7,8 +7,10 @@ not lean on EP, which it checks.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg, optimize
@@ -20,7 +22,7 @@ from ttt_pp.model.errors import NonFiniteResult
 # Directions whose precision is within this factor of 1 are left alone. A long chain has few others,
 # so the map costs far less than a dense matrix.
 _NEAR_ONE = 1.2
-_NEWTON_STEPS = 50
+_NEWTON_STEPS, _CLIMBING_STEPS = 50, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,28 @@ class Whitening:
         return Whitening.of(self.centre + self.stretch(mean), 1 / variances.clip(floor), axes)
 
 
+def climb(density: Callable[[Floats], tuple[Any, ...]], start: Floats) -> Floats:
+    """Go some way to the mode of a roughly white density, which returns its value and gradient."""
+
+    def energy(point: Floats) -> tuple[float, Floats]:
+        value, gradient, *_ = density(point)
+        return -value, -gradient
+
+    options = {"maxiter": _CLIMBING_STEPS, "maxcor": 5}
+    found = optimize.minimize(energy, start, jac=True, method="L-BFGS-B", options=options)
+    if not np.isfinite(found.fun):
+        raise _cannot_start(-found.fun)
+    return found.x
+
+
+def _cannot_start(density: float) -> NonFiniteResult:
+    return NonFiniteResult(
+        f"The log density is {density} where sampling starts, or has no gradient there. Look for a "
+        "prior that allows a negative variance, and for scores, weights or priors of an extreme "
+        "size."
+    )
+
+
 def laplace(target: Target) -> Whitening:
     """Whiten by the mode and curvature of the conditional unknowns. The rest keep their start."""
     free = np.flatnonzero(target.conditional)
@@ -88,11 +112,7 @@ def laplace(target: Target) -> Whitening:
 
     level, slope = energy(point[free])
     if not (np.isfinite(level) and np.isfinite(slope).all()):
-        raise NonFiniteResult(
-            f"The log density is {-level} where sampling starts, or has no gradient there. Look "
-            "for a prior that allows a negative variance, and for scores, weights or priors of "
-            "an extreme size."
-        )
+        raise _cannot_start(-level)
     axes, precisions = np.eye(len(point)), np.ones(len(point))
     if len(free):
         mode = optimize.minimize(

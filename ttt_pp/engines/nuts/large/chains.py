@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ttt_pp.engines.compat import quiet_imports
-from ttt_pp.engines.nuts.large.density import Density
 from ttt_pp.gaussian.densities import log_pdf
 from ttt_pp.model.arrays import Floats
 
@@ -16,6 +15,23 @@ BATCHES = 10
 """A chain's draws are cut into this many, whose means give Monte Carlo errors."""
 
 _MAX_DEPTH = 8
+
+
+class Density(Protocol):
+    """A posterior in coordinates in which it is near a standard normal."""
+
+    @property
+    def size(self) -> int:
+        """The unknowns."""
+
+    def at(self, point: Floats) -> tuple[float, Floats]:
+        """Return the log density and its gradient."""
+
+    def skills(self, point: Floats) -> Floats:
+        """Return the skills."""
+
+    def parameters(self, point: Floats) -> dict[str, float]:
+        """Return the sampled parameters."""
 
 
 class Task(NamedTuple):
@@ -38,6 +54,7 @@ class Chain(NamedTuple):
     batches : ndarray, shape (3, skills)
         Over the batches' means of those two, the means of their squares and of their product.
     watched : ndarray, shape (draws, quantities)
+        Sums of skills, and then the sampled parameters.
     log_ratio : ndarray, shape (draws,)
         The log of the posterior's density over the standard normal's.
     diverging, steps : ndarray, shape (draws,)
@@ -56,11 +73,11 @@ class _Tally:
 
     def __init__(self, density: Density, watch: Any, task: Task) -> None:
         self._density, self._watch, self._task, self._seen = density, watch, task, -task.tune
-        count = len(density.of_skill) * (task.power == 1)
-        self._mode = density.skills(0 * density.mode)[:count]
+        count, origin = watch.shape[1] * (task.power == 1), np.zeros(density.size)
+        self._mode, width = density.skills(origin)[:count], len(density.parameters(origin))
         self._sums, self._length = np.zeros((2, count)), task.draws // BATCHES
         self.halves, self.batches = np.zeros((2, 2, count)), np.zeros((3, count))
-        self.watched = np.zeros((task.draws, watch.shape[0] * (task.power == 1)))
+        self.watched = np.zeros((task.draws, (watch.shape[0] + width) * (task.power == 1)))
         self.log_ratio = np.full(task.draws, np.nan)
 
     def add(self, point: Floats) -> None:
@@ -71,7 +88,9 @@ class _Tally:
         if not len(self._mode):
             return
         skills = self._density.skills(point)
-        self.watched[draw] = self._watch @ skills
+        self.watched[draw] = np.append(
+            self._watch @ skills, [*self._density.parameters(point).values()]
+        )
         skills -= self._mode
         self._sums[0] += skills
         self._sums[1] += skills**2
@@ -89,7 +108,14 @@ def run_chain(
     with quiet_imports():
         import nutpie
 
-    size, tally = len(density.mode), _Tally(density, watch, task)
+    size, tally = density.size, _Tally(density, watch, task)
+
+    def tempered(point: Floats) -> tuple[float, Floats]:
+        value, gradient = density.at(point)
+        if task.power == 1:
+            return value, gradient
+        normal, rest = size * log_pdf(0.0) - point @ point / 2, 1 - task.power
+        return task.power * value + rest * normal, task.power * gradient - rest * point
 
     def keep(point: Floats) -> dict[str, Floats]:
         tally.add(point)
@@ -98,7 +124,7 @@ def run_chain(
 
     model = nutpie.compiled_pyfunc.from_pyfunc(
         size,
-        lambda: lambda point: density.at(point, task.power),
+        lambda: tempered,
         lambda *_: keep,
         [np.dtype(float)],
         [(1,)],

@@ -2,18 +2,21 @@
 
 In the terms of `gaussian.solver`, with the curvature at the mode in place of sites, the skills less
 their prior means are ``x = R v``, where ``v = mode + P^-½ y``. As ``Rᵀ (K⁻¹ + D) R = I``, the log
-prior is ``(xᵀ D x − vᵀ v) / 2`` and a constant, so that ``K`` may be singular.
+prior is ``(xᵀ D x − vᵀ v) / 2`` and a constant, so that ``K`` may be singular. The free
+variables of ranked fields follow ``v``, and are only shifted to their mode.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 from ttt_pp.engines.nuts.limits import check_noise
+from ttt_pp.engines.nuts.vectors import add_product, add_transposed, coloured, dot, whitened
+from ttt_pp.engines.nuts.whitening import climb
 from ttt_pp.gaussian.gap_noise import GapNoise
 from ttt_pp.gaussian.sites import Sites
 from ttt_pp.gaussian.solver.hats import Hats
@@ -21,15 +24,16 @@ from ttt_pp.gaussian.solver.root import RootArrays, Rows
 from ttt_pp.gaussian.solver.variables import Variables
 from ttt_pp.gaussian.solver.white import White
 from ttt_pp.likelihoods.fields.kernel import Terms, add_terms
-from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.compiled import allocation_free, compiled, unsigned, vectorised
-from ttt_pp.model.errors import NonFiniteResult
+from ttt_pp.model.arrays import Floats, Indices, owners_of
+from ttt_pp.model.compiled import compiled
 from ttt_pp.model.problem import Problem
 
-_ROUNDS, _STEPS_A_ROUND = 3, 40
+_ROUNDS = 3
 # A result's curvature is averaged over this share of its noise's sigma, on either side of the mode.
 _REACH = 0.3
 _LEAST_CURVATURE = 1e-6
+# A field is whitened as if its performances were seen, with this much more noise if it has groups.
+_BLUR = 1.0
 
 
 class Density(NamedTuple):
@@ -46,6 +50,10 @@ class Density(NamedTuple):
         The gaps' and the skills' prior means, and each skill's variable.
     constant : float
         With it, the density integrates to the evidence.
+    white_size : int
+        The length of ``v``.
+    log_stretch : float
+        ``log det P^-½``.
     """
 
     root: RootArrays
@@ -59,14 +67,25 @@ class Density(NamedTuple):
     prior_mean: Floats
     of_skill: Indices
     constant: float
+    white_size: int
+    log_stretch: float
 
-    def at(self, point: Floats, power: float = 1.0) -> tuple[float, Floats]:
-        """Return the log density and its gradient. Less ``power`` leans to a standard normal."""
-        return _evaluate(self, np.ascontiguousarray(point), power)
+    @property
+    def size(self) -> int:
+        """The unknowns."""
+        return len(self.mode)
+
+    def at(self, point: Floats) -> tuple[float, Floats]:
+        """Return the log density and its gradient."""
+        return _evaluate(self, np.ascontiguousarray(point))
+
+    def parameters(self, point: Floats) -> dict[str, float]:
+        """Return the sampled parameters, of which there are none."""
+        return {}
 
     def shifts(self, point: Floats) -> Floats:
         """Return the variables less their prior means."""
-        return _coloured(self.root, _stretched(self, point) + self.mode)
+        return coloured(self.root, stretched(self, point) + self.mode)
 
     def skills(self, point: Floats) -> Floats:
         """Return the skills."""
@@ -74,29 +93,28 @@ class Density(NamedTuple):
 
 
 def density_of(problem: Problem) -> Density:
-    """Find the mode, and measure the curvature again, a few times in turn. All events are pairs."""
+    """Find the mode, and measure the curvature again, a few times in turn."""
     check_noise(problem)
     variables, terms = Variables(problem), Terms.of(problem)
     hats, design = Hats.of(variables), variables.design
     prior_gaps = problem.design @ problem.prior.mean
     shifts: Floats = np.zeros(len(variables))
-    noise = problem.performance_noise
-    spread = np.sqrt(noise[::2] + noise[1::2] + problem.score_variance)
+    free: Floats = np.zeros(terms.free_count)
 
     def slopes(gaps: Floats) -> Floats:
         out = np.zeros(len(gaps))
-        add_terms(terms, gaps, np.zeros(0), out, np.zeros(0), 0.0)
+        add_terms(terms, gaps, free, out, 0 * free, 0.0)
         return out
 
     for turn in range(_ROUNDS):
-        gaps, step = prior_gaps + design @ shifts, _REACH * spread
-        curvature = (slopes(gaps - step) - slopes(gaps + step)) / (2 * step)
-        variance = 1 / np.fmax(curvature, _LEAST_CURVATURE / spread**2) - problem.pair_noise
-        white = White(variables, hats, GapNoise(problem, Sites(gaps, variance)))
+        gaps = prior_gaps + design @ shifts
+        white = White(variables, hats, GapNoise(problem, _curvature(problem, gaps, slopes)))
         root, within, slow = white.root, white.split.within, white.eigenvalues
         # At the mode, the prior's pull is the results', so ``M x`` is known without ``K⁻¹``.
         pulled = design.T @ slopes(gaps) + within @ shifts
-        volume = root.log_narrowing + np.log(slow).sum() + root.size * math.log(2 * math.pi)
+        mode = np.append(whitened(root.arrays, pulled, root.size) * (turn > 0), free)
+        log_stretch = -float(np.log(slow).sum()) / 2
+        volume = root.log_narrowing + len(mode) * math.log(2 * math.pi)
         density = Density(
             root.arrays,
             Rows.of(within),
@@ -104,134 +122,65 @@ def density_of(problem: Problem) -> Density:
             Rows.of(design),
             terms,
             white.in_hats(slow**-0.5 - 1),
-            _whitened(root.arrays, pulled, root.size) * (turn > 0),
+            mode,
             prior_gaps,
             np.array(problem.prior.mean),
             variables.of_skill,
-            -float(volume) / 2,
+            log_stretch - volume / 2,
+            root.size,
+            log_stretch,
         )
-        density = _centred(density)
-        shifts = density.shifts(np.zeros(root.size))
+        mode = mode + stretched(density, climb(density.at, 0 * mode))
+        density, free = density._replace(mode=mode), mode[root.size :]
+        shifts = density.shifts(0 * mode)
     return density
 
 
-def _centred(density: Density) -> Density:
-    def energy(point: Floats) -> tuple[float, Floats]:
-        value, gradient = density.at(point)
-        return -value, -gradient
-
-    options = {"maxiter": _STEPS_A_ROUND, "maxcor": 5}
-    found = optimize.minimize(
-        energy, 0 * density.mode, jac=True, method="L-BFGS-B", options=options
-    )
-    if not np.isfinite(found.fun):
-        raise NonFiniteResult(
-            "The log density is not finite where sampling starts. Look for scores, weights or "
-            "priors of an extreme size."
-        )
-    return density._replace(mode=density.mode + _stretched(density, found.x))
+def _curvature(problem: Problem, gaps: Floats, slopes: Callable[[Floats], Floats]) -> Sites:
+    """Return sites with the likelihood's curvature at some gaps."""
+    table, (start, better, worse, _) = problem.table, problem.gaps
+    noise, event = problem.performance_noise, owners_of(start)
+    spread = np.sqrt(noise[better] + noise[worse] + problem.score_variance[event])
+    step = _REACH * spread
+    curvature = (slopes(gaps - step) - slopes(gaps + step)) / (2 * step)
+    variance = 1 / np.fmax(curvature, _LEAST_CURVATURE / spread**2) - problem.pair_noise
+    if not table.is_field.any():
+        return Sites(gaps, variance)
+    of_fields = problem.margin_variance[event] + _LEAST_CURVATURE * spread**2
+    blur = _BLUR * noise * problem.has_groups[owners_of(table.event_start)]
+    seen = (table.is_field & (table.importance > 0))[event]
+    return Sites(gaps, np.where(seen, of_fields, variance), blur)
 
 
 @compiled
-def _evaluate(density: Density, point: Floats, power: float) -> tuple[float, Floats]:
-    white = _stretched(density, point)
+def _evaluate(density: Density, point: Floats) -> tuple[float, Floats]:
+    white = stretched(density, point)
     white += density.mode
-    shifts = _coloured(density.root, white)
+    shifts, first_free = coloured(density.root, white), density.white_size
     gaps, pulls = density.prior_gaps.copy(), np.zeros(len(shifts))
-    _add_product(density.design, shifts, gaps)
-    _add_product(density.within, shifts, pulls)
-    value = density.constant + 0.5 * (_dot(shifts, pulls) - _dot(white, white))
-    slopes, nothing = np.zeros(len(gaps)), np.zeros(0)
-    value = add_terms(density.terms, gaps, nothing, slopes, nothing, value)[1]
-    _add_transposed(density.design, slopes, pulls)
-    gradient = _whitened(density.root, pulls, len(point))
+    add_product(density.design, shifts, gaps)
+    add_product(density.within, shifts, pulls)
+    value = density.constant + 0.5 * (dot(shifts, pulls) - dot(white, white))
+    slopes, by_free = np.zeros(len(gaps)), np.zeros(len(point) - first_free)
+    value = add_terms(density.terms, gaps, white[first_free:], slopes, by_free, value)[1]
+    add_transposed(density.design, slopes, pulls)
+    gradient = whitened(density.root, pulls, len(point))
+    for k in range(len(by_free)):
+        gradient[first_free + k] = by_free[k]
     gradient -= white
-    gradient = _stretched(density, gradient)
-    if power < 1:
-        normal = -0.5 * (_dot(point, point) + len(point) * math.log(2 * math.pi))
-        return power * value + (1 - power) * normal, power * gradient - (1 - power) * point
-    return value, gradient
+    return value, stretched(density, gradient)
 
 
 @compiled
-def _stretched(density: Density, vector: Floats) -> Floats:
+def stretched(density: Density, vector: Floats) -> Floats:
     """Return ``P^-½ @ vector``."""
-    hats, shifts = len(density.stretch), _coloured(density.root, vector)
+    hats, shifts = len(density.stretch), coloured(density.root, vector)
     gathered, weights = np.zeros(hats), np.empty(hats)
-    _add_transposed(density.pulls, shifts, gathered)
+    add_transposed(density.pulls, shifts, gathered)
     for hat in range(hats):
-        weights[hat] = _dot(density.stretch[hat], gathered)
+        weights[hat] = dot(density.stretch[hat], gathered)
     shifts[:] = 0.0
-    _add_product(density.pulls, weights, shifts)
-    out = _whitened(density.root, shifts, len(vector))
+    add_product(density.pulls, weights, shifts)
+    out = whitened(density.root, shifts, len(vector))
     out += vector
     return out
-
-
-@compiled
-def _coloured(arrays: RootArrays, white: Floats) -> Floats:
-    """`Root.colour` of one vector."""
-    move, root, first_shock, loads = arrays
-    size, out, state = move.shape[1], np.empty(len(move)), 0.0
-    before, now = np.zeros(size), np.zeros(size)
-    for v in range(len(move)):
-        if size == 1:
-            state = root[v, 0, 0] * white[v] + move[v, 0, 0] * state
-        else:
-            for i in range(size):
-                before[i], now[i] = now[i], 0.0
-            for i in range(size):
-                for j in range(size):
-                    now[i] += root[v, i, j] * white[v * size + j] + move[v, i, j] * before[j]
-            state = now[0]
-        out[v] = state
-        for k in range(loads.shape[1]):
-            out[v] += loads[v, k] * white[first_shock[v] + k]
-    return out
-
-
-@compiled
-def _whitened(arrays: RootArrays, pulls: Floats, length: int) -> Floats:
-    """The transpose of `_coloured`."""
-    move, root, first_shock, loads = arrays
-    size, out, carried = move.shape[1], np.zeros(length), 0.0
-    later, now = np.zeros(size), np.zeros(size)
-    for v in range(len(move) - 1, -1, -1):
-        for k in range(loads.shape[1]):
-            out[first_shock[v] + k] += loads[v, k] * pulls[v]
-        if size == 1:
-            total = pulls[v] + carried
-            out[v], carried = root[v, 0, 0] * total, move[v, 0, 0] * total
-            continue
-        for i in range(size):
-            now[i], later[i] = later[i], 0.0
-        now[0] += pulls[v]
-        for i in range(size):
-            for j in range(size):
-                out[v * size + j] += root[v, i, j] * now[i]
-                later[j] += move[v, i, j] * now[i]
-    return out
-
-
-@allocation_free
-def _add_product(matrix: Rows, vector: Floats, out: Floats) -> None:
-    for row in range(len(out)):
-        total = out[row]
-        for entry in range(unsigned(matrix.start[row]), unsigned(matrix.start[row + 1])):
-            total += matrix.value[entry] * vector[unsigned(matrix.column[entry])]
-        out[row] = total
-
-
-@allocation_free
-def _add_transposed(matrix: Rows, vector: Floats, out: Floats) -> None:
-    for row in range(len(vector)):
-        for entry in range(unsigned(matrix.start[row]), unsigned(matrix.start[row + 1])):
-            out[unsigned(matrix.column[entry])] += matrix.value[entry] * vector[row]
-
-
-@vectorised
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total

@@ -12,7 +12,7 @@ from ttt_pp.engines.nuts.large.chains import BATCHES, Chain
 from ttt_pp.model.arrays import Floats
 
 MIN_ESS = 400
-"""Of every level, and of 99% of the kept skills."""
+"""Of every level and sampled parameter, and of 99% of the kept skills."""
 
 _SHARE, _RISK = 0.01, 0.01
 
@@ -37,7 +37,7 @@ class LargeGate(NamedTuple):
         sizes = {
             "bulk ESS": self.ess_bulk,
             "tail ESS": self.ess_tail,
-            "a level's ESS": self.ess_levels,
+            "the ESS of a level or parameter": self.ess_levels,
         }
         rules = [
             (self.chains >= MIN_CHAINS, f"it has fewer than {MIN_CHAINS} chains"),

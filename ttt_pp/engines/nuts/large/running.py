@@ -15,8 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ttt_pp.engines.nuts.large.chains import Chain, Task, run_chain
-from ttt_pp.engines.nuts.large.density import Density
+from ttt_pp.engines.nuts.large.chains import Chain, Density, Task, run_chain
 from ttt_pp.engines.nuts.options import Options
 from ttt_pp.model.files import replacing
 from ttt_pp.model.machine import usable_cores
@@ -65,13 +64,11 @@ class Runner:
 
     @cached_property
     def _digest(self) -> Any:
-        digest = hashlib.sha256(VERSION.encode())
-        parts: list[Any] = [self._density, self._watch.data, self._watch.indices]
-        while parts:
-            if isinstance(part := parts.pop(), tuple):
-                parts += part
-            else:
-                digest.update(np.ascontiguousarray(part).tobytes())
+        """Know a density by its values at a random point."""
+        density, digest = self._density, hashlib.sha256(VERSION.encode())
+        point = np.random.default_rng(0).standard_normal(density.size)
+        for part in (*density.at(point), density.skills(point), self._watch.indices):
+            digest.update(np.ascontiguousarray(part).tobytes())
         return digest
 
     def _path(self, task: Task) -> Path:
