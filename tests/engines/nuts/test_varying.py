@@ -34,7 +34,7 @@ SUM = DRIFTS["matern"] + Fading() + DRIFTS["experience"]
     ],
 )
 def test_at_each_value_of_the_parameters_it_is_the_fixed_density(history, names):
-    """That one is held to the PyMC model's. Given the parameters, the two differ by a linear map."""
+    """That one is held to the PyMC model's. Given the parameters, they differ by a linear map."""
     centres = np.log([history.model.values()[name] for name in names])
     priors = {name: pm.LogNormal.dist(at, 0.1) for name, at in zip(names, centres, strict=True)}
     target, count = target_of(inside(history).record, Options(priors=priors)), len(names)
