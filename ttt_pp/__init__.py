@@ -14,15 +14,20 @@ if TYPE_CHECKING:
     from ttt_pp.history import History, simulate
     from ttt_pp.model.drift import Drift, Steps
     from ttt_pp.model.drifts import (
+        AgeDrift,
+        CareerDrift,
         ConstantDrift,
         ExperienceDrift,
         JumpDrift,
         MaternDrift,
         MeanRevertingDrift,
         PerAppearanceDrift,
+        PeriodicDrift,
         SaturatingDrift,
+        ShockDrift,
         SqrtDrift,
         StudentTDrift,
+        VolatileDrift,
     )
     from ttt_pp.model.errors import (
         ConflictingCompetitorConfig,
@@ -59,6 +64,8 @@ _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
 __all__ = [
     "MAX_PREDICTED_TEAMS",
+    "AgeDrift",
+    "CareerDrift",
     "ConflictingCompetitorConfig",
     "ConstantDrift",
     "Drift",
@@ -77,15 +84,18 @@ __all__ = [
     "NotConverged",
     "Outcome",
     "PerAppearanceDrift",
+    "PeriodicDrift",
     "Posterior",
     "Rating",
     "ReliabilityWarning",
     "SaturatingDrift",
+    "ShockDrift",
     "SqrtDrift",
     "Steps",
     "StudentTDrift",
     "TieWithoutDrawProbability",
     "UnknownKey",
+    "VolatileDrift",
     "backtest",
     "compare",
     "cross_check",

@@ -15,7 +15,7 @@ from ttt_pp.model.arguments import check_type, generator_of
 from ttt_pp.model.builder import EventBuilder
 from ttt_pp.model.clock import Time
 from ttt_pp.model.draw_rate import observed_p_draw
-from ttt_pp.model.drift import Drift
+from ttt_pp.model.drift import Drift, is_heavy
 from ttt_pp.model.drifts import ConstantDrift
 from ttt_pp.model.errors import InvalidParameter, NotConverged
 from ttt_pp.model.events import Event, Member, Outcome, as_list
@@ -177,9 +177,17 @@ class History(Facade[Ledger]):
         beta: float | None = None,
         drift_scale: float | None = None,
         effect: bool | None = None,
+        attributes: Mapping[str, Any] | None = None,
     ) -> None:
         """Make a competitor known before it plays, or change its settings (see `Member`)."""
-        member = Member(key, prior=prior, beta=beta, drift_scale=drift_scale, effect=effect)
+        member = Member(
+            key,
+            prior=prior,
+            beta=beta,
+            drift_scale=drift_scale,
+            effect=effect,
+            attributes=attributes,
+        )
         self._inside.add([], [member])
 
     def with_model(self, **changes: Any) -> History:
@@ -204,7 +212,7 @@ class History(Facade[Ledger]):
             remedy = f"Raise {flag('max_iter')} or {flag('epsilon')}."
             if state.iterations < (options.get("max_iter") or MAX_ITER):
                 remedy = f"It gains no more. Narrow a very wide prior, or raise {flag('epsilon')}."
-            if not (
+            if is_heavy(self.model.drift) or not (
                 self.model.rank_likelihood.is_log_concave
                 and self.model.score_likelihood.is_log_concave
             ):

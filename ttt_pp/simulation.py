@@ -8,7 +8,10 @@ from ttt_pp.gaussian.chains import MarkovChains
 from ttt_pp.likelihoods.events import PairEvents, kinds_of
 from ttt_pp.likelihoods.fields.draws import draw_results
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.problem import Problem
+from ttt_pp.model.drift import is_heavy
+from ttt_pp.model.drifts import volatile_part
+from ttt_pp.model.dynamics import mixture_of
+from ttt_pp.model.problem import Problem, later_steps
 from ttt_pp.model.record import Record
 
 
@@ -21,7 +24,25 @@ def draw_skills(problem: Problem, rng: np.random.Generator) -> Floats:
         stretch = np.sqrt((nu - 2) / rng.chisquare(nu, len(shocks)))
         stretch[chain_start[:-1][np.diff(chain_start) > 0]] = 1.0
         shocks *= stretch[:, None, None]
+    elif is_heavy(problem.record.model.drift):
+        chains = MarkovChains(chains.move, _with_drawn_scales(problem, rng))
     return problem.prior.mean + chains.realise(shocks)[:, 0]
+
+
+def _with_drawn_scales(problem: Problem, rng: np.random.Generator) -> Floats:
+    """Return the prior's noise, given a draw of each step's variance."""
+    drift, noise = problem.record.model.drift, problem.prior.noise.copy()
+    later, steps = later_steps(problem.record)
+    scale = problem.competitors.drift_scale[steps.competitor]
+    weights, variances, _ = mixture_of(drift, steps, scale)
+    if (part := volatile_part(drift)) is not None:
+        own = np.exp(part.spread * rng.standard_normal(len(steps.keys)))[steps.competitor]
+        excess = scale**2 * ((part.gamma * own) ** 2 * steps.elapsed - part.variance(steps, np))
+    else:
+        chosen = (weights.cumsum(axis=1)[:, :-1] < rng.random((len(later), 1))).sum(axis=1)
+        excess = variances[np.arange(len(later)), chosen] - (weights * variances).sum(axis=1)
+    noise[later, 0, 0] = np.maximum(noise[later, 0, 0] + excess, 0)
+    return noise
 
 
 def played_with(record: Record, skills: Floats, rng: np.random.Generator) -> Record:

@@ -58,7 +58,9 @@ def rank_truth(
         draws, doubt = _from_chain(history, method, problem, rng)
     else:
         options = engine.accepted(draws=_WEIGHTED_DRAWS, random_seed=rng, threads=1)
-        fit = with_gaussian_steps(history)[0].fit(method, **options)
+        fit = (with_gaussian_steps(history)[0] if engine.samples else history).fit(
+            method, **options
+        )
         draws = (_from_weights if engine.samples else _from_gaussian)(inside(fit), rng)
         doubt = str(fit.diagnostics.get("warning", ""))
     rows = []

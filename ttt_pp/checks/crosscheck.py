@@ -21,7 +21,7 @@ from ttt_pp.engines.nuts.limits import is_large
 from ttt_pp.engines.registry import ENGINES, REFERENCE
 from ttt_pp.history import History
 from ttt_pp.model.arguments import check_progress, check_type
-from ttt_pp.model.drift import Drift, Steps
+from ttt_pp.model.drift import Drift, DriftSum, Steps, is_heavy, parts_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import as_list
 from ttt_pp.model.internal import inside
@@ -65,7 +65,8 @@ def cross_check(
     Parameters
     ----------
     history : History
-        With a Student-t drift, the fast methods get the Gaussian drift of equal variance.
+        Where its steps are not Gaussian, importance sampling is left out by default, and
+        otherwise gets the Gaussian drift of equal variance.
     methods : sequence of {"factorized", "joint", "importance", "corrected"}
     fits : mapping of Posterior or DataFrame, optional
         Other fits of the same events to judge, under names of your choice. A table from any engine
@@ -103,14 +104,15 @@ def cross_check(
     is_default = methods is METHODS
     methods, given = _checked_inputs(record, methods, fits or {}, nuts)
     large = "drawn_skills" in inside(nuts).solution.state if nuts else is_large(record)
-    if large and is_default:
+    if (large or is_heavy(record.model.drift)) and is_default:
         methods = [name for name in methods if not ENGINES[name].samples]
     tables = {
         name: estimate_of_table(f"The table {name!r}", frame, record)
         for name, frame in (fits or {}).items()
         if isinstance(frame, pd.DataFrame)
     }
-    fast, notes = with_gaussian_steps(history) if methods else (history, ())
+    weighs = any(ENGINES[name].samples for name in methods)
+    gaussian, notes = with_gaussian_steps(history) if weighs else (history, ())
     notes += (_BY_RMS,) * large
     notes += tuple(
         f"{name} is a fit of another model, with fields={other!r}, so its errors include the "
@@ -133,7 +135,7 @@ def cross_check(
             options |= engine.accepted(draws=count, random_seed=next(seeds), **running)
         if progress:
             progress(engine.label + (f", {count:,} draws" if engine.samples and count else ""))
-        return (history if method == REFERENCE else fast).fit(method, **options)
+        return (gaussian if engine.builds_on else history).fit(method, **options)
 
     found = {name: fit(name, _FAST_DRAWS) for name in methods}
     found |= given | {
@@ -258,14 +260,14 @@ class _GaussianSteps(Drift):
 
 
 def with_gaussian_steps(history: History) -> tuple[History, tuple[str, ...]]:
-    """Return the history that the fast methods can take, and a note if it is another."""
+    """Return the history that importance sampling can take, and a note if it is another."""
     drift = history.model.drift
-    if drift.degrees_of_freedom() is None:
+    if not is_heavy(drift):
         return history, ()
     note = (
-        f"NUTS sampled {drift}, but EP cannot take Student-t steps. The fast methods used its "
-        "Gaussian stand-in of equal variance, so their errors include the difference between the "
-        "two models."
+        f"NUTS sampled {drift}, but importance sampling needs Gaussian steps. It used the Gaussian "
+        "stand-in of equal variance, so its errors include the difference between the two models."
     )
-    stand_in = drift.gaussian() if hasattr(drift, "gaussian") else _GaussianSteps(drift)
+    parts = [_GaussianSteps(part) if is_heavy(part) else part for part in parts_of(drift)]
+    stand_in = drift.gaussian() if hasattr(drift, "gaussian") else DriftSum(tuple(parts))
     return history.with_model(drift=stand_in), (note,)

@@ -9,16 +9,38 @@ from typing import Any
 from ttt_pp.engines.interface import ITERATING, Engine
 from ttt_pp.engines.nuts.options import Options
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.problem import Problem
+from ttt_pp.model.problem import Problem, StepSites
 from ttt_pp.model.solution import Solution
 
 
-def _lazily(module: str, name: str = "solve") -> Callable[..., Any]:
-    return partial(_call, module, name)
+def _lazily(module: str) -> Callable[..., Any]:
+    return partial(_call, module, "solve")
 
 
 def _call(module: str, name: str, /, *arguments: Any, **options: Any) -> Any:
     return getattr(import_module(f"ttt_pp.engines.{module}"), name)(*arguments, **options)
+
+
+def _over_steps(module: str, name: str, /, problem: Problem, **options: Any) -> Any:
+    """Run an engine that needs Gaussian steps, on the sites that factorized EP finds for others."""
+    if not problem.needs_step_sites:
+        return _call(module, name, problem, **options)
+    first = _call(
+        "factorized", "solve", problem, start=options["start"], **FACTORIZED.accepted(**options)
+    )
+    is_usable = first.is_finite and first.convergence.converged
+    solution = dataclasses.replace(first, method=module)
+    if is_usable:
+        sited = Problem(problem.record, StepSites.stored(first.state))
+        solution = _call(module, name, sited, **options | {"start": first})
+        solution = solution[0] if name == "score" else solution
+        solution = dataclasses.replace(
+            solution,
+            log_evidence=solution.log_evidence + float(first.state["step_log_z"].sum()),
+            state={**first.state, **solution.state},
+        )
+    # The evidence is not stationary in sites that another engine matched, so it has no slope.
+    return (solution, None) if name == "score" else solution
 
 
 def _filter(problem: Problem, start: Solution | None) -> Solution:
@@ -46,16 +68,16 @@ FACTORIZED = Engine(
 JOINT = Engine(
     name="joint",
     label="joint EP",
-    solver=_lazily("joint"),
-    scorer=_lazily("joint", "score"),
+    solver=partial(_over_steps, "joint", "solve"),
+    scorer=partial(_over_steps, "joint", "score"),
     options=ITERATING,
     correlated=True,
 )
 CORRECTED = Engine(
     name="corrected",
     label="corrected EP",
-    solver=_lazily("corrected"),
-    scorer=_lazily("corrected", "score"),
+    solver=partial(_over_steps, "corrected", "solve"),
+    scorer=partial(_over_steps, "corrected", "score"),
     options=(*ITERATING, "probes", "random_seed"),
     correlated=True,
 )

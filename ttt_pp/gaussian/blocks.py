@@ -13,7 +13,6 @@ from ttt_pp.gaussian.sites import noise_bands
 from ttt_pp.gaussian.triplets import Triplets
 from ttt_pp.model.arrays import Floats, Indices, owners_of, starts_of, take_runs
 from ttt_pp.model.compiled import compiled
-from ttt_pp.model.dynamics import require_gaussian
 from ttt_pp.model.problem import Problem
 
 
@@ -74,7 +73,6 @@ class BlockPlan:
     """All of joint EP that does not depend on the sites."""
 
     def __init__(self, problem: Problem, schedule: Schedule | None = None) -> None:
-        require_gaussian(problem.record.model.drift)
         self.problem = problem
         self.schedule = schedule or Schedule.of(problem)
         self.schedule.require_memory()

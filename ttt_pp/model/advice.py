@@ -34,7 +34,11 @@ def _usual_steps(record: Record) -> Steps | None:
     later = later[(who == skills.competitor[later - 1]) & ~record.settings.effect[who]]
     times = skills.time[later - 1], skills.time[later]
     counts = skills.competitor[later], skills.played[later], skills.played[later - 1]
-    return Steps(*times, *counts, table.keys, table.clock) if len(later) else None
+    return (
+        Steps(*times, *counts, table.keys, table.clock, record.settings.attributes)
+        if len(later)
+        else None
+    )
 
 
 def _change(record: Record, steps: Steps, elapsed: Floats | float) -> float:

@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ttt_pp.model.attributes import Attributes
 from ttt_pp.model.clock import Clock
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.parametrised import Parametrised, check_parametrised
-from ttt_pp.model.ranges import Range
+from ttt_pp.model.ranges import Range, is_symbolic
 
 Matrix = list[list[Any]]
 """A small matrix as rows, each entry a number or an array with one value for each step."""
+
+# In sds of the log scale. Three degrees of freedom reach 16,000 times the variance.
+_NODES = (1.1 * np.arange(-3, 13)).tolist()
+# A Student-t step is a shock if its scale is over twice its sd.
+_SHOCK = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +43,8 @@ class Steps:
         Every competitor's key.
     clock : Clock
         ``clock.position(time)`` puts a date on the axis of ``start`` and ``end``.
+    attributes
+        What `attribute` reads.
     """
 
     start: NDArray[np.floating[Any]]
@@ -46,6 +54,16 @@ class Steps:
     played_at_start: NDArray[np.integer]
     keys: Sequence[Hashable]
     clock: Clock
+    attributes: Attributes = field(default_factory=Attributes)
+
+    def attribute(self, name: str, *, as_time: bool = False) -> NDArray[Any]:
+        """Return an attribute of each step's competitor, as `History.register` set it.
+
+        Numbers and dates are floats, the dates on the axis of ``start`` and ``end``, with NaN where
+        a competitor has none. Text is an array of objects, with None there. ``as_time`` reads ISO
+        text as dates too, and refuses a value that is not of the history's kind of time.
+        """
+        return self.attributes.column(name, self.keys, self.clock, as_time)[self.competitor]
 
     @property
     def elapsed(self) -> NDArray[np.floating[Any]]:
@@ -53,19 +71,47 @@ class Steps:
         return self.end - self.start
 
 
+class Scales(NamedTuple):
+    """Each step as a mixture of centred Gaussians. Every list has an entry for each component."""
+
+    weights: list[Any]
+    variances: list[Any]
+    is_shock: list[bool]
+
+
 @dataclass(frozen=True)
 class Drift(Parametrised):
     """How skills move between appearances. Subclass it as a frozen dataclass.
 
     A random walk overrides `variance`. A drift with a trend overrides `gain`. A drift that reverts
-    or has hidden state overrides `transition` and `stationary`. Each method computes from whole
-    arrays with ``xp``, which is NumPy, or ``pytensor.tensor`` when a parameter is sampled.
+    or has hidden state overrides `transition` and `stationary`. A walk with heavy tails overrides
+    `mixture`. Each method computes from whole arrays with
+    ``xp``, which is NumPy, or ``pytensor.tensor`` when a parameter is sampled.
     Drifts add with ``+``.
     """
 
     def variance(self, steps: Steps, xp: Any) -> Any:
         """Return the variance that each step adds to the skill."""
-        return 0.0
+        if type(self).mixture is Drift.mixture:
+            return 0.0
+        weights, variances, *_ = self.mixture(steps, xp)
+        return sum(w * v for w, v in zip(weights, variances, strict=True))
+
+    def mixture(self, steps: Steps, xp: Any) -> Any:
+        """Return the weights and the variances of the Gaussians that a step is a mixture of.
+
+        They are two lists, with a number or an array for each component. The weights total 1. The
+        first component is the ordinary one, and `Posterior.shocks` counts the others as shocks.
+        """
+        variance, nu = self.variance(steps, xp), self.degrees_of_freedom()
+        if nu is None:
+            return Scales([1.0], [variance], [False])
+        # The trapezoid rule in the log of the scale, which is an inverse chi-square.
+        logs = [node * (2 / nu) ** 0.5 for node in _NODES]
+        heights = [xp.exp(nu / 2 * (1 - x - xp.exp(-x))) for x in logs]
+        total, scales = sum(heights), [(nu - 2) / nu * xp.exp(x) for x in logs]
+        is_shock = [not is_symbolic(scale) and scale > _SHOCK for scale in scales]
+        return Scales([h / total for h in heights], [variance * s for s in scales], is_shock)
 
     def gain(self, steps: Steps, xp: Any) -> Any:
         """Return what each step adds to the skill's prior mean."""
@@ -86,6 +132,10 @@ class Drift(Parametrised):
         """Return those of Student-t steps with the stated variance, or None for Gaussian steps."""
         return None
 
+    def as_extra(self) -> Drift:
+        """Return the form that it takes in a sum in which another part carries the prior."""
+        return self
+
     def __add__(self, other: Drift) -> DriftSum:
         return DriftSum((self, other)) if isinstance(other, Drift) else NotImplemented
 
@@ -97,8 +147,29 @@ def is_walk(drift: Drift) -> bool:
     return type(drift).transition is Drift.transition
 
 
+def parts_of(drift: Drift) -> tuple[Drift, ...]:
+    """Return the parts of a sum, or the drift alone."""
+    return drift.parts if isinstance(drift, DriftSum) else (drift,)
+
+
+def is_heavy(drift: Drift) -> bool:
+    """Whether the drift's steps are not Gaussian."""
+    return any(
+        type(part).mixture is not Drift.mixture or part.degrees_of_freedom() is not None
+        for part in parts_of(drift)
+    )
+
+
+def scales_of(drift: Drift, steps: Steps, xp: Any) -> Scales:
+    """Return a drift's mixture, in which a user need not have said what a shock is."""
+    weights, variances, *more = drift.mixture(steps, xp)
+    if not len(weights) == len(variances) > 0:
+        raise InvalidParameter(f"The mixture of {drift} must have a variance for each weight.")
+    return Scales(weights, variances, more[0] if more else [k > 0 for k in range(len(weights))])
+
+
 def _has_noise(drift: Drift) -> bool:
-    return not is_walk(drift) or type(drift).variance is not Drift.variance
+    return is_heavy(drift) or not is_walk(drift) or type(drift).variance is not Drift.variance
 
 
 def check_drift(drift: Any) -> None:
@@ -123,11 +194,6 @@ class DriftSum(Drift):
             check_drift(part)
             parts.extend(part.parts if isinstance(part, DriftSum) else [part])
         object.__setattr__(self, "parts", tuple(parts))
-        if self.degrees_of_freedom() is not None and sum(map(_has_noise, parts)) > 1:
-            raise InvalidParameter(
-                f"{self} adds other noise to Student-t steps, and that sum is not Student-t. "
-                "Add only a gain, such as ExperienceDrift."
-            )
 
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.parts))
@@ -159,15 +225,23 @@ class DriftSum(Drift):
         return sum(part.gain(steps, xp) for part in self.parts)
 
     def degrees_of_freedom(self) -> Any:
-        found = (part.degrees_of_freedom() for part in self.parts)
-        return next((nu for nu in found if nu is not None), None)
+        noisy = list(filter(_has_noise, self.parts))
+        return noisy[0].degrees_of_freedom() if len(noisy) == 1 else None
+
+    def mixture(self, steps: Steps, xp: Any) -> Scales:
+        """That of the walks together, which has a component for each choice of theirs."""
+        total = [(1.0, 0.0, False)]
+        for part in filter(is_walk, self.parts):
+            own = list(zip(*scales_of(part, steps, xp), strict=True))
+            total = [(w * x, v + y, s or z) for w, v, s in total for x, y, z in own]
+        return Scales(*map(list, zip(*total, strict=True)))
 
     def _lead_and_extras(self) -> tuple[Drift | None, list[Drift]]:
         """Return the part that carries the prior (None for the walks) and the other states."""
         states = [part for part in self.parts if not is_walk(part)]
         if not states or any(is_walk(part) and _has_noise(part) for part in self.parts):
-            return None, states
-        return states[0], states[1:]
+            return None, [part.as_extra() for part in states]
+        return states[0], [part.as_extra() for part in states[1:]]
 
     def transition(self, steps: Steps, xp: Any) -> tuple[Matrix, Matrix]:
         lead, extras = self._lead_and_extras()

@@ -7,9 +7,14 @@ from typing import Any
 import numpy as np
 
 from ttt_pp.model.clock import Time
-from ttt_pp.model.drift import Drift, Matrix, Steps
+from ttt_pp.model.drift import Drift, Matrix, Scales, Steps, is_heavy, parts_of
+from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import as_list
 from ttt_pp.model.parametrised import parameter
+
+# At a mean of four, more than these have a probability of 1 in 13,000.
+_MOST_SHOCKS = 13
+_VOLATILITIES = np.linspace(-4, 4, 21).tolist()
 
 
 @dataclass(frozen=True)
@@ -140,10 +145,7 @@ class MaternDrift(Drift):
 
 @dataclass(frozen=True)
 class StudentTDrift(Drift):
-    """Heavy-tailed steps with ``nu`` degrees of freedom and the variance ``gamma² · elapsed``.
-
-    Only NUTS and the simulator take it. `gaussian` is its stand-in for EP.
-    """
+    """Heavy-tailed steps with ``nu`` degrees of freedom and the variance ``gamma² · elapsed``."""
 
     gamma: float = parameter(0.03, lower=0)
     nu: float = parameter(4.0, lower=2, strict=True)
@@ -159,6 +161,138 @@ class StudentTDrift(Drift):
         return ConstantDrift(self.gamma)
 
 
+@dataclass(frozen=True)
+class ShockDrift(Drift):
+    """A Poisson number of shocks, ``rate`` in each unit of time, each adding ``N(0, size²)``."""
+
+    rate: float = parameter(0.001, lower=0)
+    size: float = parameter(1.0, lower=0)
+
+    def variance(self, steps: Steps, xp: Any) -> Any:
+        return self.rate * self.size**2 * steps.elapsed
+
+    def mixture(self, steps: Steps, xp: Any) -> Any:
+        """Past four expected shocks, the counts are those of four, with the true mean and sd."""
+        expected = self.rate * steps.elapsed
+        few = xp.minimum(expected, 4.0)
+        heights = [xp.ones_like(few)]
+        for count in range(1, _MOST_SHOCKS + 1):
+            heights.append(heights[-1] * few / count)
+        total, stretch = sum(heights), xp.sqrt(xp.maximum(expected, 4.0) / 4)
+        counts = [4 * stretch * (stretch - 1) + n * stretch for n in range(len(heights))]
+        is_shock = [n > 0 for n in range(len(heights))]
+        return Scales([h / total for h in heights], [self.size**2 * n for n in counts], is_shock)
+
+
+@dataclass(frozen=True)
+class VolatileDrift(Drift):
+    """A random walk in which each competitor has its own ``gamma · exp(spread · N(0, 1))``."""
+
+    gamma: float = parameter(0.03, lower=0)
+    spread: float = parameter(0.5, lower=0)
+
+    def gammas(self, xp: Any = np) -> list[Any]:
+        """Return the values that EP lets a competitor's gamma take."""
+        return [self.gamma * xp.exp(self.spread * node) for node in _VOLATILITIES]
+
+    def mixture(self, steps: Steps, xp: Any) -> Any:
+        """All steps of one competitor are of the same component."""
+        heights = np.exp(-np.square(_VOLATILITIES) / 2)
+        return (heights / heights.sum()).tolist(), [g**2 * steps.elapsed for g in self.gammas(xp)]
+
+
+def volatile_part(drift: Drift) -> VolatileDrift | None:
+    """Return the part that gives each competitor a volatility, if there is one."""
+    heavy = list(filter(is_heavy, parts_of(drift)))
+    found = next((part for part in heavy if isinstance(part, VolatileDrift)), None)
+    if found is not None and len(heavy) > 1:
+        raise InvalidParameter(
+            f"{drift} adds a VolatileDrift to other steps that are not Gaussian. Keep one of them."
+        )
+    return found
+
+
+@dataclass(frozen=True)
+class CareerDrift(Drift):
+    """The mean grows with the logarithm of events played, and falls with wear and absence.
+
+    ``growth`` is the gain from each e-fold of ``1 + played / games``, and ``bend`` lets that gain
+    itself change with experience. ``wear`` is the loss in 365 units of time after 100 events, and
+    ``rust`` the cost of absences beyond about 90. It adds no variance. The defaults are of men's
+    tennis, in days.
+    """
+
+    growth: float = parameter(0.2)
+    games: float = parameter(0.2, lower=0, strict=True)
+    bend: float = parameter(0.16)
+    wear: float = parameter(0.01)
+    rust: float = parameter(0.007)
+
+    def gain(self, steps: Steps, xp: Any) -> Any:
+        before, after = (xp.log1p(n / self.games) for n in (steps.played_at_start, steps.played))
+        learned = self.growth * (after - before) + self.bend * (after**2 - before**2) / 10
+        years = steps.elapsed / 365
+        lost = self.wear * years * steps.played / 100 + self.rust * np.log1p((4 * years) ** 2)
+        return learned - lost
+
+
+@dataclass(frozen=True)
+class AgeDrift(Drift):
+    """The mean follows a curve of age, for competitors with the attribute ``born``.
+
+    The curve is two half parabolas that meet at ``peak``. It gains ``rise`` over the ten years
+    before, and loses ``decline`` over the ten after. Dates give ages in years, and other times in
+    their own unit. It adds no variance.
+    """
+
+    peak: float = parameter(26.0, lower=0, strict=True)
+    rise: float = parameter(1.0)
+    decline: float = parameter(0.5)
+
+    def curve(self, age: Any, xp: Any = np) -> Any:
+        """Return the mean at each age, less that at the peak."""
+        decades = (age - self.peak) / 10
+        return -xp.where(decades < 0, self.rise, self.decline) * decades**2
+
+    def gain(self, steps: Steps, xp: Any) -> Any:
+        born, year = steps.attribute("born", as_time=True), 365.25 if steps.clock.is_calendar else 1
+        before, after = (np.nan_to_num((time - born) / year) for time in (steps.start, steps.end))
+        return self.curve(after, xp) - self.curve(before, xp)
+
+
+@dataclass(frozen=True)
+class _Rotation(Drift):
+    """The state is a wave's height, and its height a quarter of a period later."""
+
+    amplitude: float = parameter(0.3, lower=0)
+    period: float = parameter(365.25, lower=0, strict=True)
+
+    def transition(self, steps: Steps, xp: Any) -> tuple[Matrix, Matrix]:
+        angle = 2 * math.pi * steps.elapsed / self.period
+        cos, sin = xp.cos(angle), xp.sin(angle)
+        return [[cos, sin], [-sin, cos]], [[0.0, 0.0], [0.0, 0.0]]
+
+    def stationary(self, xp: Any) -> Matrix | None:
+        return [[self.amplitude**2, 0.0], [0.0, self.amplitude**2]]
+
+
+@dataclass(frozen=True)
+class PeriodicDrift(_Rotation):
+    """Seasons: the skill changes as ``a · cos(2πt / period) + b · sin(2πt / period)`` does.
+
+    Each competitor has its own ``a`` and ``b``, from ``N(0, amplitude²)``.
+    """
+
+    def as_extra(self) -> Drift:
+        return _Rotation(self.amplitude, self.period)
+
+    def transition(self, steps: Steps, xp: Any) -> tuple[Matrix, Matrix]:
+        return (ConstantDrift(0) + self).transition(steps, xp)
+
+    def stationary(self, xp: Any) -> Matrix | None:
+        return (ConstantDrift(0) + self).stationary(xp)
+
+
 BUILT_IN: dict[str, type[Drift]] = {
     "constant": ConstantDrift,
     "sqrt": SqrtDrift,
@@ -169,5 +303,10 @@ BUILT_IN: dict[str, type[Drift]] = {
     "mean-reverting": MeanRevertingDrift,
     "matern": MaternDrift,
     "student-t": StudentTDrift,
+    "shock": ShockDrift,
+    "volatile": VolatileDrift,
+    "career": CareerDrift,
+    "age": AgeDrift,
+    "periodic": PeriodicDrift,
 }
 """The names that commands, study files and saved fits know the built-in drifts by."""

@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.drift import Drift, Matrix, Steps, is_walk
+from ttt_pp.model.drift import Drift, Matrix, Steps, is_heavy, is_walk, parts_of, scales_of
 from ttt_pp.model.errors import InvalidParameter
 
 MAX_STATE = 8
 """The most entries in a drift's state."""
+
+MAX_COMPONENTS = 256
+"""The most Gaussians in a step's mixture. Those of a sum's parts multiply."""
 
 
 class Dynamics(NamedTuple):
@@ -119,11 +122,33 @@ def _refuse(drift: Drift, steps: Steps, fault: str, broken: Any, values: Floats)
     )
 
 
-def require_gaussian(drift: Drift) -> None:
-    """Refuse a heavy-tailed drift on behalf of EP."""
-    if drift.degrees_of_freedom() is not None:
+def mixture_of(drift: Drift, steps: Steps, drift_scale: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the weights and variances of the walks' mixture, ``(steps, components)``, checked.
+
+    The third result is 1 for each component that is a shock.
+    """
+    if not all(is_walk(part) for part in parts_of(drift) if is_heavy(part)):
         raise InvalidParameter(
-            f"EP needs Gaussian steps, and {drift} has Student-t ones. Use --method nuts "
-            "(sample()), or the Gaussian drift of equal variance: --drift constant "
-            "(StudentTDrift.gaussian())."
+            f"{drift} has heavy tails and a transition of its own, but only a walk may have them "
+            "here. Write it as a sum, such as StudentTDrift() + MeanRevertingDrift()."
         )
+    with np.errstate(all="ignore"):
+        scales = scales_of(drift, steps, np)
+    if len(scales.weights) > MAX_COMPONENTS:
+        raise InvalidParameter(f"{drift} mixes more than {MAX_COMPONENTS} Gaussians. Use fewer.")
+    weights, variances = np.empty((2, len(scales.weights), len(steps.start)))
+    for row, (weight, variance) in enumerate(zip(*scales[:2], strict=True)):
+        weights[row], variances[row] = weight, variance * drift_scale**2
+    totals = weights.sum(axis=0)
+    for fault, values, broken in (
+        (
+            "negative or non-finite variance",
+            variances.T,
+            ~((variances >= 0) & (variances < np.inf)).T,
+        ),
+        ("negative weight", weights.T, ~(weights >= 0).T),
+        ("total of weights other than 1", totals, np.abs(totals - 1) > 1e-6),
+    ):
+        if broken.any():
+            _refuse(drift, steps, fault, broken, values)
+    return weights.T, variances.T, np.array(scales.is_shock, float)

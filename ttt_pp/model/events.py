@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
+from ttt_pp.model.attributes import checked_attributes
 from ttt_pp.model.clock import Time, read_time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.gaussian import Gaussian
@@ -40,7 +41,8 @@ class Member:
     key : hashable
         Names the competitor.
     weight : float
-        The share of its performance that the team gets, in this event alone.
+        The share of its performance that the team gets, in this event alone. With
+        ``effect=True`` it may be negative: the effect is then the slope of a *covariate*.
     prior : Gaussian, optional
         The distribution of its first skill.
     beta : float, optional
@@ -50,6 +52,8 @@ class Member:
     effect : bool, optional
         Marks home advantage, a surface or a car: by default no noise, no drift, a prior mean of 0,
         and no place on leaderboards. An effect may sit on several teams of one event.
+    attributes : mapping, optional
+        Numbers, dates or text by name, for a drift to read. Other attributes stay as they are.
     """
 
     key: Hashable
@@ -59,6 +63,7 @@ class Member:
     beta: float | None = None
     drift_scale: float | None = None
     effect: bool | None = None
+    attributes: Mapping[str, Any] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
         try:
@@ -81,7 +86,6 @@ class Member:
             raise InvalidParameter(f"Competitor {self.key!r}: {error}") from None
 
     def _check_values(self) -> None:
-        NON_NEGATIVE.check("weight", self.weight)
         if self.prior is not None:
             if not isinstance(self.prior, Gaussian):
                 raise InvalidParameter(f"prior is {self.prior!r}, but must be a Gaussian.")
@@ -92,6 +96,11 @@ class Member:
             NON_NEGATIVE.check("drift_scale", self.drift_scale)
         if _is_missing(self.effect) or self.effect not in (None, True, False):
             raise InvalidParameter(f"effect is {self.effect!r}, but must be True or False.")
+        (FINITE if self.effect else NON_NEGATIVE).check("weight", self.weight)
+        if self.attributes is not None:
+            object.__setattr__(self, "attributes", checked_attributes(self.attributes))
+            if has_surrogate([*self.attributes, *self.attributes.values()]):
+                raise InvalidParameter(f"An attribute {BROKEN_TEXT}")
 
 
 def has_surrogate(value: Any) -> bool:

@@ -155,4 +155,5 @@ def _needs_a_closer_look(event: Event, model: Model) -> bool:
         unusual = len(set(outcome.values)) < len(outcome.values)
     if len(event.teams) > 2:
         unusual |= event.importance != 1 or not model.rank_likelihood.is_gaussian
+    unusual |= any(member.weight < 0 for member in members)
     return unusual or len({m.key for m in members if m.weight}) < len(members)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 
 from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of, sum_runs
 from ttt_pp.model.chains import running_totals
-from ttt_pp.model.drift import Steps
+from ttt_pp.model.drift import Steps, is_heavy
 from ttt_pp.model.dynamics import evaluate, first_covariance, stack
 from ttt_pp.model.layout import Gaps, Skills
 from ttt_pp.model.namespace import root, totals
@@ -44,8 +45,32 @@ class Prior(NamedTuple):
     noise: Floats
 
 
-def later_steps(table: EventTable) -> tuple[Indices, Steps]:
+class StepSites(NamedTuple):
+    """The Gaussians that EP puts in place of steps that are not Gaussian.
+
+    Attributes
+    ----------
+    mean, excess : ndarray, shape (skills,)
+        That of the step to each skill, and its variance less the drift's own.
+    volatility : ndarray, shape (competitors, components), optional
+        Under `VolatileDrift`, each competitor's weights in the mixture.
+    """
+
+    mean: Floats
+    excess: Floats
+    volatility: Floats | None = None
+
+    @classmethod
+    def stored(cls, state: Mapping[str, Any]) -> StepSites | None:
+        """Return those in a solution's ``state``, if it has any."""
+        if "step_mean" not in state:
+            return None
+        return cls(state["step_mean"], state["step_excess"], state.get("volatility"))
+
+
+def later_steps(record: Record) -> tuple[Indices, Steps]:
     """Return every skill that is not its chain's first, and the steps that lead to them."""
+    table = record.table
     skills = table.layout.skills
     follows = skills.competitor[1:] == skills.competitor[:-1]
     steps = Steps(
@@ -56,6 +81,7 @@ def later_steps(table: EventTable) -> tuple[Indices, Steps]:
         played_at_start=skills.played[:-1][follows],
         keys=table.keys,
         clock=table.clock,
+        attributes=record.settings.attributes,
     )
     return np.arange(1, len(follows) + 1, dtype=np.int32)[follows], steps
 
@@ -68,9 +94,12 @@ class Problem:
     team's performance less the worse one's. The likelihoods say what is observed of it.
 
     While a PyMC model is being built, the variances may be PyTensor variables.
+
+    Steps that are not Gaussian have their variance in `prior`, or else their ``step_sites``.
     """
 
     record: Record
+    step_sites: StepSites | None = None
 
     def __post_init__(self) -> None:
         if (table := self.record.table.unrolled) is not self.record.table:
@@ -100,7 +129,7 @@ class Problem:
     def prior(self) -> Prior:
         """The prior over all skills."""
         skills, own, drift = self.skills, self.competitors, self.record.model.drift
-        later, steps = later_steps(self.table)
+        later, steps = later_steps(self.record)
         dynamics = evaluate(drift, steps, own.drift_scale[steps.competitor])
         del steps
         count, size = len(skills.time), dynamics.noise.shape[1]
@@ -117,7 +146,15 @@ class Problem:
             gain = np.zeros(count)
             gain[later] = dynamics.gain
             mean += self.walk(gain)
+        if self.step_sites is not None:
+            mean += self.walk(np.array(self.step_sites.mean))
+            noise[:, 0, 0] = np.maximum(noise[:, 0, 0] + self.step_sites.excess, 0)
         return Prior(mean, move, noise)
+
+    @property
+    def needs_step_sites(self) -> bool:
+        """Whether its steps are not Gaussian, and nothing stands in for them yet."""
+        return self.step_sites is None and is_heavy(self.record.model.drift)
 
     def walk(self, increments: Floats) -> Floats:
         """Return running totals along each chain of ``increments``, shape ``(skills,)``."""

@@ -111,9 +111,9 @@ class Record:
             (np.diff(table.team_start) < 1, by_team, "an empty team"),
             (~np.isfinite(table.result), by_team, "a rank or score that is not finite"),
             (
-                ~np.isfinite(weight) | (weight < 0),
+                ~np.isfinite(weight) | _negative_players(self),
                 table.team_start[by_team],
-                "a weight that is negative or not finite",
+                "a weight that is not finite, or is negative and not an effect's",
             ),
         )
         for broken, starts, fault in rules:
@@ -184,7 +184,7 @@ class Record:
         table = self.table
         if table.weight.all():
             return
-        idle = sum_runs(table.weight, table.team_start) == 0
+        idle = sum_runs(np.abs(table.weight), table.team_start) == 0
         count = np.add.reduceat(idle.astype(int), table.event_start[:-1])
         if (undecidable := (count > 1) & table.ranked).any():
             raise InvalidParameter(
@@ -213,3 +213,10 @@ class Record:
             raise TieWithoutDrawProbability(
                 f"The {table.describe(event)} has a tie, but {remedy}, or {other}."
             )
+
+
+def _negative_players(record: Record) -> Flags:
+    negative = record.table.weight < 0
+    return (
+        negative & ~record.settings.effect[record.table.competitor] if negative.any() else negative
+    )

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ttt_pp.model.arrays import Flags, Floats, freeze
+from ttt_pp.model.attributes import Attributes
 from ttt_pp.model.errors import ConflictingCompetitorConfig
 from ttt_pp.model.events import SETTINGS, Member
 from ttt_pp.model.parameters import Model
 
 Changes = dict[Hashable, dict[str, Any]]
-"""For each key, the settings to replace, under the names that `Member` gives them."""
+"""For each key, the settings to replace, under the names that `Member` gives them.
+
+An attribute's name follows `ATTRIBUTE`.
+"""
+ATTRIBUTE = "attribute "
+ARRAYS = ("mu", "sigma", "beta", "drift_scale", "effect")
 
 
 class Resolved(NamedTuple):
@@ -28,13 +34,14 @@ class Resolved(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    """Arrays of shape ``(competitors,)``, NaN wherever the default applies."""
+    """Arrays of shape ``(competitors,)``, NaN wherever the default applies, and attributes."""
 
     mu: Floats
     sigma: Floats
     beta: Floats
     drift_scale: Floats
     effect: Flags
+    attributes: Attributes = field(default_factory=Attributes)
 
     def __post_init__(self) -> None:
         freeze(*vars(self).values())
@@ -48,18 +55,22 @@ class Settings:
     def updated(self, index: Mapping[Hashable, int], changes: Changes) -> Settings:
         """Return these settings, grown to all keys of ``index``, with ``changes`` made."""
         added = vars(self.default(len(index) - len(self.mu)))
-        arrays = {name: np.append(array, added[name]) for name, array in vars(self).items()}
+        arrays = {name: np.append(getattr(self, name), added[name]) for name in ARRAYS}
+        attributes: Changes = {}
         for key, values in changes.items():
             for name, value in values.items():
                 if name == "prior":
                     arrays["mu"][index[key]], arrays["sigma"][index[key]] = value
+                elif name.startswith(ATTRIBUTE):
+                    attributes.setdefault(key, {})[name.removeprefix(ATTRIBUTE)] = value
                 else:
                     arrays[name][index[key]] = value
-        return Settings(**arrays)
+        return Settings(**arrays, attributes=self.attributes.updated(attributes))
 
     def take(self, competitors: Any) -> Settings:
         """Return the settings of the chosen competitors."""
-        return Settings(**{name: array[competitors] for name, array in vars(self).items()})
+        arrays = {name: getattr(self, name)[competitors] for name in ARRAYS}
+        return Settings(**arrays, attributes=self.attributes)
 
     def resolve(self, model: Model) -> Resolved:
         """Fill in the defaults, which may be PyTensor variables."""
@@ -81,10 +92,10 @@ def collect_changes(members: Iterable[Member]) -> Changes:
     """Gather the settings of one batch, and refuse it if it disagrees with itself."""
     changes: Changes = {}
     for member in members:
-        for name in SETTINGS:
-            value = getattr(member, name)
-            if value is None:
-                continue
+        given = [(name, value) for name in SETTINGS if (value := getattr(member, name)) is not None]
+        if member.attributes:
+            given += [(ATTRIBUTE + name, value) for name, value in member.attributes.items()]
+        for name, value in given:
             earlier = changes.setdefault(member.key, {}).setdefault(name, value)
             if earlier != value:
                 raise ConflictingCompetitorConfig(

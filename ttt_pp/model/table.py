@@ -241,15 +241,16 @@ class EventTable:
         more = ", …" if len(members) > 4 else ""
         return f"event at time {self.clock.decode([self.time[event]])[0]} ({names}{more})"
 
+    def _member(self, member: int) -> Member:
+        weight = float(self.weight[member])
+        return Member(self.keys[self.competitor[member]], weight=weight, effect=weight < 0 or None)
+
     def events(self) -> Iterator[Event]:
         """Yield the events as objects."""
         for number, time in enumerate(self.clock.decode(self.time)):
             first, stop = self.event_start[number : number + 2]
             teams = [
-                [
-                    Member(self.keys[self.competitor[member]], weight=float(self.weight[member]))
-                    for member in range(*self.team_start[team : team + 2])
-                ]
+                [self._member(member) for member in range(*self.team_start[team : team + 2])]
                 for team in range(first, stop)
             ]
             sigma = float(self.score_sigma[number])

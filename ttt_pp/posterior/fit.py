@@ -102,6 +102,27 @@ class Posterior(SkillQueries):
         """Return each event's log probability given all the others, in the order recorded."""
         return self._inside.solution.loo.copy()
 
+    def shocks(self) -> pd.DataFrame:
+        """Return every step of an EP fit under heavy tails, the likeliest shocks first.
+
+        The columns are ``competitor``; ``start`` and ``end``, two successive appearances; the
+        ``probability`` of a shock between them; and the step's expected ``change``, less any trend.
+        Under Student-t steps, a shock is a scale of over twice the drift's standard deviation.
+        """
+        from ttt_pp.posterior import careers
+
+        return careers.shocks(self._inside)
+
+    def volatilities(self) -> pd.DataFrame:
+        """Return each competitor's own gamma under `VolatileDrift`, the highest first.
+
+        The columns are ``competitor``; ``gamma``, its posterior mean; ``low`` and ``high``, its 90%
+        interval; and the competitor's ``events``.
+        """
+        from ttt_pp.posterior import careers
+
+        return careers.volatilities(self._inside)
+
     def to_elpd(self) -> Any:
         """Return `pointwise_loo` as the ``ELPDData`` that ``arviz.compare`` takes.
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ttt_pp.engines.interface import Engine
 from ttt_pp.engines.registry import ENGINES
 from ttt_pp.model.errors import NonFiniteResult
-from ttt_pp.model.problem import Problem
+from ttt_pp.model.problem import Problem, StepSites
 from ttt_pp.model.record import Record
 from ttt_pp.model.solution import Solution
 
@@ -32,7 +32,7 @@ class Fitted:
     @cached_property
     def problem(self) -> Problem:
         """The record in numbers."""
-        return Problem(self.record)
+        return Problem(self.record, StepSites.stored(self.solution.state))
 
     @cached_property
     def beliefs(self) -> Beliefs:

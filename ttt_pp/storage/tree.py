@@ -13,10 +13,11 @@ import numpy as np
 import xarray as xr
 
 from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
+from ttt_pp.model.attributes import Attributes, checked_attributes
 from ttt_pp.model.clock import Clock, TimeKind
 from ttt_pp.model.methods import Method
 from ttt_pp.model.record import Record
-from ttt_pp.model.settings import Settings
+from ttt_pp.model.settings import ARRAYS, Settings
 from ttt_pp.model.solution import Convergence, Solution
 from ttt_pp.model.table import COLUMNS, EventTable
 from ttt_pp.model.version import VERSION
@@ -25,7 +26,7 @@ from ttt_pp.storage.likelihoods import LIKELIHOODS
 from ttt_pp.storage.values import decode, decode_zone, encode, encode_key, encode_zone
 
 FORMAT = "ttt-pp fit"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 PARTS = {part.argument: part for part in (DRIFT, *LIKELIHOODS)}
 """The fields of a model that are not plain values."""
@@ -34,7 +35,7 @@ _LIBRARIES = {"numpy", "scipy", "numba", "xarray", "h5netcdf", "pymc", "nutpie",
 _EVENTS = {name: (level,) for name, (level, _) in COLUMNS.items() if name != "repeat"}
 # The format that added each column. In an older file, it has its default.
 _ADDED_IN = {"importance": 2, "noise": 2, "rank": 2}
-_SETTINGS = dict.fromkeys(("mu", "sigma", "beta", "drift_scale", "effect"), ("competitor",))
+_SETTINGS = dict.fromkeys(ARRAYS, ("competitor",))
 _SOLUTION = {
     "mean": ("appearance",),
     "variance": ("appearance",),
@@ -53,9 +54,19 @@ def to_tree(record: Record, solution: Solution) -> xr.DataTree:
         name: ([f"{name}_{axis}" for axis in range(array.ndim)], array)
         for name, array in solution.state.items()
     }
+    attributes = record.settings.attributes.values
+    rows = [
+        {name: encode(own[key]) for name, own in attributes.items() if key in own}
+        for key in table.keys
+    ]
+    texts = {"key": keys} | (
+        {"attributes": np.array([json.dumps(row) for row in rows], object)} if attributes else {}
+    )
     groups = {
         "events": _dataset(table, _EVENTS),
-        "competitors": _dataset(record.settings, _SETTINGS).assign(key=("competitor", keys)),
+        "competitors": _dataset(record.settings, _SETTINGS).assign(
+            {name: ("competitor", text) for name, text in texts.items()}
+        ),
         "solution": _dataset(solution, _SOLUTION | (_SOME if "drawn_skills" in state else {})),
         "state": xr.Dataset(state),
         "parameters": xr.Dataset(
@@ -136,6 +147,10 @@ def _arrays(group: Any) -> dict[str, Any]:
 def _record(tree: xr.DataTree, header: dict[str, Any]) -> Record:
     own, kind = _arrays(tree["competitors"]), header["clock"]["kind"]
     keys = tuple(decode(json.loads(text)) for text in own.pop("key"))
+    rows = zip(keys, map(json.loads, own.pop("attributes", ())), strict=False)
+    own["attributes"] = Attributes().updated(
+        {key: checked_attributes({k: decode(v) for k, v in row.items()}) for key, row in rows}
+    )
     clock = Clock(kind, decode_zone(header["clock"]["zone"]))
     events = _arrays(tree["events"])
     stored = [name for name in _EVENTS if _ADDED_IN.get(name, 1) <= tree.attrs["format_version"]]
@@ -172,7 +187,12 @@ def _check_solution(table: EventTable, solution: Solution) -> None:
     _require(solution.method in get_args(Method), "the method is unknown")
     solved = table.unrolled
     skills, gaps = len(table.layout.skills.time), len(solved.result) - len(solved)
-    sizes = {"member": len(solved.competitor), "difference": gaps, "forecast": skills}
+    sizes = {
+        "member": len(solved.competitor),
+        "difference": gaps,
+        "forecast": skills,
+        "step": skills,
+    }
     matches = [solution.mean.shape == (skills,), solution.loo.shape == (len(table),)]
     for name, array in solution.state.items():
         size = sizes.get(name.split("_")[0])

@@ -9,18 +9,22 @@ from typing import Any
 
 from ttt_pp.model.files import write_whole
 from validation.benchmark.measuring import in_new_process, machine
-from validation.methods import accuracy, against_nuts, corrected, costs, page
+from validation.methods import accuracy, against_nuts, corrected, costs, heavy_tails, page
 from validation.pages import DOCS, fill
 
 _RESULTS = Path(__file__).with_name("results.json")
 _PAGES = dict.fromkeys(("effects", "gradients"), "tuning.md")
 _PAGES |= dict.fromkeys(("large_runs", "large_errors"), "pymc.md")
+_PAGES |= {f"heavy_{n}": "drift.md" for n in ("against_nuts", "evidence", "recovery", "tour")}
 _SIMULATED = (
     accuracy.accuracy,
     accuracy.trust,
     costs.small,
     costs.length,
     against_nuts.nuts_league,
+    heavy_tails.heavy_against_nuts,
+    heavy_tails.heavy_evidence,
+    heavy_tails.heavy_recovery,
 )
 _REAL: tuple[Any, ...] = (
     costs.f1,
@@ -30,7 +34,7 @@ _REAL: tuple[Any, ...] = (
     corrected.corrected_size,
 )
 _REAL += (corrected.corrected, corrected.corrected_errors, corrected.effects, corrected.gradients)
-_REAL += (against_nuts.nuts_football, against_nuts.nuts_tour)
+_REAL += (against_nuts.nuts_football, against_nuts.nuts_tour, heavy_tails.heavy_tour)
 _PARTS: dict[str, Callable[[Any], Any]] = {part.__name__: part for part in _SIMULATED + _REAL}
 
 

@@ -43,6 +43,10 @@ def tables(parts: dict[str, Any]) -> dict[str, str]:
     """Return the Markdown of whichever parts there are, under the names of the page's marks."""
     exact: dict[str, Any] = {"accuracy": _accuracy, "trust": _trust}
     exact |= dict.fromkeys(("corrected", "corrected_errors", "effects", "gradients"), _as_it_is)
+    exact |= dict.fromkeys(("heavy_against_nuts", "heavy_evidence", "heavy_recovery"), _as_it_is)
+    exact["heavy_tour"] = lambda rows: "\n\n".join(
+        map(_as_it_is, ([rows[0]["cost"]], rows[0]["shocks"]))
+    )
     found = {name: draw(parts[name]["rows"]) for name, draw in exact.items() if name in parts}
     if large := [part["rows"][0] for name, part in parts.items() if name.startswith("nuts_")]:
         found["large_runs"] = _as_it_is([each["run"] for each in large])

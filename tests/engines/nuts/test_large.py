@@ -275,7 +275,7 @@ def test_a_cross_check_finds_factorized_sigmas_wrong():
     ("history", "options", "words"),
     [
         (lambda: scored(9, 4), {"model": object()}, "with an extended model"),
-        (lambda: scored(9, 4).with_model(drift=ttt.StudentTDrift()), {}, "with Student-t steps"),
+        (lambda: scored(9, 4).with_model(drift=ttt.StudentTDrift()), {}, "not Gaussian"),
         (lambda: scored(9, 4), {"checkpoint": 3}, "checkpoint is 3"),
         (lambda: scored(9, 4), {"executor": "dask"}, "executor is 'dask'"),
     ],

@@ -15,7 +15,7 @@ from ttt_pp.gaussian.latent_state import regress
 from ttt_pp.model.arrays import Flags, Floats, Indices, starts_of, take_runs
 from ttt_pp.model.clock import LATEST
 from ttt_pp.model.drift import Steps
-from ttt_pp.model.dynamics import evaluate
+from ttt_pp.model.dynamics import evaluate, mixture_of
 from ttt_pp.model.layout import Skills
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.settings import Settings
@@ -198,6 +198,8 @@ def _add_drift(problem: Problem, points: Points, bridge: _Bridge) -> None:
     keep = np.eye(move.shape[1]) - pull @ onward
     bridge.skill[rows, 1] = left + 1
     bridge.load[rows, 0], bridge.load[rows, 1] = (keep @ move)[:, 0], pull[:, 0]
+    if problem.step_sites is not None:
+        bridge.level[rows] += pull[:, 0, 0] * problem.step_sites.mean[left + 1]
     # Joseph's form does not cancel close to the next appearance.
     bridge.noise[rows] = (keep @ noise @ keep.mT + pull @ later_noise @ pull.mT)[:, 0, 0].clip(0)
 
@@ -217,9 +219,13 @@ def _step(
         played_at_start=skills.played[left] if start is None else played,
         keys=table.keys,
         clock=table.clock,
+        attributes=problem.record.settings.attributes,
     )
     scale = problem.competitors.drift_scale[who]
     move, noise, gain = evaluate(problem.record.model.drift, steps, scale)
+    if problem.step_sites is not None and (own := problem.step_sites.volatility) is not None:
+        weights, variances, _ = mixture_of(problem.record.model.drift, steps, scale)
+        noise[:, 0, 0] += ((own[who] - weights) * variances).sum(axis=1)
     return np.ones_like(noise) if move is None else move, noise, 0.0 if gain is None else gain
 
 

@@ -23,7 +23,6 @@ from ttt_pp.engines.factorized.passes import Passes, second_thread
 from ttt_pp.engines.factorized.plan import SweepPlan
 from ttt_pp.gaussian.sites import Sites
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.dynamics import require_gaussian
 from ttt_pp.model.errors import InferenceError
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Convergence, Progress, Solution
@@ -36,6 +35,8 @@ _LEAP, _CRAWL = 20.0, 1e4
 _STALE = 1.5
 # Within one event of many teams, means settle to this share of the last step.
 _INNER_SHARE = 1e-3
+# And a competitor's steps, where they have sites, to this share.
+_STEPS_SHARE = 0.1
 # Newton steps magnify any error, so there they settle to this share of the least sigma.
 _TIGHTEST = 1e-12
 _RELAXING_SWEEPS = 3
@@ -94,6 +95,7 @@ class _Iterations:
     def _sweep(self, levels: CoarseCorrection, tolerance: float | None = None) -> Floats:
         if math.isnan(self.step):
             self.marginals[:] = 0.0  # a move away from NaN would count as none
+        self._passes.match_steps(_STEPS_SHARE * min(self.step, 1.0))
         self._passes.iterate(tolerance or self.inner_tolerance)
         self.step, force = measure(self._passes, self.marginals, levels)
         return force
@@ -105,7 +107,7 @@ class _Iterations:
         # Whatever extrapolation left behind may be worse than nothing.
         passes.restart(0.0)
         passes.cut(len(passes.plan.event), in_two=False)
-        is_unimodal = passes.plan.observations.is_log_concave
+        is_unimodal = passes.plan.observations.is_log_concave and passes.steps is None
         for attempt in count():
             earlier = self.step
             yield from self._plain(
@@ -114,7 +116,8 @@ class _Iterations:
             if math.isnan(self.step):
                 return
             kept, kept_step = sites.copy(), self.step
-            yield from self._newton(levels)
+            if passes.steps is None:
+                yield from self._newton(levels)
             if not self.step < kept_step:
                 passes.restart(kept)
                 self.step = kept_step
@@ -180,7 +183,6 @@ def solve(
 
     ``start`` is an earlier solution, whose members are the first of this problem's.
     """
-    require_gaussian(problem.record.model.drift)
     # A model whose priors are all narrower than 1 measures skill in smaller units.
     epsilon *= min(1.0, problem.competitors.sigma.max(initial=0.0)) or 1.0
     with second_thread(threads) as pool, np.errstate(all="ignore"):
@@ -189,6 +191,8 @@ def solve(
         if start is not None:
             known = slice(len(start.state["member_precision"]))
             import_sites(plan, start.state, known, passes.chains.sites)
+            if passes.steps is not None:
+                passes.steps.start_from(start.state, passes.halves[0].states)
         iterations = _Iterations(passes, epsilon)
         for number, distance in enumerate(iterations, start=1):
             convergence = Convergence(bool(distance <= epsilon), number, iterations.step)
@@ -197,6 +201,7 @@ def solve(
             if convergence.converged or number == max_iter:
                 break
         log_evidence, loo, state = summarise(plan, assess(passes, iterations.inner_tolerance))
+        log_evidence, state = passes.with_steps(log_evidence, state)
         mean, variance = skill_moments(plan, iterations.marginals)
     return Solution(
         method="factorized",

@@ -29,6 +29,8 @@ class Messages(NamedTuple):
         Its row of ``front``.
     step : ndarray, shape (members,)
         The variance that a walk gains between the owner's member before and this one.
+    shift : ndarray, shape (members,) or (0,)
+        The mean of that step, where it has a site.
     left : ndarray, shape (members, width)
         The message that the last pass left.
     sites : ndarray, shape (members, 2)
@@ -37,6 +39,7 @@ class Messages(NamedTuple):
 
     owner: NDArray[np.uint32]
     step: Floats
+    shift: Floats
     left: Floats
     sites: Floats
 
@@ -55,6 +58,14 @@ def leave(chains: Messages, front: Floats, member: int) -> None:
 
 
 @inlined
+def _step_forward(chains: Messages, states: States, front: Floats, member: int) -> None:
+    if states.link[member] >= 0:
+        predict(states, signed(states.link[member]), front, signed(chains.owner[member]))
+        if len(chains.shift):
+            front[chains.owner[member], 0] += chains.shift[member]
+
+
+@inlined
 def arrive(
     chains: Messages, states: States | None, front: Floats, member: int, forward: bool
 ) -> Pair:
@@ -63,6 +74,8 @@ def arrive(
     if states is None:
         precision, precision_mean = front[owner, 0], front[owner, 1]
         if forward:
+            if len(chains.shift):
+                precision_mean += precision * chains.shift[member]
             keep = 1 / (1 + precision * chains.step[member])
             precision, precision_mean = precision * keep, precision_mean * keep
         variance = 1 / (precision + left[member, 0])
@@ -70,8 +83,7 @@ def arrive(
         left[member, 0], left[member, 1] = precision, precision_mean
     else:
         if forward:
-            if states.link[member] >= 0:
-                predict(states, signed(states.link[member]), front, signed(owner))
+            _step_forward(chains, states, front, member)
             mean, variance = meet(states, front, signed(owner), left, signed(member))
         else:
             mean, variance = meet(states, left, signed(member), front, signed(owner))
@@ -89,6 +101,8 @@ def depart(
     if states is None:
         precision, precision_mean = precision + left[member, 0], precision_mean + left[member, 1]
         if not forward:
+            if len(chains.shift):
+                precision_mean -= precision * chains.shift[member]
             keep = 1 / (1 + precision * chains.step[member])
             precision, precision_mean = precision * keep, precision_mean * keep
         front[owner, 0], front[owner, 1] = precision, precision_mean
@@ -102,6 +116,8 @@ def depart(
             front[owner, 0] += precision_mean
             front[owner, size] += precision
             if states.link[member] >= 0:
+                for i in range(size if len(chains.shift) else 0):
+                    front[owner, i] -= front[owner, size + i * size] * chains.shift[member]
                 retrodict(states, signed(states.link[member]), front, signed(owner))
 
 
@@ -124,7 +140,7 @@ def carry(
         if states is None:
             arrive(chains, states, front, member, forward)
         else:
-            if forward and states.link[member] >= 0:
-                predict(states, signed(states.link[member]), front, signed(chains.owner[member]))
+            if forward:
+                _step_forward(chains, states, front, member)
             leave(chains, front, member)
         depart(chains, states, front, member, forward)

@@ -18,6 +18,7 @@ import numpy as np
 
 from ttt_pp.engines.factorized.messages import Messages, carry
 from ttt_pp.engines.factorized.plan import SweepPlan
+from ttt_pp.engines.factorized.step_chains import StepChains
 from ttt_pp.engines.factorized.updates import Report, sweep
 from ttt_pp.engines.factorized.vector_messages import States
 from ttt_pp.model.arrays import Floats, Indices
@@ -61,6 +62,7 @@ class Passes:
     def __init__(self, plan: SweepPlan, pool: ThreadPoolExecutor | None = None) -> None:
         self.plan, self.pool = plan, pool
         _, move, noise = plan.problem.prior
+        is_heavy = plan.problem.needs_step_sites
         members, size = len(plan.skill), noise.shape[1]
         owner, step, self._states = plan.competitor, np.zeros(members), None
         if move is None:
@@ -72,10 +74,13 @@ class Passes:
             link = np.full(members, -1, np.int32)
             link[np.unique(plan.skill, return_index=True)[1]] = 0
             link[link == 0] = plan.skill[link == 0]
-            self._states = States(link, move, noise, np.empty(0))
+            self._states = States(link, move, noise.copy() if is_heavy else noise, np.empty(0))
             self.prior = np.zeros((len(plan.problem.table.keys), size + size * size))
         left = np.zeros((members, self.prior.shape[1]))
-        self.chains = Messages(owner, step, left, np.zeros((members, 2)))
+        self.chains = Messages(
+            owner, step, np.zeros(members * is_heavy), left, np.zeros((members, 2))
+        )
+        self.steps = StepChains(plan, self.chains, self.prior) if is_heavy else None
         self.cut(len(plan.event), in_two=members >= MIN_MEMBERS_TO_CUT)
 
     def cut(self, events: int, *, in_two: bool) -> None:
@@ -124,6 +129,22 @@ class Passes:
         """Pass messages without changing a site."""
         self.turn(inward)
         self.each(lambda h: carry(self.chains, h.states, h.front, *h.members, h.is_forward(inward)))
+
+    def match_steps(self, tolerance: float) -> None:
+        """Bring the sites of steps that are not Gaussian up to date with the members'."""
+        if (steps := self.steps) is not None:
+            steps.gather()
+            parts = 1 + (self.halves[1].events[0] < self.halves[1].events[1])
+            self.each(lambda half: steps.match(half.number, parts, half.states, tolerance))
+
+    def with_steps(
+        self, log_evidence: float, state: dict[str, Floats]
+    ) -> tuple[float, dict[str, Floats]]:
+        """Add the steps' sites to a solution's evidence and state."""
+        if self.steps is None:
+            return log_evidence, state
+        state = state | self.steps.state()
+        return log_evidence + float(state["step_log_z"].sum()), state
 
     def iterate(self, tolerance: float) -> None:
         """Bring the messages up to date with the sites, then sweep out and in."""

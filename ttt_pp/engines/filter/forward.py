@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,14 @@ from ttt_pp.engines.factorized.marginals import (
 from ttt_pp.engines.factorized.messages import Messages, arrive, carry, depart, leave
 from ttt_pp.engines.factorized.passes import MIN_MEMBERS_TO_CUT, Passes, second_thread
 from ttt_pp.engines.factorized.plan import SweepPlan, Teams
+from ttt_pp.engines.factorized.step_moments import (
+    StepArrays,
+    expected_variance,
+    log_total,
+    matched,
+    set_site,
+    weigh_volatilities,
+)
 from ttt_pp.engines.factorized.updates import Report, sweep
 from ttt_pp.engines.factorized.vector_messages import States
 from ttt_pp.gaussian.sites import Sites
@@ -26,7 +34,6 @@ from ttt_pp.likelihoods.tilting import Observed
 from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.compiled import allocation_free, inlined, signed, unsigned
 from ttt_pp.model.drifts import ConstantDrift
-from ttt_pp.model.dynamics import require_gaussian
 from ttt_pp.model.errors import NotConverged, warn
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
@@ -34,7 +41,7 @@ from ttt_pp.model.solution import Convergence, Solution
 from ttt_pp.model.words import counted
 
 # A time that plain sweeps have not settled after this many goes to the accelerated solver.
-_MAX_SWEEPS = 200
+_MAX_SWEEPS, _UNDAMPED_TURNS = 200, 40
 _MAX_ITER = 10_000
 # A partial order that still moves by this share of its least sigma is reported.
 _SETTLED = 0.01
@@ -44,7 +51,8 @@ class _Times(NamedTuple):
     """The distinct times, and what is known of each skill, less its prior mean, at its own.
 
     Within one time nothing drifts, so its events form a small problem of their own: ``chains`` and
-    ``front`` are those of a walk without steps, whose priors are the forecasts.
+    ``front`` are those of a walk without steps, whose priors are the forecasts. Matching a step
+    revises ``forecast`` by that time's own results, and ``announced`` keeps it as it was.
     """
 
     event_start: Indices
@@ -56,6 +64,7 @@ class _Times(NamedTuple):
     chains: Messages
     front: Floats
     max_sweeps: int
+    announced: Floats
 
 
 @inlined
@@ -81,6 +90,68 @@ def _read_front(times: _Times, first: int, stop: int) -> float:
     return moved
 
 
+@inlined
+def _own_site(times: _Times, skill: int) -> tuple[float, float]:
+    """Return the precision and precision-mean that a skill has from its own time."""
+    before, after = 1 / times.forecast[skill, 1], 1 / times.filtered[skill, 1]
+    return after - before, after * times.filtered[skill, 0] - before * times.forecast[skill, 0]
+
+
+@allocation_free
+def _match_steps(
+    steps: StepArrays,
+    chains: Messages,
+    states: States | None,
+    times: _Times,
+    first: int,
+    stop: int,
+    damping: float,
+) -> float:
+    """Match the steps that lead to one time, in its forecasts and in the messages left there."""
+    moved = 0.0
+    for member in range(first, stop):
+        skill = signed(times.skill[member])
+        if times.first_member[skill] != member or not steps.nominal[skill] > 0:
+            continue
+        precision, precision_mean = _own_site(times, skill)
+        level = times.forecast[skill, 0] - steps.mean[skill]
+        spread = times.forecast[skill, 1] - steps.variance[skill]
+        shrink = 1 / (1 + precision * spread)
+        pull = (precision_mean - precision * level) * shrink
+        mean, variance, move = matched(steps, skill, precision * shrink, pull, damping)
+        set_site(steps, chains, states, skill, mean, variance)
+        mean, variance, moved = level + mean, spread + variance, max(moved, move)
+        times.forecast[skill, 0], times.forecast[skill, 1] = mean, variance
+        if states is None:
+            chains.left[member, 0], chains.left[member, 1] = 1 / variance, mean / variance
+        else:
+            chains.left[member, 0], chains.left[member, states.move.shape[1]] = mean, variance
+    return moved
+
+
+@inlined
+def _expect_step(
+    steps: StepArrays, chains: Messages, states: States | None, member: int, skill: int
+) -> None:
+    """Give a step the variance that its competitor's volatility so far suggests."""
+    if len(steps.log_odds) and steps.nominal[skill] > 0:
+        who = signed(chains.owner[member])
+        variance = expected_variance(steps, who, skill, log_total(steps, who))
+        set_site(steps, chains, states, skill, 0.0, variance)
+
+
+@inlined
+def _learn_volatility(
+    steps: StepArrays, states: States | None, times: _Times, member: int, skill: int
+) -> None:
+    if len(steps.log_odds):
+        who = signed(times.chains.owner[member])
+        is_first = skill == 0 or times.chains.owner[steps.member[skill - 1]] != who
+        precision, precision_mean = _own_site(times, skill)
+        prior = times.forecast[skill, 1] * is_first
+        weigh_volatilities(steps, states, who, skill, prior, precision, precision_mean)
+
+
 @allocation_free
 def _advance(
     observed: Observed,
@@ -89,6 +160,7 @@ def _advance(
     states: States | None,
     front: Floats,
     times: _Times,
+    steps: StepArrays | None,
     first_time: int,
     stop_time: int,
     is_solved: bool,
@@ -113,8 +185,11 @@ def _advance(
                 skill = times.skill[member]
                 if times.first_member[skill] < 0:
                     times.first_member[skill] = member
+                    if steps is not None:
+                        _expect_step(steps, chains, states, member, signed(skill))
                     forecast = arrive(chains, states, front, unsigned(member), forward)
                     times.forecast[skill, 0], times.forecast[skill, 1] = forecast
+                    times.announced[skill, 0], times.announced[skill, 1] = forecast
                 else:
                     repeats = True
             for turn in range(2 * times.max_sweeps + 1):
@@ -134,8 +209,14 @@ def _advance(
                     tolerance,
                     None,
                 )
-                if up and not (_read_front(times, first, stop) > tolerance and repeats):
-                    break
+                if up:
+                    moved = _read_front(times, first, stop) * repeats
+                    if steps is not None and not len(steps.log_odds):
+                        damping = 1.0 if turn < _UNDAMPED_TURNS else 0.5
+                        move = _match_steps(steps, chains, states, times, first, stop, damping)
+                        moved = max(moved, move)
+                    if not moved > tolerance:
+                        break
         if report is not None:
             down = not forward
             _start_front(times, first, stop, down)
@@ -154,6 +235,8 @@ def _advance(
         for member in range(first, stop):
             if times.first_member[times.skill[member]] != member:
                 leave(chains, front, unsigned(member))
+            elif steps is not None:
+                _learn_volatility(steps, states, times, member, signed(times.skill[member]))
             depart(chains, states, front, unsigned(member), forward)
     return stop_time
 
@@ -170,7 +253,6 @@ class Filter:
     """
 
     def __init__(self, problem: Problem, tolerance: float) -> None:
-        require_gaussian(problem.record.model.drift)
         plan = SweepPlan.of(problem)
         self.passes, self._tolerance = Passes(plan), tolerance
         self.passes.cut(len(plan.event), in_two=False)
@@ -184,15 +266,25 @@ class Filter:
             np.full(skills, -1, np.int32),
             np.full((skills, 2), np.nan),
             np.zeros((skills, 2)),
-            self.passes.chains._replace(step=np.zeros(members), left=np.zeros((members, 2))),
+            self.passes.chains._replace(
+                step=np.zeros(members), shift=np.zeros(0), left=np.zeros((members, 2))
+            ),
             np.zeros((len(problem.table.keys), 2)),
             _MAX_SWEEPS,
+            np.full((skills, 2), np.nan),
         )
 
     def advance(self, first: int, stop: int, report: Report | None = None) -> None:
         """Forecast and then absorb the times numbered ``first:stop``."""
         plan, half, is_solved = self.passes.plan, self.passes.halves[0], False
-        arrays = plan.observed, plan.teams, self.passes.chains, half.states, half.front, self._times
+        arrays: tuple[Any, ...] = (
+            plan.observed,
+            plan.teams,
+            self.passes.chains,
+            half.states,
+            half.front,
+        )
+        arrays += self._times, self.passes.steps and self.passes.steps.arrays
         while (first := _advance(*arrays, first, stop, is_solved, self._tolerance, report)) < stop:
             self._solve_alone(first)
             is_solved = True
@@ -225,7 +317,7 @@ class Filter:
 
     def forecasts(self) -> tuple[Floats, Floats]:
         """Return each skill's mean and variance given strictly earlier times."""
-        return self._with_prior_mean(self._times.forecast)
+        return self._with_prior_mean(self._times.announced)
 
     def filtered(self) -> tuple[Floats, Floats]:
         """Return each skill's mean and variance given its own time and earlier ones."""
@@ -277,6 +369,7 @@ def run_filter(problem: Problem, *, tolerance: float = 1e-9) -> Solution:
     forward.advance(0, len(forward.time), report)
     _warn_of_unsettled(plan)
     log_evidence, _, state = summarise(plan, report)
+    log_evidence, state = passes.with_steps(log_evidence, state)
     state["forecast_mean"], state["forecast_variance"] = forward.forecasts()
     mean, variance = forward.filtered()
     return Solution(

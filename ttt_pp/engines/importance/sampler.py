@@ -56,6 +56,11 @@ def solve(
         their weighted mean is ``mean``. If the weights cannot be trusted, it has not converged,
         and ``diagnostics["warning"]`` says why.
     """
+    if problem.needs_step_sites:
+        raise InvalidParameter(
+            f"Importance sampling needs Gaussian steps, and {problem.record.model.drift} has "
+            "others. Use --method nuts (sample()), or --method auto."
+        )
     if not isinstance(random_seed, np.random.Generator | np.random.SeedSequence | None):
         check_count("random_seed", random_seed, least=0)
     count, rng = _count(problem, draws), np.random.default_rng(random_seed)

@@ -68,7 +68,7 @@ def score(
     Raises
     ------
     InvalidParameter
-        If the drift is not Gaussian, a field is too large, or the fit would take too much memory.
+        If a field is too large, or the fit would take too much memory.
     """
     teams = np.diff(problem.table.event_start) * problem.record.is_exact_field
     if teams.max(initial=0) > MAX_FIELD:

@@ -10,6 +10,7 @@ from pymc.logprob.transforms import Transform
 
 from ttt_pp.engines.compat import without_c_compiler
 from ttt_pp.engines.nuts.events import FORMS
+from ttt_pp.engines.nuts.heavy_steps import BEND, Mixtures, student_nu
 from ttt_pp.engines.nuts.limits import check_noise
 from ttt_pp.engines.nuts.observed import observe
 from ttt_pp.engines.nuts.priors import add_priors, check_priors, home_of
@@ -22,7 +23,8 @@ from ttt_pp.engines.nuts.skills import (
     running_totals,
 )
 from ttt_pp.gaussian.recursion import recur
-from ttt_pp.model.drift import is_walk
+from ttt_pp.model.drift import DriftSum, is_heavy, is_walk, parts_of
+from ttt_pp.model.drifts import ConstantDrift, volatile_part
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.namespace import totals
 from ttt_pp.model.problem import Problem
@@ -33,19 +35,22 @@ _NAMES = {"skill", "level", "step", "gap", "appearance_competitor", "appearance_
 
 
 class _LightenTails(Transform):
-    """``step = 2 sinh(value / 2)``, under which a Student-t is close to a Gaussian."""
+    """``step = peak · bend · sinh(value / bend)``, under which heavy tails are light."""
 
     name = "asinh"
     ndim_supp = 0
 
+    def __init__(self, peak: Any = 1.0, bend: float = 2.0) -> None:
+        self._peak, self._bend = peak, bend
+
     def forward(self, value: Any, *_: Any) -> Any:
-        return 2 * pt.arcsinh(value / 2)
+        return self._bend * pt.arcsinh(value / (self._peak * self._bend))
 
     def backward(self, value: Any, *_: Any) -> Any:
-        return 2 * pt.sinh(value / 2)
+        return self._peak * self._bend * pt.sinh(value / self._bend)
 
     def log_jac_det(self, value: Any, *_: Any) -> Any:
-        return pt.log(pt.cosh(value / 2))
+        return pt.log(self._peak * pt.cosh(value / self._bend))
 
 
 def build(record: Record, priors: Any = None) -> pm.Model:
@@ -101,6 +106,7 @@ def _label(model: pm.Model, record: Record) -> None:
 
 
 def _skills(model: pm.Model, record: Record, numeric: Problem) -> Any:
+    record = _with_volatilities(record)
     chains, slots = chains_of(record)
     size = numeric.prior.noise.shape[1]
     entrants = numeric.skills.competitor[slots.level // size]
@@ -108,9 +114,8 @@ def _skills(model: pm.Model, record: Record, numeric: Problem) -> Any:
     standard = pt.zeros((len(numeric.skills.time), size))
     if len(slots.step):
         model.add_coord("shock", np.arange(len(slots.step)))
-        standard = scatter(_steps(record, slots.step, size), slots.step, chains)
-    gaussian = record.model.drift.degrees_of_freedom() is None
-    if gaussian and not any(map(is_symbolic, chains)):
+        standard = scatter(_steps(record, numeric.record, slots.step, size), slots.step, chains)
+    if not is_heavy(record.model.drift) and not any(map(is_symbolic, chains)):
         standard += scatter(pm.Normal("level", dims="entrant"), slots.level, chains)
         return chains.mean + deviations(chains, standard, record)
     return _around_levels(record, numeric, chains, slots, deviations(chains, standard, record))
@@ -132,19 +137,37 @@ def scatter(values: Any, slots: Any, chains: PriorMap) -> Any:
     return pt.zeros(count * size)[slots].inc(values).reshape((count, size))
 
 
-def _steps(record: Record, slots: Any, size: int) -> Any:
-    """Return the steps of the skills, each of variance 1."""
-    competitors = record.table.layout.skills.competitor[slots // size]
-    nu = drift_of(record.model.drift, competitors).degrees_of_freedom()
-    if nu is None:
+def _with_volatilities(record: Record) -> Record:
+    """Replace a `VolatileDrift` by a walk whose gamma is a variable for each competitor."""
+    if (own := volatile_part(record.model.drift)) is None:
+        return record
+    normal = pm.Normal("volatility", dims="competitor")
+    walk = ConstantDrift(own.gamma * pt.exp(own.spread * normal))
+    parts = tuple(walk if part is own else part for part in parts_of(record.model.drift))
+    return dataclasses.replace(record, model=record.model.updated(drift=DriftSum(parts)))
+
+
+def _steps(record: Record, numeric: Record, slots: Any, size: int) -> Any:
+    """Return the steps of the states, each of variance 1."""
+    if not is_heavy(record.model.drift):
         return pm.Normal("step", dims="shock")
-    if size > 1:
-        raise InvalidParameter(
-            f"{type(record.model.drift).__name__} has Student-t steps and a state of {size} "
-            "entries. NUTS takes Student-t steps only for a state of one: make them Gaussian."
-        )
-    step = pm.StudentT("step", nu=nu, dims="shock", default_transform=_LightenTails())
-    return step * ((nu - 2) / nu) ** 0.5
+    if student_nu(record) is not None:
+        competitors = record.table.layout.skills.competitor[slots // size]
+        nu = drift_of(record.model.drift, competitors).degrees_of_freedom()
+        step = pm.StudentT("step", nu=nu, dims="shock", default_transform=_LightenTails())
+        return step * ((nu - 2) / nu) ** 0.5
+    # The other entries of a state are mixtures too, of components that are all alike.
+    own = 1.0 * (slots % size == 0)
+    weights, sigmas = Mixtures.of(record, slots // size)
+    peak = Mixtures.of(numeric, slots // size).peak
+    return pm.NormalMixture(
+        "step",
+        w=weights,
+        mu=np.zeros(()),
+        sigma=sigmas * own[:, None] + (1 - own[:, None]),
+        dims="shock",
+        default_transform=_LightenTails(peak * own + (1 - own), BEND),
+    )
 
 
 def _around_levels(

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ttt_pp.engines.nuts.heavy_steps import with_heavy_steps
 from ttt_pp.engines.nuts.kernel_target import fixed_target
 from ttt_pp.engines.nuts.options import Options
 from ttt_pp.engines.nuts.skills import chains_of
 from ttt_pp.engines.nuts.target import Target
+from ttt_pp.model.drift import is_heavy
+from ttt_pp.model.drifts import volatile_part
 from ttt_pp.model.record import Record
 
 if TYPE_CHECKING:
@@ -21,9 +24,10 @@ _MOST_OF_OUTCOMES = 2
 
 def target_of(record: Record, options: Options) -> Target:
     """Return the posterior of a small history."""
-    gaussian = record.model.drift.degrees_of_freedom() is None
-    if gaussian and options.is_plain:
-        return fixed_target(record)
+    drift = record.model.drift
+    gaussian = not is_heavy(drift)
+    if options.is_plain and not volatile_part(drift):
+        return fixed_target(record) if gaussian else with_heavy_steps(record, fixed_target(record))
     from ttt_pp.engines.nuts.build import completed, with_priors
     from ttt_pp.engines.nuts.model_target import model_target
     from ttt_pp.engines.nuts.scalar_priors import ScalarPriors

@@ -1,4 +1,4 @@
-"""Any history with fixed parameters and Gaussian steps, as the arrays of one compiled kernel.
+"""Any history with fixed parameters, its steps taken as Gaussian, as the arrays of one kernel.
 
 Compiling a PyMC model takes far longer than sampling a small history. The kernel is compiled once
 for all histories, and reads the same prior and the same gaps that the PyMC model is built from.

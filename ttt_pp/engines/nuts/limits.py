@@ -4,6 +4,7 @@ import numpy as np
 
 from ttt_pp.likelihoods.fields.latents import free_gaps
 from ttt_pp.model.arrays import Floats, owners_of
+from ttt_pp.model.drift import is_heavy
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import Range
@@ -37,7 +38,7 @@ def is_large(record: Record, *, is_extended: bool = False) -> bool:
         return False
     obstacles = {
         "with an extended model": is_extended,
-        "with Student-t steps": record.model.drift.degrees_of_freedom() is not None,
+        "with steps that are not Gaussian": is_heavy(record.model.drift),
     }
     for obstacle, is_there in obstacles.items():
         if is_there:

@@ -66,7 +66,7 @@ def _sample(target: Target, options: Options, rng: np.random.Generator) -> tuple
     """Run NUTS, and run it again, longer or more carefully, while that may pass the gate."""
     plan = dataclasses.replace(options, draws=options.draws or _DRAWS, tune=options.tune or _TUNE)
     whitening = laplace(target)
-    if not target.conditional.all():
+    if target.needs_pilot or not target.conditional.all():
         pilot = dataclasses.replace(plan, draws=_PILOT_DRAWS, chains=MIN_CHAINS)
         whitening = _refined(run_chains(target, whitening, pilot, rng))
     for runs_left in reversed(range(1 if options.draws else _MAX_RUNS)):

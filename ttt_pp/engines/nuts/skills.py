@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of
-from ttt_pp.model.drift import Drift, Matrix
+from ttt_pp.model.drift import Drift, Matrix, is_heavy
 from ttt_pp.model.dynamics import first_covariance, scaled_transition
 from ttt_pp.model.namespace import namespace
 from ttt_pp.model.problem import Problem, later_steps
@@ -27,7 +27,7 @@ class PriorMap(NamedTuple):
     move : shape (skills, state, state)
         Zero at a competitor's first skill.
     root : shape (skills, state, state)
-        The lower Cholesky factor of the step's noise, or of the first state's covariance.
+        A triangular factor of the step's noise, or of the first state's covariance.
     """
 
     mean: Any
@@ -54,7 +54,7 @@ def chains_of(record: Record) -> tuple[PriorMap, FreePlaces]:
     """Return the prior of a record whose parameters may be PyTensor variables."""
     table, drift = record.table, record.model.drift
     skills, own = table.layout.skills, record.settings.resolve(record.model)
-    later, steps = later_steps(table)
+    later, steps = later_steps(record)
     first = skills.chain_start[:-1][np.diff(skills.chain_start) > 0]
     count, xp = len(skills.time), namespace(*drift.parameters().values())
     scale, entrant = own.drift_scale[steps.competitor], skills.competitor[first]
@@ -65,6 +65,9 @@ def chains_of(record: Record) -> tuple[PriorMap, FreePlaces]:
         drift_of(drift, entrant), size, own.sigma[entrant], own.drift_scale[entrant], xp
     )
     start_root, step_root = _cholesky(start), _cholesky(noise)
+    if is_heavy(drift):
+        # Factored last, the skill's own standard variable is the walks' step and nothing else.
+        step_root = _reversed(_cholesky(_reversed(noise)))
     root = _placed(start_root, first, count) + _placed(step_root, later, count)
     mean = own.mu[skills.competitor]
     if is_symbolic(gain) or np.any(gain):
@@ -107,6 +110,10 @@ def _cholesky(matrix: Matrix) -> Matrix:
             rest = matrix[i][j] - sum(root[i][k] * root[j][k] for k in range(j))
             root[i][j] = rest * live / safe
     return root
+
+
+def _reversed(matrix: Matrix) -> Matrix:
+    return [row[::-1] for row in matrix[::-1]]
 
 
 def _live(root: Matrix, moving: Flags) -> Flags:

@@ -25,6 +25,8 @@ class Target:
         The labels of the other variables.
     proper : bool
         Whether all priors integrate to 1, without which there is no evidence.
+    needs_pilot : bool
+        Whether the curvature at the mode is a poor guide even to the conditional unknowns.
     explain : callable
         Called after divergences, to raise an error if it knows their cause.
     """
@@ -36,6 +38,7 @@ class Target:
     dims: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     coords: Mapping[str, Any] = field(default_factory=dict)
     proper: bool = True
+    needs_pilot: bool = False
     explain: Callable[[], None] = lambda: None
 
 

@@ -65,7 +65,7 @@ class _Priors:
         problem = self._problem = variables.problem
         model, own, skills = problem.record.model, problem.competitors, problem.skills
         self._kept = variables.skill if len(variables) < len(skills.time) else slice(None)
-        self._later, self._steps = later_steps(problem.table)
+        self._later, self._steps = later_steps(problem.record)
         self._first = skills.chain_start[:-1][np.diff(skills.chain_start) > 0]
         entrant = skills.competitor[self._first]
         self._scales = own.drift_scale[self._steps.competitor], own.drift_scale[entrant]

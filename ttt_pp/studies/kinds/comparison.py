@@ -7,12 +7,10 @@ from typing import Any
 import pandas as pd
 
 from ttt_pp.engines.registry import AUTO, ENGINES, FACTORIZED
-from ttt_pp.history import History
-from ttt_pp.model.dynamics import require_gaussian
 from ttt_pp.model.ranges import POSITIVE
 from ttt_pp.selection.objectives import BIASED, EVIDENCE_METHODS
 from ttt_pp.selection.tuning import tune
-from ttt_pp.studies.fields import Fields, advising
+from ttt_pp.studies.fields import Fields
 from ttt_pp.studies.histories import Subject
 from ttt_pp.studies.kinds.kind import AS_GOOD, Kind, Measured
 from ttt_pp.studies.study import Task
@@ -20,12 +18,6 @@ from ttt_pp.studies.study import Task
 
 def _options(fields: Fields) -> dict[str, Any]:
     return {"margin": POSITIVE.check("margin", fields.only("margin").values.get("margin", 3.0))}
-
-
-def check_gaussian(task: Task, history: History) -> None:
-    """Refuse a drift that EP would refuse."""
-    with advising("Choose a Gaussian drift, or a study of accuracy or calibration."):
-        require_gaussian(history.model.drift)
 
 
 def _measure(task: Task, subject: Subject) -> Measured:
@@ -62,7 +54,6 @@ KIND = Kind(
     methods=(*EVIDENCE_METHODS, AUTO),
     default_methods=("joint",),
     options=_options,
-    check=check_gaussian,
     measure=_measure,
     tunes=True,
 )

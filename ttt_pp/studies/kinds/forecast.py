@@ -17,7 +17,6 @@ from ttt_pp.model.ranges import PROBABILITY, Range
 from ttt_pp.selection.backtesting import Backtest, backtest, split_time
 from ttt_pp.studies.fields import Fields
 from ttt_pp.studies.histories import Subject
-from ttt_pp.studies.kinds.comparison import check_gaussian
 from ttt_pp.studies.kinds.kind import AS_GOOD, Kind, Measured
 from ttt_pp.studies.study import Task
 
@@ -54,7 +53,6 @@ def _scored(task: Task, history: History) -> Flags:
 
 
 def _check(task: Task, history: History) -> None:
-    check_gaussian(task, history)
     if not _scored(task, history).any():
         raise InvalidParameter("No event to forecast is only between those of among. Widen it.")
 

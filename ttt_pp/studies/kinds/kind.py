@@ -53,7 +53,7 @@ class Kind:
     methods: tuple[str, ...]
     default_methods: tuple[str, ...]
     options: Callable[[Fields], dict[str, Any]]
-    check: Callable[[Task, History], None]
+    check: Callable[[Task, History], None] = lambda task, history: None
     measure: Callable[[Task, Subject], Measured]
     incidental: frozenset[str] = frozenset()
     simulates: bool = False
