@@ -89,7 +89,9 @@ class Forecaster:
 
 
 def _teams(game: Fixture) -> list[list[Member]]:
-    return [[dataclasses.replace(m, effect=None) for m in team] for team in game.teams]
+    return [
+        [dataclasses.replace(m, effect=m.weight < 0 or None) for m in team] for team in game.teams
+    ]
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:

@@ -50,6 +50,8 @@ _MEANING = {
     "effect": (list[str], "A column with an effect for each value, such as a car maker."),
     "competitor_effect": (list[str], "A column with an effect for each competitor and value."),
     "effect_drift_scale": (float, "Let effects drift, at this multiple of the rate. Default: 0."),
+    "covariate": (list[str], "A column of numbers with one slope, or a pair's name. Repeatable."),
+    "attributes": (Path, "A table of competitors, with birth dates or whatever a drift reads."),
     "unranked": (str, "What a rank such as DNF means: 'last', or 'skip' the row."),
 }
 _ROWS = {
@@ -76,6 +78,7 @@ _COLUMNS = {
     "score_column": (str, "The participant's score. Higher is better."),
     "weight_column": (str, "The participant's weight in the team."),
     "home_column": (str, "True where the participant, or the winner, is at home."),
+    "age_column": (list[str], "The age, which gives the attribute born. Repeat it for each side."),
     "importance_column": (str, "The event's importance. Read only when named."),
     "noise_column": (str, "The event's noise. Read only when named."),
 }

@@ -11,6 +11,7 @@ from ttt_pp.model.errors import InvalidParameter, UnknownKey
 from ttt_pp.model.events import Member
 from ttt_pp.model.record import Record
 from ttt_pp.model.words import flag, quoted
+from ttt_pp.tables.covariates import covariates_of
 from ttt_pp.tables.options import Log, Options, suggestion
 from ttt_pp.tables.reader import options_of, read_batch
 from ttt_pp.tables.roles import squeezed
@@ -78,17 +79,37 @@ def match_up(
 ) -> Fixture:
     """Seat players, with home advantage for the first team, and their own effects.
 
-    Each condition is ``column=value``, for a column of competitors' effects.
+    Each condition is ``column=value``, for a column of competitors' effects or a covariate.
     """
     kinds = effect_options(record)
     teams = [[Member(key) for key in team] for team in players]
     if kinds["home_advantage"] and not neutral:
         teams[0].append(Member(HOME, effect=True))
+    slopes = {
+        squeezed(str(record.table.keys[k])): k for k in np.flatnonzero(record.settings.effect)
+    }
     for text in conditions:
+        if (number := slopes.get(squeezed(text.partition("=")[0]))) is not None:
+            for team, weight in zip(teams, _weights(text, len(teams)), strict=False):
+                team.append(Member(record.table.keys[number], weight=weight, effect=True))
+            continue
         column, value = _condition(record, text, kinds["competitor_effect"])
         for team, keys in zip(teams, players, strict=True):
             team += [Member(effect_key(column, value, key), effect=True) for key in keys]
     return Fixture(teams, time)
+
+
+def _weights(text: str, teams: int) -> list[float]:
+    try:
+        weights = [float(part) for part in text.partition("=")[2].split(",")]
+    except ValueError:
+        weights = []
+    if len(weights) not in (1, teams) or not np.isfinite(weights).all():
+        raise InvalidParameter(
+            f"--given is {text!r}, but a covariate takes one number, for the first team, or one "
+            f"for each of the {teams} teams, with commas between."
+        )
+    return weights
 
 
 def _condition(record: Record, text: str, columns: list[str]) -> tuple[str, str]:
@@ -96,8 +117,8 @@ def _condition(record: Record, text: str, columns: list[str]) -> tuple[str, str]
     column = next((c for c in columns if squeezed(c) == squeezed(name)), None)
     if column is None:
         raise InvalidParameter(
-            f"--given is {text!r}, but must be COLUMN=VALUE for a column of --competitor-effect. "
-            f"The fit has {quoted(columns) or 'none'}."
+            f"--given is {text!r}, but must be COLUMN=VALUE for a column of --competitor-effect "
+            f"or --covariate. The fit has {quoted([*columns, *covariates_of(record)]) or 'none'}."
         )
     parts = (str(key).partition(effect_key(column, "", "")) for key in record.table.keys)
     values = sorted({after for _, found, after in parts if found})

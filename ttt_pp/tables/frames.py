@@ -9,6 +9,7 @@ from ttt_pp.model.arrays import Flags, Indices, owners_of, starts_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.record import Record
 from ttt_pp.posterior.labels import key_index, time_index
+from ttt_pp.tables.covariates import covariates_of
 from ttt_pp.tables.reader import FILE_MODEL, options_of
 from ttt_pp.tables.seats import HOME, split_effect_key
 from ttt_pp.tables.stakes import stakes_of
@@ -32,6 +33,8 @@ def results_frame(record: Record) -> pd.DataFrame:
 def frame_options(record: Record) -> dict[str, Any]:
     """Return the options that read a record's `results_frame` as the same events."""
     options = options_of(record) | {name: name for name in stakes_of(record.table)}
+    if "covariate" in options:
+        options["covariate"] = list(covariates_of(record))
     if record.table.is_field.any() and record.model.fields != FILE_MODEL.fields:
         options["fields"] = record.model.fields
     return options
@@ -84,7 +87,7 @@ def _participants(record: Record, team: Indices, player: Flags, home: Flags) -> 
     event = owners_of(table.event_start)[own]
     columns = {"event": event + 1, **_times(record, event)}
     columns["competitor"] = _names(record, table.competitor[player])
-    if len(own) > len(table.result) or (table.weight != 1).any():
+    if len(own) > len(table.result) or (table.weight[player] != 1).any():
         columns["team"] = own - table.event_start[event] + 1
     if table.scored.any():
         columns["score"] = np.where(table.scored[event], table.result[own], np.nan)
@@ -92,7 +95,7 @@ def _participants(record: Record, team: Indices, player: Flags, home: Flags) -> 
         columns["rank"] = np.where(table.scored[event], table.rank[own], table.result[own]) + 1
     elif not table.scored.any():
         columns["rank"] = table.result[own].astype(np.int64) + 1
-    if (table.weight != 1).any():
+    if (table.weight[player] != 1).any():
         columns["weight"] = table.weight[player]
     if HOME in table.index:
         columns["home"] = np.isin(own, team[home])
@@ -126,4 +129,8 @@ def _effect_columns(record: Record, team: Indices, player: Flags) -> dict[str, n
         rows = order[seats[order].searchsorted((teams * count + owner[effects])[~shared])]
         cells[rows] = value[effects[~shared]]
         columns[column] = cells
+    leads = np.diff(team[player], prepend=-1) > 0
+    for key in covariates_of(record):
+        values = np.bincount(team, table.weight * (table.competitor == table.index[key]))
+        columns[str(key)] = np.where(leads, values[team[player]], 0)
     return columns

@@ -17,11 +17,15 @@ from ttt_pp.tables.sheet import Sheet
 
 
 class Events(NamedTuple):
-    """Arguments of an `EventTable`, how many of its keys are players, and each event's row."""
+    """Arguments of an `EventTable`, how many of its keys are players, and each event's row.
+
+    ``teams`` has the teams of each row, shape ``(rows, sides)``.
+    """
 
     arrays: dict[str, Any]
     players: int
     rows: Indices
+    teams: Indices
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,9 @@ def two_sided(sheet: Sheet, time: Floats, outcomes: Floats, context: Context) ->
     }
     if context.both:
         arrays |= {"rank": outcomes[:, 2:].ravel(), "scored": ~np.isnan(outcomes[:, 2])}
-    return Events(arrays, roster.players, sheet.rows)
+    return Events(
+        arrays, roster.players, sheet.rows, np.arange(2 * len(time), dtype=np.int32).reshape(-1, 2)
+    )
 
 
 def _mirrored(time: Floats, first: Indices, second: Indices) -> bool:
@@ -218,7 +224,8 @@ def participants(sheet: Sheet, time: Floats, outcomes: Floats, context: Context)
         ranks = _ranks_beside_scores(sheet, outcomes, event, sizes[event] > 2)
         _refuse_split_teams(sheet, "rank", np.nan_to_num(ranks), lead[team])
         arrays |= {"rank": ranks[lead], "scored": ~np.isnan(outcomes[lead[event_start[:-1]], 1])}
-    return Events(arrays, roster.players, sheet.rows[np.unique(event, return_index=True)[1]])
+    rows = sheet.rows[np.unique(event, return_index=True)[1]]
+    return Events(arrays, roster.players, rows, team[:, None])
 
 
 def _teams_by_name(team: np.ndarray, event: Indices, player: Indices) -> tuple[Indices, Indices]:

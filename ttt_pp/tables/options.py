@@ -24,6 +24,7 @@ STAKES = {"importance": NON_NEGATIVE, "noise": POSITIVE}
 ROLES = (
     *("time", "winner", "loser", "draw", "first", "second", "first_score", "second_score"),
     *("result", "neutral", "event", "competitor", "team", "rank", "score", "weight", "home"),
+    "age",
     *STAKES,
 )
 
@@ -44,6 +45,8 @@ class Options:
     effect: tuple[str, ...] = ()
     competitor_effect: tuple[str, ...] = ()
     effect_drift_scale: float | None = None
+    covariate: tuple[str, ...] = ()
+    attributes: Any = None
     unranked: str | None = None
     since: Time | str | None = None
     until: Time | str | None = None
@@ -90,7 +93,7 @@ class Options:
             values["columns"][name] = tuple(columns)
             if any(by_column.values()):
                 (values["levels"][name],) = by_column.values()
-        for name in ("effect", "competitor_effect"):
+        for name in ("effect", "competitor_effect", "covariate"):
             values[name] = _texts(values.get(name, ()))
         values["where"] = _conditions(values.get("where", ()))
         return cls(**values)

@@ -14,6 +14,8 @@ from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.arrays import Flags, Floats, Indices
 from ttt_pp.model.clock import Clock
 from ttt_pp.model.draw_rate import observed_p_draw
+from ttt_pp.model.drift import parts_of
+from ttt_pp.model.drifts import AgeDrift
 from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import NON_NEGATIVE
@@ -23,6 +25,13 @@ from ttt_pp.model.table import EventTable
 from ttt_pp.model.words import counted, flag
 from ttt_pp.tables import layouts
 from ttt_pp.tables.advice import CHECKS
+from ttt_pp.tables.attributes import births, with_attributes
+from ttt_pp.tables.covariates import (
+    covariates_of,
+    numeric_effects,
+    with_covariates,
+    with_scaled_priors,
+)
 from ttt_pp.tables.drift_text import PARTS, format_likelihood, parse_parts
 from ttt_pp.tables.options import STAKES, Log, Options, suggestion
 from ttt_pp.tables.outcomes import read_outcomes
@@ -100,6 +109,13 @@ def read_history(source: Any, **options: Any) -> History:
         and value (``"Ana @ surface=Clay"``).
     effect_drift_scale : float
         The ``drift_scale`` of those effects. By default they do not drift.
+    covariate : str or list of str
+        Columns of numbers, each with one signed slope: an effect whose key is the column's name.
+        ``"rest"`` also finds ``home_rest`` and ``away_rest``, and ``"rest:x,y"`` names such a pair.
+    attributes : path or frame
+        A row for each competitor, with its name and its attributes. A birth date is ``born``.
+    age_column : str or list of str
+        The age of each side, which gives ``born``, if it is not such as ``winner_age``.
     unranked : {"last", "skip"}
         What a rank such as DNF means. By default it is refused.
     since, until : time or str
@@ -176,6 +192,9 @@ def read_results(
             if name not in options.columns
         ]
         record = joined(past.with_model(model), record.table, batch.changes, log)
+    if options.attributes is not None:
+        record = with_attributes(record, options, log)
+    record = with_scaled_priors(record)
     log.notes += _field_notes(record)
     estimated = "p_draw" not in changes and model.p_draw == 0 and batch.could_tie
     log.warnings += idle_warnings(changes, record)
@@ -200,9 +219,14 @@ def idle_warnings(changes: Mapping[str, Any], record: Record) -> list[str]:
         needs["rank_likelihood"] = f"{flag('outcome')} 'ranks'"
     elif not record.can_draw.any():
         needs["p_draw"] = f"ranked events of two teams, or {flag('fields')} 'chained'"
+    ages = any(isinstance(part, AgeDrift) for part in parts_of(record.model.drift))
+    unaged = [
+        f"The drift of age changes nothing without birth dates. Give {flag('attributes')} or "
+        f"{flag('age_column')}."
+    ] * (ages and not record.settings.attributes.values.get("born"))
     if not record.settings.effect.any():
         needs["effect_sigma"] = f"an effect, such as {flag('home_advantage')}"
-    return [
+    return unaged + [
         f"{flag(name)} changes nothing in these results without {need}."
         for name, need in needs.items()
         if name in changes
@@ -213,7 +237,8 @@ def options_of(record: Record) -> dict[str, Any]:
     """Return the options that read more rows as those of a record were read."""
     scored = len(record.table) and record.table.scored.all()
     outcome = "both" if record.table.has_both.any() else "scores" if scored else None
-    return effect_options(record) | {"outcome": outcome}
+    slopes = {"covariate": texts} if (texts := list(covariates_of(record).values())) else {}
+    return effect_options(record) | slopes | {"outcome": outcome}
 
 
 def _chooses(options: Options) -> bool:
@@ -297,7 +322,12 @@ def read_batch(
         own = {str(key): key for key in like.table.keys}
         table = dataclasses.replace(table, keys=tuple(own.get(str(k), k) for k in table.keys))
     could_tie = options.outcome != "scores" and (sheet.roles.layout != "winners" or "draw" in sheet)
-    return Batch(table, _effects(table.keys[events.players :], options), events.rows, could_tie)
+    changes = _effects(table.keys[events.players :], options)
+    if "age" in sheet and rows == "played" and len(table):
+        changes |= births(table, events.players, sheet, events.teams, "age" in options.columns)
+    table, slopes = with_covariates(table, sheet, events.teams, log)
+    log.warnings += numeric_effects(sheet) if rows == "played" else []
+    return Batch(table, changes | slopes, events.rows, could_tie)
 
 
 def _take(values: Floats, kept: Flags) -> Floats:

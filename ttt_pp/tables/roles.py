@@ -58,13 +58,13 @@ _ROLES: dict[Layout, tuple[str, ...]] = {
     "sides": ("first", "second", "first_score", "second_score", "result", "neutral"),
     "participants": ("event", "competitor", "team", "rank", "score", "weight", "home", "neutral"),
 }
-_COMMON = ("time", *STAKES)
+_COMMON = ("time", "age", *STAKES)
 _LABELS = {"rank": "rank (lower is better)", "score": "score (higher is better)"}
 _OPPOSITES = (
     ("home|host|^(ft)?hg$", "away|visitor|guest|^(ft)?ag$"),
     *(("white", "black"), ("red", "blue"), ("1$", "2$")),
 )
-_SEVERAL = ("winner", "loser", "first", "second", "event")
+_SEVERAL = ("winner", "loser", "first", "second", "event", "age")
 
 
 def squeezed(name: str) -> str:
@@ -86,7 +86,7 @@ class Roles:
     ----------
     columns : dict
         By role.
-    effects, competitor_effects : dict
+    effects, competitor_effects, covariates : dict
         By the name given: one column, or one for each side.
     filters : dict
         By the name given.
@@ -100,13 +100,20 @@ class Roles:
     columns: dict[str, list[int]]
     effects: dict[str, list[int]] = field(default_factory=dict)
     competitor_effects: dict[str, list[int]] = field(default_factory=dict)
+    covariates: dict[str, list[int]] = field(default_factory=dict)
     filters: dict[str, list[int]] = field(default_factory=dict)
     witnesses: dict[str, list[int]] = field(default_factory=dict)
 
     @property
     def used(self) -> list[int]:
         """Every column that is read."""
-        groups = (self.columns, self.effects, self.competitor_effects, self.filters)
+        groups = (
+            self.columns,
+            self.effects,
+            self.competitor_effects,
+            self.covariates,
+            self.filters,
+        )
         lists = [places for group in (*groups, self.witnesses) for places in group.values()]
         return sorted({place for places in lists for place in places})
 
@@ -176,6 +183,7 @@ class Finder:
             found = {k: v for k, v in found.items() if k in given or not k.endswith("_score")}
         for role in self._singles(layout, found):
             taken = {place for places in found.values() for place in places}
+            taken |= {i for name in self.options.covariate for i in names.matching(squeezed(name))}
             if role == "team":
                 taken |= {i for name in self.options.effect for i in names.matching(squeezed(name))}
             # Without teams, a weight is more likely a jockey's or a boxer's.
@@ -217,6 +225,18 @@ class Finder:
         }
         for places in (*roles.effects.values(), *roles.competitor_effects.values()):
             names.align(places, [roles.columns.get(role, []) for role in ("first", "second")])
+        for text in options.covariate:
+            pair = [] if text in names.header else text.partition(":")[2].split(",")
+            pair = [names.place(name.strip(), "covariate") for name in pair if len(pair) == 2]
+            found = pair if paired and pair else names.of_sides(squeezed(text), roles)
+            roles.covariates[text] = found or [names.place(text, "covariate")]
+        ages = [names.place(name, "age_column") for name in options.columns.get("age", ())]
+        if ages and len(ages) != 1 + paired:
+            raise InvalidParameter(f"{flag('age_column')} takes one column for each side of a row.")
+        if "age" not in options.columns:
+            ages = names.of_sides("age", roles)
+        if len(ages) == 1 + paired and "time" in roles.columns and not self.fixtures:
+            roles.columns["age"] = ages
         roles.filters = {name: [names.place(name, "where")] for name, _, _ in options.where}
         for place in roles.used:
             if list(roles.header).count(roles.header[place]) > 1:
@@ -324,6 +344,19 @@ class _Header:
         """Of ``winner`` and ``winner_name``, which are one member, keep the name."""
         named = {self.names[i].removesuffix("name") for i in side if self.names[i].endswith("name")}
         return [i for i in side if self.names[i] not in named]
+
+    def of_sides(self, stem: str, roles: Roles) -> list[int]:
+        """Return the one column of that name, or else one for each of two sides, or none."""
+        sides = [roles.columns[role] for role in _ROLES[roles.layout][:2] if role in roles.columns]
+        found = self.matching(stem)
+        if not found and roles.layout != "participants":
+            own = (self.names[sides[0][0]], self.names[sides[1][0]])
+            found = self.pair(
+                stem, [own, *(_WINNERS if "winner" in roles.columns else _SIDES + _MARKS)]
+            )
+            self.align(found, sides)
+            return found
+        return found if len(found) == 1 else []
 
     def for_sides(self, name: str, option: str, paired: bool) -> list[int]:
         """Return the column of that name, or a pair such as ``home_car`` and ``away_car``."""

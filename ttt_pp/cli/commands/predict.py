@@ -67,7 +67,8 @@ def predict(
         bool, typer.Option("--neutral", help="Give the first team no home advantage.")
     ] = False,
     given: Annotated[
-        list[str] | None, typer.Option(help="COLUMN=VALUE of a --competitor-effect. Repeatable.")
+        list[str] | None,
+        typer.Option(help="COLUMN=VALUE of a --competitor-effect or --covariate. Repeatable."),
     ] = None,
     newcomers: Annotated[
         bool, typer.Option("--newcomers", help="Answer for unknown names from the prior.")
@@ -110,7 +111,7 @@ def predict(
     conditions = bool(neutral or given or ranks is not None)
     _check_request(is_match, fixtures, is_saved or is_stream, conditions)
     if out:
-        fitting.check_outputs([file, fixtures, entrants], [out])
+        fitting.check_outputs([file, fixtures, entrants, reading.given.get("attributes")], [out])
         check_destination(out)
     history, saved = fitting.reopen(file, reading) if is_saved else (reading.history(file), None)
     record = inside(history).record
@@ -222,6 +223,7 @@ def _tell(
     games: list[Fixture], unseen: dict[Hashable, Member], history: History, reading: Reading
 ) -> None:
     from ttt_pp.model.words import quoted
+    from ttt_pp.tables.covariates import covariates_of
     from ttt_pp.tables.seats import HOME
 
     notes, warnings, table = [], [], inside(history).record.table
@@ -229,6 +231,10 @@ def _tell(
         notes.append(f"With no results, these are taken from the prior: {quoted(unseen, 5)}.")
     if games[0].row is None and any(member.key == HOME for member in games[0].teams[0]):
         notes.append(f"{games[0].names[0]} is at home. For a neutral venue, pass --neutral.")
+    seated = {member.key for member in games[0].teams[0]}
+    for key in covariates_of(inside(history).record) if games[0].row is None else ():
+        if key not in seated:
+            notes.append(f"{key!r} favours no team. To set it, pass --given '{key}=NUMBER'.")
     times = [table.clock.position(game.time) for game in games if game.time is not None]
     if times and min(times) < table.time.max():
         warnings.append(

@@ -10,7 +10,7 @@ import typer
 
 from ttt_pp.cli import fitting
 from ttt_pp.cli.options import Reading, with_history_options
-from ttt_pp.cli.output import note, print_json, print_table, progress
+from ttt_pp.cli.output import note, print_json, print_table, printable, progress
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.internal import inside
 
@@ -73,7 +73,7 @@ def rate(
         raise InvalidParameter("--show chooses the curves of --plot or --report. Add one of them.")
     if file and not resume and fitting.is_saved_fit(file):
         file, resume = None, file
-    fitting.check_outputs([file, resume], [out, plot, report])
+    fitting.check_outputs([file, resume, reading.given.get("attributes")], [out, plot, report])
     fitting.check_outputs([file, out, plot, report], [save])
     _check_destinations(out, plot, [save, report])
     history, saved = _history(_EXAMPLE if example else file, resume, reading)
@@ -110,10 +110,20 @@ def rate(
         note("Nobody is listed, as nobody has played in the time set by --at and --active-since.")
     if inside(fit).engine.iterates and not inside(fit).engine.correlated:
         note("Factorized sigmas are too small. For right ones, at any size, add --method auto.")
+    slopes = _slopes(fit)
     if as_json:
-        print_json(_document(fit, reading) | when | {"leaderboard": board})
-    else:
-        print_table(board, title=f"Ratings (mu - 3 sigma){f' at {at}' if at else ''}")
+        print_json(_document(fit, reading) | when | {"leaderboard": board, "slopes": slopes})
+        return
+    print_table(board, title=f"Ratings (mu - 3 sigma){f' at {at}' if at else ''}")
+    for slope in slopes:
+        print(printable("The slope of {covariate!r} is {mu:.3g} ± {sigma:.2g}.".format_map(slope)))
+
+
+def _slopes(fit: Posterior) -> list[dict[str, Any]]:
+    from ttt_pp.tables.covariates import covariates_of
+
+    skills = {key: fit.current_skill(key) for key in covariates_of(inside(fit).record)}
+    return [{"covariate": key, "mu": s.mu, "sigma": s.sigma} for key, s in skills.items() if s]
 
 
 def _check_destinations(out: Path | None, plot: Path | None, others: list[Path | None]) -> None:

@@ -136,9 +136,11 @@ def _flags_to_read(record: Record) -> str:
     for name in ("outcome", "rank_likelihood", "score_likelihood", "fields", "importance", "noise"):
         words += [f"--{name.replace('_', '-')}", kinds[name]] if kinds.get(name) else []
     words += ["--home-advantage"] if kinds["home_advantage"] else []
-    for name in ("effect", "competitor_effect"):
+    for name in ("effect", "competitor_effect", "covariate"):
         words += [
-            word for column in kinds[name] for word in (f"--{name.replace('_', '-')}", column)
+            word
+            for column in kinds.get(name, ())
+            for word in (f"--{name.replace('_', '-')}", column)
         ]
     return f" Read it with {shlex.join(words)}" if words else ""
 
