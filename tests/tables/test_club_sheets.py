@@ -77,8 +77,7 @@ def test_a_nested_column_that_is_only_checked_is_ignored():
     [
         ("t,away,home,score\n1,x,y,3-0", "row 2.*'home' or of 'away'"),
         ("t,blue,red,result\n1,x,y,1", "--first-column"),
-        ("year,month,day,winner,loser\n2023,1,20,x,y\n2023,9,5,x,y", "each 'month'"),
-        ("season,week,winner,loser\n2023,9,x,y\n2024,1,x,y", "each 'season'"),
+        ("season,month,day,winner,loser\n2023,9,20,x,y\n2023,1,5,x,y", "each 'month'"),
         ("date,winner,loser\n30.01,x,y\n02.02,x,y", "'30.01' could be a date"),
         ("t,player a,player b,player c,player d,result\n1,w,x,y,z,3-1", "fit no layout"),
     ],
@@ -117,11 +116,3 @@ def test_what_the_reading_goes_against_is_said(text, options, message):
 def test_advice_on_names(rows, expected):
     found = advice(inside(read("t,winner,loser\n" + rows)).record)
     assert [expected in text for text in found] == ([True] if expected else [])
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_place_of_zero_is_doubted_only_where_other_events_count_from_one():
-    text = "t,race,driver,place\n1,x,a,1\n1,x,b,0\n2,y,a,1\n2,y,b,{}\n"
-    assert winners(read(text.format(0))) == ["b", "b"]
-    with pytest.warns(UserWarning, match="from row 3.*the place is 0"):
-        read(text.format(2))

@@ -42,7 +42,7 @@ _MODEL = {
 _MEANING = {
     "outcome": (
         str,
-        "Read scores as 'ranks' (the default), as 'scores', or beside a winner: 'both'.",
+        "Read scores as 'ranks' (the default), 'scores', beside a winner ('both') or games 'wins'.",
     ),
     "importance": (list[str], "How much events count: COLUMN, or COLUMN:VALUE=NUMBER. Repeatable."),
     "noise": (list[str], "Scales events' luck: COLUMN, or COLUMN:VALUE=NUMBER. Repeatable."),
@@ -53,15 +53,26 @@ _MEANING = {
     "covariate": (list[str], "A column of numbers with one slope, or a pair's name. Repeatable."),
     "attributes": (Path, "A table of competitors, with birth dates or whatever a drift reads."),
     "unranked": (str, "What a rank such as DNF means: 'last', or 'skip' the row."),
+    "zero_rank": (
+        str,
+        "Whether a rank of 0 is 'first' or 'unranked'. Default: by the other ranks.",
+    ),
+    "listed": (str, "'twice' if each game is listed from both sides, or 'once'."),
+    "wide": (str, "The table has a column for each item, with its 'ranks' or 'scores'."),
 }
 _ROWS = {
     "since": (str, "Keep events from this date, year or time on."),
     "until": (str, "Keep events up to and including this date, year or time."),
     "where": (list[str], "Keep rows with COLUMN=VALUE or COLUMN!=VALUE. Repeatable."),
     "top_competitors": (int, "Keep only the events among the N most active competitors."),
+    "skip_bad_rows": (bool, "Leave out rows such as a self-match, or one with no name or date."),
+    "skipped": (Path, "Write the rows that were left out, and why, to a .csv."),
 }
 _COLUMNS = {
-    "time_column": (str, "The date or time."),
+    "time_column": (
+        list[str],
+        "The date or time. Repeat it for a season and a day, or a date's parts.",
+    ),
     "winner_column": (list[str], "The winner. Repeat it for each member."),
     "loser_column": (list[str], "The loser. Repeat it for each member."),
     "draw_column": (str, "True where winner and loser in fact drew."),
@@ -70,21 +81,26 @@ _COLUMNS = {
     "first_score_column": (str, "The score of the first side, or of the winner."),
     "second_score_column": (str, "The score of the second side, or of the loser."),
     "result_column": (str, "The result of two sides: 2-1, H/D/A, 1/0.5/0 or the winner's name."),
-    "neutral_column": (str, "True at a neutral venue."),
+    "neutral_column": (str, "True at a neutral venue, or H, A and N."),
     "event_column": (list[str], "The event, with one row a participant. Repeatable."),
     "competitor_column": (str, "The participant."),
     "team_column": (str, "The participant's team within the event. '' ignores such a column."),
     "rank_column": (str, "The participant's place. Lower is better."),
     "score_column": (str, "The participant's score. Higher is better."),
-    "weight_column": (str, "The participant's weight in the team."),
-    "home_column": (str, "True where the participant, or the winner, is at home."),
+    "weight_column": (str, "The participant's weight in the team, or a game's importance."),
+    "won_column": (str, "True, or W, where the participant won."),
+    "home_column": (
+        str,
+        "The venue of the participant, winner or first side: H/A/N, or true at home.",
+    ),
     "age_column": (list[str], "The age, which gives the attribute born. Repeat it for each side."),
     "importance_column": (str, "The event's importance. Read only when named."),
     "noise_column": (str, "The event's noise. Read only when named."),
 }
 _FILE = {
-    "format": (str, "csv, tsv, jsonl (each also with .gz), parquet or xlsx. Default: by suffix."),
-    "sheet": (str, "The sheet of a workbook."),
+    "format": (str, "csv, tsv, json, jsonl (each also .gz), parquet or xlsx. Default: by suffix."),
+    "sheet": (str, "The sheet of a workbook, or the list in a JSON document."),
+    "no_header": (bool, "The file has no header: name columns by position, from 1."),
     "encoding": (str, "The text's encoding, such as cp1250."),
     "delimiter": (str, "The character between cells."),
     "decimal": (str, "The decimal mark: '.' or ','."),
@@ -131,12 +147,13 @@ class Reading:
         """Read a file (``-`` is standard input), and say on standard error what was understood."""
         return self.results(path).history
 
-    def results(self, path: Path | str, *, onto: History | None = None) -> Results:
+    def results(self, path: Path | str | list[Path], *, onto: History | None = None) -> Results:
         """Like `history`, with all that is known of the file. ``onto`` holds earlier results."""
         from ttt_pp.tables.advice import advice
         from ttt_pp.tables.reader import read_results
+        from ttt_pp.tables.sources import name_of
 
-        with progress(f"Reading {path}"):
+        with progress(f"Reading {name_of(path)}"):
             results = read_results(path, self.options, self.model, onto=onto)
         self.tell(results.log.notes, results.log.warnings + advice(inside(results.history).record))
         return results

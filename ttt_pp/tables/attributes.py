@@ -31,7 +31,12 @@ def births(table: EventTable, players: int, sheet: Sheet, teams: Indices, named:
 
     Cells that are no age are passed over, unless their column was ``named``.
     """
-    ages = np.column_stack([_ages(column, sheet.decimal, named) for column in sheet.all("age")])
+    ages = np.column_stack(
+        [
+            cells.numbers(c, sheet.decimal) if named else cells.loose_numbers(c)
+            for c in sheet.all("age")
+        ]
+    )
     # Someone who is said to be 20 is on average 20.5.
     ages = (ages + 0.5 * (not (ages % 1 > 0).any())).ravel()
     teams, calendar = teams.ravel(), table.clock.is_calendar
@@ -45,13 +50,6 @@ def births(table: EventTable, players: int, sheet: Sheet, teams: Indices, named:
     median = (born[order[first + (count - 1) // 2]] + born[order[first + count // 2]]) / 2
     values = Clock("date").decode(np.rint(median)) if calendar else median.tolist()
     return {table.keys[k]: {ATTRIBUTE + "born": v} for k, v in zip(found, values, strict=True)}
-
-
-def _ages(column: Column, decimal: str | None, named: bool) -> Floats:
-    if named:
-        return cells.numbers(column, decimal)
-    texts = column.values.cast("string")
-    return np.fmin(*(cells.parse_numbers(texts, mark) for mark in ".,"))[column.codes]
 
 
 class _EveryColumn(Finder):

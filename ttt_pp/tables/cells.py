@@ -1,5 +1,6 @@
 """Numbers, ranks, yes-or-no cells and results, as people spell them."""
 
+import dataclasses
 import re
 from typing import Any
 
@@ -9,19 +10,26 @@ import pyarrow.compute as pc
 
 from ttt_pp.model.arrays import Flags, Floats
 from ttt_pp.model.words import flag
-from ttt_pp.tables.columns import Column
+from ttt_pp.tables.columns import MISSING, Column
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?", "tbd", "tba", "\\n")
 _YES = ("true", "t", "yes", "y", "1", "1.0", "1,0", "x", "wahr", "vrai", "verdadero", "ja", "oui")
 _NO = ("false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", "falso", "nein", "non")
+YES_OR_NO = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
+_VENUES = {
+    "home": ("h", "home", "host", "vs", "vs."),
+    "away": ("a", "away", "@", "at", "road", "visitor"),
+    "neutral": ("neutral", "neutral site", "neutral venue", "neutral ground"),
+}
+VENUES = {word: venue for venue, words in _VENUES.items() for word in words}
 _SPACES = r"[ '’\x{a0}\x{202f}\x{2009}]"
 _ASCII = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")
 _POINTS = r"(\d+(?:[.,]\d+)?|½|1/2)"
 _SCORELINE = re.compile(rf"{_POINTS}\s*[-–—:]\s*{_POINTS}")
+DRAWS = r"(tie|draw)\W*(\(.*\)|both.*|by .*)?|both.?(bad|good)|neither|drawn|tied"
 _WORDS = {
-    1.0: ("h", "home", "home win", "w", "win", "won", "white", "first"),
+    1.0: ("h", "home", "home win", "w", "win", "won", "white", "first", "left"),
     0.5: ("d", "draw", "drawn", "drew", "tie", "tied", "t", "x", "=", "½", "1/2", "0.5", "0,5"),
-    0.0: ("a", "away", "away win", "l", "loss", "lose", "lost", "black", "second"),
+    0.0: ("a", "away", "away win", "l", "loss", "lose", "lost", "black", "second", "right"),
 }
 SHARES = {word: share for share, words in _WORDS.items() for word in words}
 SIDE_WORDS = ("h", "home", "home win", "white", "a", "away", "away win", "black")
@@ -73,42 +81,64 @@ def numbers(column: Column, decimal: str | None, remedy: str = "Mend or empty it
 
     ``decimal`` is the mark, or "usual" where a lone point is taken for one, or None.
     """
-    values, missing = _numbers(column, decimal)
-    column.refuse_values(~np.isfinite(values) & ~missing, f"is not a number. {remedy}")
+    values, missing = numbers_or_missing(column, decimal)
+    broken = ~np.isfinite(values) & ~missing
+    column.refuse_values(broken, f"is not a number. {remedy}", "with a word for a number")
     return values[column.codes]
 
 
-def ranks(column: Column, decimal: str | None, unranked: str | None) -> Floats:
-    """Return each row's rank, from such as ``3``, ``3rd`` and ``T3``. NaN where there is none."""
-    values, missing = _numbers(column, decimal, r"(?i)^[t=#p]-?(\d)|(\d)(?:st|nd|rd|th|=)$")
-    other = ~np.isfinite(values)
-    if unranked is None:
-        column.refuse_values(
-            other & ~missing,
-            f"is not a rank. Mend it, or set {flag('unranked')} to 'last' or 'skip'.",
-        )
-    last = values[~other].max(initial=0) + 1 if unranked == "last" else np.nan
-    return np.where(other & ~missing, last, values)[column.codes]
+def loose_numbers(column: Column) -> Floats:
+    """Return each row's number under either decimal mark, or NaN. It refuses nothing."""
+    texts = column.values.cast("string")
+    return np.fmin(*(parse_numbers(texts, mark) for mark in ".,"))[column.codes]
 
 
-def _numbers(column: Column, decimal: str | None, dress: str = "") -> tuple[Floats, Flags]:
+def numbers_or_missing(column: Column, decimal: str | None) -> tuple[Floats, Flags]:
+    """Return each distinct value's number or NaN, and whether it stands for no value."""
     kind = column.values.type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         values = column.values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         return values, np.isnan(values)
     texts = column.values if column.is_text else pa.array(column.texts(), pa.string())
-    bare = pc.replace_substring_regex(texts, dress, r"\1\2") if dress else texts
-    return distinct_numbers(column, decimal, bare), is_missing(texts)
+    return distinct_numbers(column, decimal, texts), is_missing(texts)
 
 
 def flags(column: Column) -> Flags:
     """Return each row's yes or no. An empty cell is no."""
     words = [text.casefold() for text in column.texts()]
     column.refuse_values(
-        [word not in (*_YES, *_NO, *MISSING) for word in words],
+        [word not in (*YES_OR_NO, *MISSING) for word in words],
         "is neither true nor false. Write TRUE or FALSE, yes or no, 1 or 0.",
     )
     return np.array([word in _YES for word in words], bool)[column.codes]
+
+
+def spelt_venues(column: Column, role: str, named: bool) -> Column:
+    """Return a "home" or "neutral" column as home, away and neutral. Other words stay."""
+    words = [text.casefold() for text in column.texts()]
+    is_place = bool(re.search("(?i)venue|loc|site|ground|away|where|^h.?a", column.name))
+    is_place &= "neutral" not in column.name.casefold()
+    answers, known = set(words) & YES_OR_NO.keys() - {"n"}, VENUES | dict.fromkeys(MISSING, "")
+    if "@" in words:
+        known[""] = "home"
+    if set(words) & VENUES.keys() or (is_place and not answers):
+        known["n"] = "neutral"
+    elif role == "neutral" or (answers and (named or not is_place)):
+        said = ("away", "home") if role == "home" else ("", "neutral")
+        known |= {word: said[int(yes)] for word, yes in YES_OR_NO.items()}
+    spelt = [known.get(word, text) for word, text in zip(words, column.texts(), strict=True)]
+    return dataclasses.replace(column, values=pa.array(spelt, pa.string()))
+
+
+def venues(column: Column) -> dict[str, Flags]:
+    """Return the rows of each venue, from a column that `spelt_venues` has spelt."""
+    column.refuse_values(
+        [text not in ("", *_VENUES) for text in column.texts()],
+        f"is neither true nor false nor a venue, or could be either. Write Home, Away or Neutral. "
+        f"Or say what a yes means with {flag('home_column')} or {flag('neutral_column')}, where '' "
+        "ignores the column.",
+    )
+    return {venue: column.matches(venue) for venue in _VENUES}
 
 
 def scorelines(column: Column) -> Floats:
@@ -128,15 +158,20 @@ def shares(column: Column, *, names_a_side: bool) -> Floats:
     A column that ``names_a_side`` takes no 0, which could mean the first side or its loss.
     """
     words = [re.sub(r"^(-?\d)[.,]0+$", r"\1", text.casefold()) for text in column.texts()]
+    words = ["draw" if re.fullmatch(DRAWS, word) else word for word in words]
     codes: dict[str, Any] = {"1": 1.0, "2": 0.0}
     if not names_a_side and "2" not in words:
         codes = {"1": 1.0, "0": 0.5, "-1": 0.0} if "-1" in words else {"1": 1.0, "0": 0.0}
-    known = SHARES | codes | dict.fromkeys((*MISSING, "*"), np.nan)
+        codes |= {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+    known = SHARES | codes | dict.fromkeys((*MISSING, "*", "no result", "abandoned"), np.nan)
     if "h" not in words:
-        del known["a"]  # Without an H beside it, A may be side A as well as the away side.
+        del known["a"]  # With neither H nor B beside it, A may be side A or the away side.
+        known |= {"a": 1.0, "b": 0.0} if "b" in words else {}
     column.refuse_values(
         [word not in known for word in words],
         "is not a result. Write the winner's name as it stands in the row, 'draw', a score such "
-        "as 2-1, or one set of codes: H/D/A, W/D/L, 1/X/2 or 1/0.5/0.",
+        "as 2-1, or one set of codes: H/D/A, W/D/L, 1/X/2 or 1/0.5/0. Or name another column "
+        f"with {flag('result_column')}.",
+        "with no known result",
     )
     return np.array([known[word] for word in words])[column.codes]

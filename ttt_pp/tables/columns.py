@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 import datetime as dt
+import re
 import unicodedata
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -18,14 +19,22 @@ import pyarrow.compute as pc
 
 from ttt_pp.model.arrays import Flags, Indices
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.words import counted
+from ttt_pp.model.words import counted, quoted
 
 MAX_ROWS = 100_000_000
 MAX_COLUMNS = 16_384
 MAX_LINES_ABOVE_HEADER = 100
 
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?", "tbd", "tba", "\\n")
 _SPACES = str.maketrans("\xa0\u2007\u2009\u202f\u3000", " " * 5)
 _PADDING = "".join(c for c in map(chr, range(0x3001)) if c.isspace()) + "\0\u200b\ufeff"
+
+
+class BadRows(InvalidParameter):
+    """Some ``rows`` have a fault, the ``reason``, and the others can be read without them."""
+
+    rows: Indices
+    reason: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +83,10 @@ class Column:
         values = self.values.filter(used)
         return dataclasses.replace(self, values=values, codes=codes, rows=self.rows[chosen])
 
+    def holding(self, values: np.ndarray) -> Column:
+        """Return this column with another value in each row."""
+        return self.of(self.source, self.name, pa.chunked_array([values]), self.rows)
+
     @property
     def is_text(self) -> bool:
         """Whether the values are text, rather than numbers or times that came typed."""
@@ -83,6 +96,24 @@ class Column:
     def blank(self) -> Flags:
         """Which rows are empty."""
         return self.values.is_null().to_numpy(zero_copy_only=False)[self.codes]
+
+    @property
+    def missing(self) -> Flags:
+        """Which rows are empty, or hold a marker such as NA."""
+        return self.blank | self.matches("|".join(map(re.escape, MISSING)))
+
+    def matches(self, pattern: str) -> Flags:
+        """Return the rows whose whole text matches, in any case."""
+        found = pc.match_substring_regex(self.values.cast(pa.string()), f"(?i)^(?:{pattern})$")
+        return pc.fill_null(found, False).to_numpy(zero_copy_only=False)[self.codes]
+
+    def tally(self, marked: Flags) -> str:
+        """Count the marked rows for a message, with some of their values."""
+        texts = map(text_of, self.values.take(np.unique(self.codes[marked])[:5]).to_pylist())
+        return (
+            f"{counted(int(marked.sum()), 'row')} (from row {self.rows[marked.argmax()]}) with "
+            f"{quoted(texts, 4)} in {self.name!r}"
+        )
 
     def texts(self) -> list[str]:
         """Return the distinct values as text, empty for an empty cell."""
@@ -98,20 +129,25 @@ class Column:
             return [None if value is None else int(value) for value in values]
         return [text_of(value) or None for value in values]
 
-    def refuse_values(self, broken: Any, fault: str) -> None:
+    def refuse_values(self, broken: Any, fault: str, skip: str = "") -> None:
         """Raise for the first row whose distinct value is marked, if there is one."""
         if np.any(broken):
-            self.refuse(np.asarray(broken, bool)[self.codes], fault)
+            self.refuse(np.asarray(broken, bool)[self.codes], fault, skip)
 
-    def refuse(self, broken: Any, fault: str) -> NoReturn:
-        """Raise for the first marked row, naming the file, row, column and value."""
+    def refuse(self, broken: Any, fault: str, skip: str = "") -> NoReturn:
+        """Raise for the first marked row, naming the file, row, column and value.
+
+        ``skip`` says what the rows are, if the others can be read without them.
+        """
         first, others = int(broken.argmax()), int(broken.sum()) - 1
         text = text_of(self.values[self.codes[first]].as_py())
         more = f" ({counted(others, 'more row')} like it.)" if others else ""
-        raise InvalidParameter(
+        error = (BadRows if skip else InvalidParameter)(
             f"{self.source}, row {self.rows[first]}, column {self.name!r}: "
             f"{repr(text[:80]) if text else 'the empty cell'} {fault}{more}"
         )
+        vars(error).update(rows=self.rows[broken], reason=skip)
+        raise error
 
 
 def text_of(value: Any) -> str:

@@ -5,6 +5,7 @@ import csv
 import dataclasses
 import io
 import itertools
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -72,6 +73,11 @@ def head_of(opener: Opener, finder: Finder, log: Log) -> tuple[str, str]:
 def read_delimited(opener: Opener, finder: Finder, log: Log) -> Sheet:
     """Read the columns that the header's layout needs, a block at a time."""
     encoding, head = head_of(opener, finder, log)
+    if re.match(r'\s*\[[A-Z]\w* "[^\n]*"\]', head):
+        raise InvalidParameter(
+            f"{finder.source} is PGN, which is not read. Save its tags Date, White, Black and "
+            "Result as the columns of a CSV file, such as with python-chess's read_headers."
+        )
     top = itertools.islice(io.StringIO(head, newline=None), MAX_LINES_ABOVE_HEADER + 1)
     lines = [line.rstrip("\n")[:_MAX_HEADER_LENGTH] for line in top]
     given = finder.options.delimiter
@@ -79,7 +85,7 @@ def read_delimited(opener: Opener, finder: Finder, log: Log) -> Sheet:
     check_size(finder.source, columns=len(roles.header))
     body = _Body(finder.source, roles, _delimiter(lines[above], given), above + 1)
     with opener() as stream:
-        sheet = body.read(stream, encoding, log)
+        sheet = body.read(stream, encoding, log, finder.options.no_header)
     # Where cells are not parted by commas, 1.234 may well be a thousand and more.
     return dataclasses.replace(sheet, decimal=None) if body.delimiter == ";" else sheet
 
@@ -111,7 +117,7 @@ class _Body:
         self.width = len(roles.header)
         self.ragged: dict[int, str] = {}
 
-    def read(self, stream: pa.NativeFile, encoding: str, log: Log) -> Sheet:
+    def read(self, stream: pa.NativeFile, encoding: str, log: Log, no_header: bool) -> Sheet:
         chunks: dict[int, list[pa.Array]] = {place: [] for place in self.roles.used}
         count = 0
         for batch in self._batches(stream, encoding):
@@ -130,7 +136,7 @@ class _Body:
             rows = np.append(rows, list(self.ragged))
             order = np.argsort(rows, kind="stable")
             rows, cells = rows[order], {place: c.take(order) for place, c in cells.items()}
-        return Sheet.of(self.source, self.roles, cells, rows, header_row=self.skipped)
+        return Sheet.of(self.source, self.roles, cells, rows, -1 if no_header else self.skipped)
 
     def _batches(self, stream: pa.NativeFile, encoding: str) -> Iterator[pa.RecordBatch]:
         names = [str(place) for place in range(self.width)]

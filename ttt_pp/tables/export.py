@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -10,7 +11,9 @@ import pyarrow.csv
 
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.files import replacing
+from ttt_pp.model.words import flag
 from ttt_pp.tables.columns import typed_array
+from ttt_pp.tables.options import Log
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".csv.gz", ".tsv.gz", ".jsonl.gz", ".parquet")
 # Text that already starts with the guard gets another, so that reading can always drop one.
@@ -56,6 +59,22 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
             _write_json_lines(_arrow(frame), stream)
         else:
             write_delimited(frame, stream, "\t" if suffix == ".tsv" else ",")
+
+
+def write_skipped(log: Log, path: str | os.PathLike[str], inputs: list[Any]) -> None:
+    """Write each row that was left out: its source, number and reason, and the cells read."""
+    if Path(path).resolve() in [
+        Path(p).resolve() for p in inputs if isinstance(p, str | os.PathLike)
+    ]:
+        raise InvalidParameter(f"{flag('skipped')} would overwrite {path}. Choose another name.")
+    frames = [pd.DataFrame(columns=["source", "row", "skipped"])]
+    for reason, sheet in log.skipped:
+        cells = {
+            c.name: pd.Series(c.texts())[c.codes].tolist() for c in reversed(sheet.columns.values())
+        }
+        place = {"source": sheet.source, "row": sheet.rows, "skipped": reason}
+        frames.append(pd.DataFrame(place | dict(reversed(cells.items())) | place))
+    write_table(pd.concat(frames[len(frames) > 1 :], ignore_index=True), path)
 
 
 def write_delimited(frame: pd.DataFrame, stream: pa.NativeFile, delimiter: str = ",") -> None:

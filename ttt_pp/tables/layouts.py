@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from ttt_pp.model.arrays import Flags, Floats, Indices, starts_of
 from ttt_pp.model.errors import InvalidParameter
@@ -51,21 +52,18 @@ class Context:
         return Roster(columns, self.options.member_separator, self.as_text)
 
 
-def two_sided(sheet: Sheet, time: Floats, outcomes: Floats, context: Context) -> Events:
+def two_sided(sheet: Sheet, outcomes: Floats, context: Context) -> Events:
     """Make an event of each row."""
+    time = sheet.time
     roles = ("winner", "loser") if sheet.roles.layout == "winners" else ("first", "second")
     columns = [sheet.all(role) for role in roles]
     roster = context.roster(columns[0] + columns[1])
     players = [roster.side(side) for side in columns]
     for side, seats in zip(columns, players, strict=True):
-        if (empty := (seats < 0).all(axis=1)).any():
-            side[0].refuse(empty, "names nobody. Fill it in, or remove the row.")
+        _need_somebody(side[0], seats)
+        for seat in range(1, seats.shape[1]):
+            seats[(seats[:, :seat] == seats[:, [seat]]).any(axis=1), seat] = -1
     _refuse_repeats(roster, columns[0] + columns[1], np.hstack(players))
-    if "opponent" in columns[1][0].name.casefold() and _mirrored(time, *players):
-        context.log.warnings.append(
-            "Each row has a twin at the same time with the sides swapped, and both count. If the "
-            "file lists each game from both sides, keep one row of the two."
-        )
     if context.options.home_advantage and sheet.roles.turned:
         context.log.warnings.append(
             f"Home advantage goes to the first side, which is {columns[0][0].name!r}. If that is "
@@ -97,11 +95,9 @@ def two_sided(sheet: Sheet, time: Floats, outcomes: Floats, context: Context) ->
     )
 
 
-def _mirrored(time: Floats, first: Indices, second: Indices) -> bool:
-    """Whether swapping the sides of every row gives the same rows again."""
-    ours, theirs = first.max(axis=1), second.max(axis=1)
-    one, two = np.lexsort((theirs, ours, time)), np.lexsort((ours, theirs, time))
-    return bool(len(time) and (ours[one] == theirs[two]).all() and (theirs[one] == ours[two]).all())
+def _need_somebody(column: Column, seats: Indices) -> None:
+    if (empty := (seats < 0).all(axis=1)).any():
+        column.refuse(empty, "names nobody. Fill it in.", "with a name missing")
 
 
 def _refuse_repeats(roster: Roster, columns: list[Column], seats: Indices) -> None:
@@ -111,7 +107,9 @@ def _refuse_repeats(roster: Roster, columns: list[Column], seats: Indices) -> No
         row, seat = divmod(int(twice.argmax()), twice.shape[1])
         holders = [c for c in columns if ordered[row, seat] in roster.side([c])[row]]
         holders[-1].refuse(
-            twice.any(axis=1), "plays twice in this row. Tell namesakes apart, or remove the row."
+            twice.any(axis=1),
+            "plays twice in this row. Tell namesakes apart.",
+            "with a name on both sides",
         )
 
 
@@ -131,20 +129,23 @@ def _with_effects(
 
 
 def _at_home(sheet: Sheet, side: int) -> Flags:
+    found = {role: cells.venues(sheet[role]) for role in ("home", "neutral") if role in sheet}
+    said = {venue: np.zeros(len(sheet.rows), bool) for venue in ("home", "away", "neutral")}
+    for own in found.values():
+        said = {venue: rows | own[venue] for venue, rows in said.items()}
     if sheet.roles.layout == "sides":
-        home = np.full(len(sheet.rows), side == 0)
-    elif "home" in sheet:
-        home = (cells.flags(sheet["home"]) != bool(side)) & ~sheet["home"].blank
-    else:
+        said["home"] = ~said["away"]
+    elif "home" not in sheet and not np.any(said["home"] | said["away"]):
         raise InvalidParameter(
             f"{sheet.source} does not say who is at home, which {flag('home_advantage')} needs. "
-            f"Name a column of true and false with {flag('home_column')}."
+            f"Name a column of H, A and N, or of true and false, with {flag('home_column')}."
         )
-    return home & ~cells.flags(sheet["neutral"]) if "neutral" in sheet else home
+    return said["away" if side else "home"] & ~said["neutral"]
 
 
-def event_numbers(sheet: Sheet, time: Floats) -> Indices:
+def event_numbers(sheet: Sheet) -> Indices:
     """Number each row's event, in order of first mention. An event has one name and one time."""
+    time = sheet.time
     names = [_sorted_codes(column) for column in sheet.all("event")]
     # An event's rows usually stand together, so only the first of each such run is sorted.
     begins = np.ones(len(time), bool)
@@ -160,6 +161,8 @@ def event_numbers(sheet: Sheet, time: Floats) -> Indices:
 
 def _sorted_codes(column: Column) -> Indices:
     """Return codes that are equal where the texts are, and -1 for an empty cell."""
+    if pa.types.is_integer(column.values.type):
+        return np.where(column.blank, -1, column.codes)
     texts = column.texts()
     index = {text: code for code, text in enumerate(sorted_keys(texts))} | {"": -1}
     return np.array([index[text] for text in texts], np.int32)[column.codes]
@@ -180,7 +183,7 @@ def team_numbers(sheet: Sheet, event: Indices) -> np.ndarray:
     return _paired(event, np.where(named >= 0, named + len(event), alone))
 
 
-def participants(sheet: Sheet, time: Floats, outcomes: Floats, context: Context) -> Events:
+def participants(sheet: Sheet, outcomes: Floats, context: Context) -> Events:
     """Gather rows into teams and events.
 
     Teams are listed by name, so that the order of the rows changes nothing, among ties either.
@@ -188,9 +191,8 @@ def participants(sheet: Sheet, time: Floats, outcomes: Floats, context: Context)
     column = sheet["competitor"]
     roster = context.roster([column])
     players = roster.side([column])
-    if (empty := players[:, 0] < 0).any():
-        column.refuse(empty, "names nobody. Fill it in, or remove the row.")
-    event = event_numbers(sheet, time)
+    _need_somebody(column, players)
+    event = event_numbers(sheet)
     _refuse_second_seats(sheet, event, players)
     team, lead = _teams_by_name(team_numbers(sheet, event), event, players[:, 0])
     _refuse_split_teams(sheet, "score" if "score" in sheet else "rank", outcomes[:, 0], lead[team])
@@ -213,7 +215,7 @@ def participants(sheet: Sheet, time: Floats, outcomes: Floats, context: Context)
     event_start = starts_of(sizes)
     arrays = {
         "keys": tuple(roster.index),
-        "time": time[lead][event_start[:-1]],
+        "time": sheet.time[lead][event_start[:-1]],
         "event_start": event_start,
         "result": outcomes[lead, 0],
         "team_start": starts_of(np.bincount(distinct // len(roster.index))),
@@ -274,8 +276,9 @@ def _refuse_second_seats(sheet: Sheet, event: Indices, players: Indices) -> None
         repeated[np.delete(rows, first)] = True
         sheet["competitor"].refuse(
             repeated,
-            "is in this event already. Remove the row, or name the columns that tell events "
-            f"apart with {flag('event_column')}.",
+            "is in this event already. Name the columns that tell events apart with "
+            f"{flag('event_column')}.",
+            "with a name that is in its event already",
         )
 
 

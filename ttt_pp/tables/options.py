@@ -14,7 +14,10 @@ from ttt_pp.model.ranges import NON_NEGATIVE, POSITIVE
 from ttt_pp.model.words import flag, quoted
 
 _CHOICES = {
-    "outcome": ("ranks", "scores", "both"),
+    "outcome": ("ranks", "scores", "both", "wins"),
+    "zero_rank": ("first", "unranked"),
+    "listed": ("once", "twice"),
+    "wide": ("ranks", "scores"),
     "unranked": ("last", "skip"),
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy", "ymd"),
@@ -24,8 +27,7 @@ STAKES = {"importance": NON_NEGATIVE, "noise": POSITIVE}
 ROLES = (
     *("time", "winner", "loser", "draw", "first", "second", "first_score", "second_score"),
     *("result", "neutral", "event", "competitor", "team", "rank", "score", "weight", "home"),
-    "age",
-    *STAKES,
+    *("won", "age", *STAKES),
 )
 
 
@@ -48,6 +50,12 @@ class Options:
     covariate: tuple[str, ...] = ()
     attributes: Any = None
     unranked: str | None = None
+    zero_rank: str | None = None
+    listed: str | None = None
+    wide: str | None = None
+    no_header: bool = False
+    skip_bad_rows: bool = False
+    skipped: Any = None
     since: Time | str | None = None
     until: Time | str | None = None
     where: tuple[tuple[str, bool, str], ...] = ()
@@ -101,10 +109,20 @@ class Options:
 
 @dataclass
 class Log:
-    """What was understood of a source, and what may be wrong with it."""
+    """What was understood of a source, and what may be wrong with it.
+
+    ``skipped`` holds each reason to leave rows out, with those rows as a `Sheet`.
+    """
 
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    skipped: list[tuple[str, Any]] = field(default_factory=list)
+
+    def add(self, other: "Log", prefix: str = "") -> None:
+        """Take over what another log says, with each note once, and a prefix to its warnings."""
+        self.notes = list(dict.fromkeys(self.notes + other.notes))
+        self.warnings += [prefix + text for text in other.warnings]
+        self.skipped += other.skipped
 
 
 def suggestion(text: str, known: Iterable[str]) -> str:

@@ -1,11 +1,10 @@
 """Each row's ranks or scores, from whichever columns hold them."""
 
-from collections.abc import Callable
+import re
 
 import numpy as np
 
 from ttt_pp.model.arrays import Flags, Floats
-from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.words import flag
 from ttt_pp.tables import cells
 from ttt_pp.tables.columns import Column
@@ -13,6 +12,8 @@ from ttt_pp.tables.layouts import Context
 from ttt_pp.tables.options import Log
 from ttt_pp.tables.roles import squeezed
 from ttt_pp.tables.sheet import Sheet
+
+_DRAWN = "|".join([cells.DRAWS, *(word for word, share in cells.SHARES.items() if share == 0.5)])
 
 
 def read_outcomes(sheet: Sheet, context: Context) -> Floats:
@@ -26,20 +27,17 @@ def read_outcomes(sheet: Sheet, context: Context) -> Floats:
         alone = np.isnan(scores)
         return np.hstack([np.where(alone, ranks, scores), np.where(alone, np.nan, ranks)])
     if sheet.roles.layout == "participants":
-        if "score" in sheet:
-            scores = cells.numbers(sheet["score"], sheet.decimal)[:, None]
-            return scores if context.scored else -scores
-        _need_no_scores(sheet, context, "score_column")
-        return cells.ranks(sheet["rank"], sheet.decimal, context.options.unranked)[:, None]
+        if context.scored:
+            return cells.numbers(sheet.need("score", "'scores'"), sheet.decimal)[:, None]
+        role, sign = ("score", -1) if "score" in sheet else ("rank", 1)
+        return sign * cells.numbers(sheet[role], sheet.decimal)[:, None]
     if sheet.roles.layout == "winners" and not context.scored:
         return _winners(sheet, context)
-    if "first_score" in sheet and "second_score" in sheet:
-        scores = _scores(sheet)
-        _check_named_winners(sheet, scores, context.log)
-    elif "result" in sheet:
-        scores = _results(sheet, context)
+    if "result" in sheet and not ("first_score" in sheet and "second_score" in sheet):
+        scores = read_result(sheet, context)
     else:
-        _need_no_scores(sheet, context, "first_score_column")
+        scores = _scores(sheet, context)
+        _check_named_winners(sheet, scores, context.log)
     return scores if context.scored else _ranked(scores)
 
 
@@ -50,31 +48,15 @@ def _ranked(scores: Floats) -> Floats:
 def _both(sheet: Sheet, context: Context) -> tuple[Floats, Floats]:
     """Return the scores and the ranks. Where a row names no winner, its scores decide."""
     layout = sheet.roles.layout
-    needs = ["score", "rank"] if layout == "participants" else ["first_score", "second_score"]
-    for role in needs + ["result"] * (layout == "sides"):
-        if role not in sheet:
-            raise InvalidParameter(
-                f"{sheet.source} has no column for the {role.replace('_', ' ')}, which "
-                f"{flag('outcome')} 'both' needs. Name it with {flag(f'{role}_column')}, or read "
-                "'ranks' or 'scores'."
-            )
     if layout == "participants":
-        scores = cells.numbers(sheet["score"], sheet.decimal)
-        ranks = cells.ranks(sheet["rank"], sheet.decimal, context.options.unranked)
-        return scores[:, None], np.where(np.isnan(ranks) & ~np.isnan(scores), np.inf, ranks)[
-            :, None
-        ]
-    scores = _scores(sheet)
-    ranks = _winners(sheet, context) if layout == "winners" else _ranked(_results(sheet, context))
+        columns = [sheet.need(role, "'both'") for role in ("score", "rank")]
+        scores, ranks = (cells.numbers(column, sheet.decimal)[:, None] for column in columns)
+        return scores, np.where(np.isnan(ranks) & ~np.isnan(scores), np.inf, ranks)
+    scores = _scores(sheet, context)
+    ranks = (
+        _winners(sheet, context) if layout == "winners" else _ranked(read_result(sheet, context))
+    )
     return scores, np.where(np.isnan(ranks), _ranked(scores), ranks)
-
-
-def _need_no_scores(sheet: Sheet, context: Context, option: str) -> None:
-    if context.scored:
-        raise InvalidParameter(
-            f"{sheet.source} has no scores, which {flag('outcome')} 'scores' needs. Name their "
-            f"column with {flag(option)}, or read ranks."
-        )
 
 
 def _winners(sheet: Sheet, context: Context) -> Floats:
@@ -84,11 +66,11 @@ def _winners(sheet: Sheet, context: Context) -> Floats:
     ranks[np.all([column.blank for column in names], axis=0)] = np.nan
     signs = {}
     if "first_score" in sheet and "second_score" in sheet and not context.both:
-        won, lost = (_points(sheet[role]) for role in ("first_score", "second_score"))
+        won, lost = (cells.loose_numbers(sheet[role]) for role in ("first_score", "second_score"))
         signs["the scores are equal"] = won == lost
     for column in sheet.witnesses("result"):
         points = cells.scorelines(column)
-        drawn = _each(column, lambda text: cells.SHARES.get(text.casefold()) == 0.5)
+        drawn = column.matches(_DRAWN)
         signs[f"{column.name!r} shows a draw"] = drawn | (points[:, 0] == points[:, 1])
     for sign, level in signs.items():
         if (level := level & (ranks[:, 1] == 1)).any():
@@ -97,10 +79,6 @@ def _winners(sheet: Sheet, context: Context) -> Floats:
                 f"name the sides with {flag('first_column')} and {flag('second_column')}."
             )
     return ranks
-
-
-def _each(column: Column, holds: Callable[[str], bool]) -> Flags:
-    return np.array([holds(text) for text in column.texts()], bool)[column.codes]
 
 
 def _check_named_winners(sheet: Sheet, scores: Floats, log: Log) -> None:
@@ -114,7 +92,7 @@ def _check_named_winners(sheet: Sheet, scores: Floats, log: Log) -> None:
             )
         return
     for column in sheet.witnesses("result"):
-        numbered = _each(column, lambda text: text.isdigit() or text.casefold() in cells.SHARES)
+        numbered = column.matches("|".join([r"\d+", *cells.SHARES]))
         if (odd := (_names(sheet, column) & ~ahead).any(axis=1) & ~numbered).any():
             log.warnings.append(
                 f"In {sheet.tally(odd)} {column.name!r} names a side that does not have the higher "
@@ -124,29 +102,33 @@ def _check_named_winners(sheet: Sheet, scores: Floats, log: Log) -> None:
             )
 
 
-def _points(column: Column) -> Floats:
-    return cells.parse_numbers(column.values.cast("string"), ".")[column.codes]
-
-
-def _scores(sheet: Sheet) -> Floats:
-    columns = sheet["first_score"], sheet["second_score"]
+def _scores(sheet: Sheet, context: Context) -> Floats:
+    columns = [sheet.need(f"{n}_score", repr(context.options.outcome)) for n in ("first", "second")]
     scores = np.column_stack([cells.numbers(column, sheet.decimal) for column in columns])
     missing = np.isnan(scores)
     for side, column in enumerate(columns):
         if (lone := missing[:, side] & ~missing[:, 1 - side]).any():
-            column.refuse(lone, "is no score, but the other side has one. Give both or neither.")
+            column.refuse(
+                lone,
+                "is no score, but the other side has one. Give both or neither.",
+                "with one score of two",
+            )
     return scores
 
 
-def _results(sheet: Sheet, context: Context) -> Floats:
+def read_result(sheet: Sheet, context: Context) -> Floats:
     """Return both sides' scores, or their shares of the win, from one column."""
-    column = sheet["result"]
+    column = sheet.need("result", "'both'")
     scores = cells.scorelines(column)
     rest = np.isnan(scores[:, 0])
     _refuse_unclear_order(sheet, context, ~rest & (scores[:, 0] != scores[:, 1]))
     if context.scored and not context.both:
-        if (rest := rest & ~cells.is_missing(column.values.cast("string"))[column.codes]).any():
-            column.refuse(rest, "is not a score such as 2-1. Mend it, or read ranks.")
+        if (rest := rest & ~column.missing).any():
+            column.refuse(
+                rest,
+                f"is not a score such as 2-1. Mend it, or set {flag('outcome')} to 'ranks'.",
+                "with no score",
+            )
         return scores
     named = _named_winners(sheet, column)
     unnamed = ~named.any(axis=1)
@@ -158,21 +140,24 @@ def _results(sheet: Sheet, context: Context) -> Floats:
     names_a_side = "winner" in column.name.casefold()
     share = cells.shares(column.take(rest), names_a_side=names_a_side)
     scores[rest] = np.column_stack([share, 1 - share])
-    by_word = rest & _each(column, lambda text: text.casefold() in cells.SIDE_WORDS)
+    by_word = rest & column.matches("|".join([*cells.SIDE_WORDS, "left", "right"]))
     _refuse_unclear_order(sheet, context, rest & ~by_word & (np.abs(scores[:, 0] - 0.5) > 0))
     if sheet.roles.turned:
         scores[by_word] = scores[by_word, ::-1]
+    for other in sheet.witnesses("result"):
+        scores[column.blank & other.matches(cells.DRAWS)] = 0.5
     return scores
 
 
 def _spelt_as(column: Column, heading: str) -> Flags:
-    return _each(column, lambda text: squeezed(text) == squeezed(heading))
+    names = {squeezed(heading), re.sub("(?<=.)(name|id)$", "", squeezed(heading))}
+    return np.array([squeezed(text) in names for text in column.texts()], bool)[column.codes]
 
 
 def _refuse_unclear_order(sheet: Sheet, context: Context, one_sided: Flags) -> None:
     """Refuse results such as 3-0 where the side that usually comes first stands on the right."""
     first, second, places = sheet["first"].name, sheet["second"].name, sheet.roles.columns
-    customary = "white" in squeezed(first) or "opponent" in squeezed(second)
+    customary = "white" in squeezed(first) or "opp" in squeezed(second)
     settled = customary or "first" in context.options.columns
     if places["first"] > places["second"] and not settled and one_sided.any():
         sheet["result"].refuse(

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -11,13 +12,14 @@ import numpy as np
 
 from ttt_pp.history import History, history_of
 from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
-from ttt_pp.model.arrays import Flags, Floats, Indices
+from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.clock import Clock
 from ttt_pp.model.draw_rate import observed_p_draw
 from ttt_pp.model.drift import parts_of
 from ttt_pp.model.drifts import AgeDrift
 from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.internal import inside
+from ttt_pp.model.parameters import Model
 from ttt_pp.model.ranges import NON_NEGATIVE
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Changes
@@ -26,6 +28,7 @@ from ttt_pp.model.words import counted, flag
 from ttt_pp.tables import layouts
 from ttt_pp.tables.advice import CHECKS
 from ttt_pp.tables.attributes import births, with_attributes
+from ttt_pp.tables.columns import BadRows
 from ttt_pp.tables.covariates import (
     covariates_of,
     numeric_effects,
@@ -33,16 +36,20 @@ from ttt_pp.tables.covariates import (
     with_scaled_priors,
 )
 from ttt_pp.tables.drift_text import PARTS, format_likelihood, parse_parts
+from ttt_pp.tables.guesses import checked
+from ttt_pp.tables.mirrors import counted_once
 from ttt_pp.tables.options import STAKES, Log, Options, suggestion
 from ttt_pp.tables.outcomes import read_outcomes
-from ttt_pp.tables.roles import Finder
+from ttt_pp.tables.places import placed
+from ttt_pp.tables.roles import Finder, Roles
 from ttt_pp.tables.seats import effect_options
+from ttt_pp.tables.shapes import holds_counts, one_game_a_row
 from ttt_pp.tables.sheet import Sheet
 from ttt_pp.tables.slices import most_active, within
-from ttt_pp.tables.sources import name_of, read_sheet
+from ttt_pp.tables.sources import name_of, read_sheet, sources_in
 from ttt_pp.tables.stakes import absent_levels, read_stakes, stakes_of
-from ttt_pp.tables.times import read_times
-from ttt_pp.tables.updates import joined
+from ttt_pp.tables.times import read_joined_times
+from ttt_pp.tables.updates import joined, stacked
 
 Rows = Literal["played", "unplayed", "all"]
 
@@ -69,6 +76,7 @@ class Batch:
     changes: Changes
     rows: Indices
     could_tie: bool
+    roles: Roles
 
 
 def read_history(source: Any, **options: Any) -> History:
@@ -81,8 +89,9 @@ def read_history(source: Any, **options: Any) -> History:
 
     Parameters
     ----------
-    source : path, open file, or pandas or Polars frame
-        CSV, TSV or JSON Lines (each also gzipped), Parquet or xlsx. ``"-"`` is standard input.
+    source : path, open file, pandas or Polars frame, or a list of those
+        CSV, TSV, JSON or JSON Lines (each also gzipped), Parquet or xlsx. ``"-"`` is standard
+        input, and a pattern such as ``"*.csv"`` every file that matches.
     **options
         `History`'s arguments, and its parts' parameters by name (``gamma=0.01``). A drift or a
         likelihood may be a text, such as ``"poisson(rate=1.3)"``. Unlike in `History`,
@@ -91,12 +100,12 @@ def read_history(source: Any, **options: Any) -> History:
     time_column, winner_column, loser_column, draw_column : str or list of str
     first_column, second_column, first_score_column, second_score_column, result_column : str
     event_column, competitor_column, team_column, rank_column, score_column, weight_column : str
-    home_column, neutral_column : str
-        Name a column that is not recognised. A side, or an event, may have several. ``""`` ignores
-        one that would be.
-    outcome : {"ranks", "scores", "both"}
-        Whether scores only order the teams, are observed, or are observed beside who won. The
-        default is "ranks", or "scores" where a ``score_likelihood`` is given.
+    won_column, home_column, neutral_column : str
+        Name a column that is not recognised. A side, an event or the time may have several.
+        ``""`` ignores one that would be.
+    outcome : {"ranks", "scores", "both", "wins"}
+        Whether scores only order the teams, are observed, are observed beside who won, or count
+        games won. The default is "ranks", or "scores" where a ``score_likelihood`` is given.
     importance_column, noise_column : str
         A column with each event's importance, or its noise. An empty cell is 1.
     importance, noise : str, list of str or mapping
@@ -118,6 +127,13 @@ def read_history(source: Any, **options: Any) -> History:
         The age of each side, which gives ``born``, if it is not such as ``winner_age``.
     unranked : {"last", "skip"}
         What a rank such as DNF means. By default it is refused.
+    zero_rank, listed, wide : str
+        Whether a rank of 0 is "first" or "unranked", whether each game is listed "once" or
+        "twice", and whether a table with a column for each item holds "ranks" or "scores".
+    skip_bad_rows, no_header : bool
+        Leave out rows such as a self-match. Name the columns by position, from 1.
+    skipped : path
+        Write the rows that were left out to this table.
     since, until : time or str
         Keep this range, both ends included.
     where : mapping or list of str
@@ -169,8 +185,12 @@ def read_results(
     options = Options.of({**(options_of(past) if past else {}), **given})
     if options.outcome is None and "score_likelihood" in changes:
         options = dataclasses.replace(options, outcome="scores")
-    batch = read_batch(source, options, log, like=past)
-    record = Record.of(batch.table, model, batch.changes)
+    sources = sources_in(source)
+    record, batches = _read_all(sources, options, model, log, past)
+    source, table = sources, record.table
+    settings = {
+        key: own for batch in batches for key, own in batch.changes.items() if key in table.index
+    }
     if options.top_competitors is not None:
         record = most_active(record, options.top_competitors).without_unplayed()
     if not len(record.table):
@@ -189,14 +209,14 @@ def read_results(
             f"The {name} of earlier events varies, but that of the new ones is 1. To read theirs, "
             f"give {flag(name)} again."
             for name in stakes_of(past.table)
-            if name not in options.columns
+            if name not in batches[0].roles.columns
         ]
-        record = joined(past.with_model(model), record.table, batch.changes, log)
+        record = joined(past.with_model(model), record.table, settings, log)
     if options.attributes is not None:
         record = with_attributes(record, options, log)
     record = with_scaled_priors(record)
     log.notes += _field_notes(record)
-    estimated = "p_draw" not in changes and model.p_draw == 0 and batch.could_tie
+    estimated = "p_draw" not in changes and model.p_draw == 0 and any(b.could_tie for b in batches)
     log.warnings += idle_warnings(changes, record)
     history = history_of(
         (_with_draws(record, log) if estimated else record).checked(),
@@ -204,6 +224,29 @@ def read_results(
         starts=None if onto is None else inside(onto).starts,
     )
     return Results(history, log)
+
+
+def _read_all(
+    sources: list[Any], options: Options, model: Model, log: Log, past: Record | None
+) -> tuple[Record, list[Batch]]:
+    """Return the events of all the sources, with each game once."""
+    batches: list[Batch] = []
+    for source in sources:
+        batches.append(read_batch(source, options, own := Log(), like=past))
+        log.add(own, f"{name_of(source)}: " * (len(sources) > 1))
+    if options.skipped is not None:
+        from ttt_pp.tables.export import write_skipped
+
+        write_skipped(log, options.skipped, [*sources, options.attributes])
+    batches = [batch for batch in batches if len(batch.table)] or batches[:1]
+    changes = {key: own for batch in batches for key, own in batch.changes.items()}
+    record = Record.of(stacked([batch.table for batch in batches]), model, changes)
+    sides = [b.roles.header[p] for b in batches for p in b.roles.columns.get("second", [])]
+    facing = any(re.search("(?i)opp|against|versus|^vs", name) for name in sides)
+    if len(record.table) and (options.listed == "twice" or (facing and not options.listed)):
+        venues = any("home" in batch.roles.columns for batch in batches)
+        record = counted_once(record, log, told=bool(options.listed), has_venues=venues)
+    return record, batches
 
 
 def idle_warnings(changes: Mapping[str, Any], record: Record) -> list[str]:
@@ -287,35 +330,49 @@ def read_batch(
     Unless only the "played" ``rows`` are read, results are left at 0 and a missing time is NaN.
     """
     sheet = read_sheet(source, Finder(name_of(source), options, fixtures=rows == "all"), log)
-    log.notes.append(f"Columns: {sheet.roles}.")
     is_file = isinstance(source, str | os.PathLike) or hasattr(type(source), "read")
-    context = layouts.Context(options, log, as_text=is_file)
+    sheet = checked(sheet, layouts.Context(options, log, is_file))
+    log.notes.insert(0, f"Columns: {sheet.roles}.")
     if rows == "played":
-        log.warnings += absent_levels(sheet, options)
+        log.warnings += absent_levels(sheet, options) + numeric_effects(sheet)
     sheet = sheet.filtered(options, log)
+    while True:
+        try:
+            batch = _batch(sheet, layouts.Context(options, own := Log(), is_file), like, rows)
+        except BadRows as fault:
+            if not options.skip_bad_rows:
+                hint = f"To leave such rows out, pass {flag('skip_bad_rows')}."
+                raise InvalidParameter(f"{fault} {hint}") from None
+            sheet = sheet.without(np.isin(sheet.rows, fault.rows), fault.reason, log)
+        else:
+            log.add(own)
+            return batch
+
+
+def _batch(sheet: Sheet, context: layouts.Context, like: Record | None, rows: Rows) -> Batch:
+    options, log, one_a_row = context.options, context.log, sheet.roles.layout == "participants"
     clock, time = _times(sheet, context, fixtures=rows != "played")
     kept = within(time, clock, options.since, options.until) | np.isnan(time)
-    sheet, time = sheet.take(kept), _take(time, kept)
-    one_a_row = sheet.roles.layout == "participants"
+    sheet = dataclasses.replace(sheet, time=time).take(kept)
+    if rows != "all" and one_a_row:
+        sheet = placed(sheet, context)
+    elif rows != "all" and holds_counts(sheet.roles, options):
+        log.notes.append(f"The scores count games won. If not, set {flag('outcome')} to 'ranks'.")
+        sheet = one_game_a_row(sheet)
     if rows == "unplayed":
         kept = np.isnan(read_outcomes(sheet, context)[:, 0])
         if one_a_row:
-            event = layouts.event_numbers(sheet, time)
+            event = layouts.event_numbers(sheet)
             kept &= ~np.isin(event, event[~kept])
-        sheet, time = sheet.take(kept), time[kept]
+        sheet = sheet.take(kept)
     if rows != "played":
         context = dataclasses.replace(context, options=dataclasses.replace(options, outcome=None))
-        outcomes: Floats = np.zeros((len(time), 1 if one_a_row else 2))
+        outcomes: Floats = np.zeros((len(sheet.rows), 1 if one_a_row else 2))
     else:
-        outcomes = read_outcomes(sheet, context)
-        kept = _played(sheet, time, outcomes, log)
-        sheet, time, outcomes = sheet.take(kept), _take(time, kept), _take(outcomes, kept)
-        if "rank" in sheet and not context.both:
-            _check_places_of_zero(sheet, time, outcomes[:, 0], log)
-    build = layouts.participants if one_a_row else layouts.two_sided
-    events = build(sheet, time, outcomes, context)
+        sheet, outcomes = _played(sheet, read_outcomes(sheet, context), log)
+    events = (layouts.participants if one_a_row else layouts.two_sided)(sheet, outcomes, context)
     shared = one_a_row and any(name in sheet for name in STAKES)
-    stakes = read_stakes(sheet, options, layouts.event_numbers(sheet, time) if shared else None)
+    stakes = read_stakes(sheet, options, layouts.event_numbers(sheet) if shared else None)
     arrays: dict[str, Any] = {"scored": np.array(context.scored), **events.arrays, **stakes}
     table = EventTable(clock=clock, **arrays)
     if like is not None:
@@ -326,12 +383,7 @@ def read_batch(
     if "age" in sheet and rows == "played" and len(table):
         changes |= births(table, events.players, sheet, events.teams, "age" in options.columns)
     table, slopes = with_covariates(table, sheet, events.teams, log)
-    log.warnings += numeric_effects(sheet) if rows == "played" else []
-    return Batch(table, changes | slopes, events.rows, could_tie)
-
-
-def _take(values: Floats, kept: Flags) -> Floats:
-    return values if kept.all() else values[kept]
+    return Batch(table, changes | slopes, events.rows, could_tie, sheet.roles)
 
 
 def _times(sheet: Sheet, context: layouts.Context, fixtures: bool) -> tuple[Clock, Floats]:
@@ -342,66 +394,30 @@ def _times(sheet: Sheet, context: layouts.Context, fixtures: bool) -> tuple[Cloc
                 f"Name one with {flag('time_column')}."
             )
         return Clock("integer"), np.full(len(sheet.rows), np.nan if fixtures else 0.0)
-    clock, time = read_times(sheet["time"], context.options, sheet.decimal, context.log)
-    if not clock.is_calendar:
-        _refuse_restarts(sheet, time)
+    clock, time = read_joined_times(sheet.all("time"), context.options, sheet.decimal, context.log)
     if context.as_text and clock == Clock("datetime") and not (time % 1 > 0).any():
         return Clock("date"), time  # Parquet from pandas holds dates as midnights.
     return clock, time
 
 
-def _refuse_restarts(sheet: Sheet, time: Floats) -> None:
-    """Refuse a day, week or month that counts within a larger period, and so is out of order."""
-    column, dated = sheet["time"], ~np.isnan(time)
-    for period in sheet.witnesses("period"):
-        known = dated & ~period.blank
-        if len(np.unique(period.codes[known])) > 1 and time[known].max() <= 366:
-            column.refuse(
-                known,
-                f"may count from the start of each {period.name!r}, which would put the events out "
-                f"of order. Add a column of whole dates or, if it runs on, name it with "
-                f"{flag('time_column')}.",
-            )
-
-
-def _played(sheet: Sheet, time: Floats, outcomes: Floats, log: Log) -> Flags:
+def _played(sheet: Sheet, outcomes: Floats, log: Log) -> tuple[Sheet, Floats]:
     """Return the rows that have a result and an opponent, and count the others."""
-    played = ~np.isnan(outcomes[:, 0])
-    if not played.all():
-        log.warnings.append(f"Skipped {sheet.tally(~played)} with no result yet.")
-    if (undated := played & np.isnan(time)).any():
-        sheet["time"].refuse(
-            undated, "is no time, but the row has a result. Fill it in, or drop the row."
-        )
+    if (unplayed := np.isnan(outcomes[:, 0])).any():
+        sheet, outcomes = sheet.without(unplayed, "with no result yet", log), outcomes[~unplayed]
+    if (undated := np.isnan(sheet.time)).any():
+        fault = "is no time, but the row has a result. Fill it in."
+        sheet["time"].refuse(undated, fault, "with no time")
     if sheet.roles.layout != "participants":
-        return played
-    if "event" in sheet and (unnamed := played & sheet["event"].blank).any():
-        sheet["event"].refuse(unnamed, "names no event. Fill it in on each of the event's rows.")
-    event = layouts.event_numbers(sheet, time)
-    of_team = event[played]
+        return sheet, outcomes
+    if "event" in sheet and (unnamed := sheet["event"].blank).any():
+        sheet["event"].refuse(unnamed, "names no event. Fill it in on each row.", "with no event")
+    event = of_team = layouts.event_numbers(sheet)
     if "team" in sheet:
-        of_team = of_team[
-            np.unique(layouts.team_numbers(sheet, event)[played], return_index=True)[1]
-        ]
-    alone = played & (np.bincount(of_team, minlength=len(event))[event] < 2)
-    if alone.any():
-        log.warnings.append(
-            f"Skipped {sheet.tally(alone)} with no opponent in the same event at the same time. "
-            f"Check {flag('event_column')}, and the time: if that is a finishing time, set "
-            f"{flag('time_column')} to ''."
-        )
-    return played & ~alone
-
-
-def _check_places_of_zero(sheet: Sheet, time: Floats, ranks: Floats, log: Log) -> None:
-    """Warn of a place of 0 where other events count from 1, for it may mean "did not finish"."""
-    if (zero := ranks == 0).any():
-        event = layouts.event_numbers(sheet, time)
-        if not np.isin(event[ranks == 1], event[zero]).all():
-            log.warnings.append(
-                f"In {sheet.tally(zero)} the place is 0, which beats 1. If that means no finish, "
-                f"write DNF and set {flag('unranked')}."
-            )
+        of_team = event[np.unique(layouts.team_numbers(sheet, event), return_index=True)[1]]
+    alone = np.bincount(of_team, minlength=len(event))[event] < 2
+    advice = f" Check {flag('event_column')} and {flag('time_column')}."
+    reason = "with no opponent in the same event at the same time"
+    return sheet.without(alone, reason, log, advice), outcomes[~alone]
 
 
 def _effects(keys: tuple[Any, ...], options: Options) -> Changes:

@@ -1,5 +1,6 @@
 """Which column of a header plays which role, and so which layout the table has."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -22,20 +23,41 @@ _SINGLE = {
         "date",
         "datetime|timestamp",
         rf"({_EVENT}|tourney|tournament|start|utc)(date|day)|date(played|utc)|played(at|on)?",
-        "datum|fecha|when|day",
+        "datum|fecha|when|day(num)?",
         "time|t",
         "period|week|month|year",
+        "tstamp|unix(time|timestamp)?|epoch|createdat",
     ),
     "draw": ("(is)?(draw|drawn|tie|tied)",),
     "neutral": ("(is)?neutral(venue|site|ground|location)?",),
-    "result": ("result|outcome|ftr", "winner", "(final)?score|ft"),
+    "result": ("result|outcome|ftr", "winner", "(final)?score|ft|score(ft|fulltime)"),
     "event": (rf"({_EVENT})id", rf"({_EVENT})(name|no|number)?"),
     "competitor": (rf"({_PERSON})(name)?|name", rf"({_PERSON})id", "team(name)?"),
     "team": ("team(name|id)?|side",),
     "rank": ("position|place|placing|placement|finish(ing)?(position)?|pos", "rank|ranking"),
     "score": (_POINTS,),
     "weight": ("weight",),
-    "home": ("(is|at)?home|winner(at)?home",),
+}
+# These are tried only where the usual names fit no layout.
+_RARE = _SINGLE | {
+    "result": (
+        *_SINGLE["result"],
+        r"(game|match)(result|outcome)|wl|(home|team1|player1|p1)?(team)?w[io]n|winningteam",
+    ),
+    "won": ("(is)?(won|win|winner)|victory|wl|result|outcome",),
+}
+# Columns that check a guess, or take its place if their values suit.
+_WITNESSES = {
+    "time": _SINGLE["time"][5:],
+    "period": ("year|season|month|week",),
+    "result": _SINGLE["result"],
+    "venue": (
+        "(is|at)?home|winner(at)?home",
+        "(w|winner|game|match|team)?(venue|loc|location|site)|home(or)?away(neutral)?|ha|han|where",
+    ),
+    "weight": ("weight|importance|count",),
+    "draws": ("(winner)?(tie|draw)s?|drawn|tied",),
+    "remark": ("score|result|outcome|comments?|notes?|remarks?|status|termination",),
 }
 _STEMS = (_PERSON + "|team|side|fighter|name|model|p").split("|")
 _WINNERS = (("winner", "loser"), ("winning", "losing"), ("w", "l"))
@@ -44,6 +66,19 @@ _SIDES = (
     *((stem + a, stem + b) for stem in _STEMS for a, b in ("12", "ab", ("one", "two"))),
     *(("first", "second"), ("red", "blue"), ("player", "opponent"), ("team", "opponent")),
     ("a", "b"),
+)
+_RARE_SIDES = (
+    *_SIDES,
+    *(
+        (own, other)
+        for own in ("team", "player", "club", "school", "squad")
+        for other in ("opponent", "opp")
+    ),
+    *(("left", "right"), ("modelleft", "modelright"), ("leftmodel", "rightmodel")),
+)
+_SCORES = (
+    *(("gf", "ga"), ("pf", "pa"), ("for", "against"), ("scored", "conceded"), ("wins", "losses")),
+    (rf"(team)?({_POINTS})", rf"opp(onent)?({_POINTS})|({_POINTS})against"),
 )
 # What follows a side's mark in the names of its members' columns, the most trusted first.
 _TAILS = (
@@ -54,17 +89,46 @@ _TAILS = (
 )
 _MARKS = (("1", "2"), ("a", "b"), ("home", "away"), ("h", "a"), ("for", "against"))
 _ROLES: dict[Layout, tuple[str, ...]] = {
-    "winners": ("winner", "loser", "first_score", "second_score", "draw", "home", "neutral"),
-    "sides": ("first", "second", "first_score", "second_score", "result", "neutral"),
-    "participants": ("event", "competitor", "team", "rank", "score", "weight", "home", "neutral"),
+    "winners": (
+        "winner",
+        "loser",
+        "first_score",
+        "second_score",
+        "draw",
+        "home",
+        "neutral",
+        "weight",
+    ),
+    "sides": (
+        "first",
+        "second",
+        "first_score",
+        "second_score",
+        "result",
+        "home",
+        "neutral",
+        "weight",
+    ),
+    "participants": (
+        "event",
+        "competitor",
+        "team",
+        "rank",
+        "score",
+        "weight",
+        "home",
+        "neutral",
+        "won",
+    ),
 }
 _COMMON = ("time", "age", *STAKES)
 _LABELS = {"rank": "rank (lower is better)", "score": "score (higher is better)"}
 _OPPOSITES = (
     ("home|host|^(ft)?hg$", "away|visitor|guest|^(ft)?ag$"),
-    *(("white", "black"), ("red", "blue"), ("1$", "2$")),
+    *(("white", "black"), ("red", "blue"), ("left", "right"), ("1$", "2$")),
 )
-_SEVERAL = ("winner", "loser", "first", "second", "event", "age")
+_SEVERAL = ("winner", "loser", "first", "second", "event", "age", "time")
+_LABELS_OF_ROWS = rf"|id|no|index|unnamed\d*|({_EVENT}|{_ROUND}|judge|voter|ballot|user)(id|no)?"
 
 
 def squeezed(name: str) -> str:
@@ -91,8 +155,7 @@ class Roles:
     filters : dict
         By the name given.
     witnesses : dict
-        Columns that are read only to check the others: a second "result", and the larger "period"
-        that the time may count within.
+        Columns that are read only to check the others, or to replace them, by kind.
     """
 
     header: Sequence[str]
@@ -103,6 +166,7 @@ class Roles:
     covariates: dict[str, list[int]] = field(default_factory=dict)
     filters: dict[str, list[int]] = field(default_factory=dict)
     witnesses: dict[str, list[int]] = field(default_factory=dict)
+    wide: bool = False
 
     @property
     def used(self) -> list[int]:
@@ -142,6 +206,7 @@ class Finder:
     source: str
     options: Options
     fixtures: bool = False
+    guess_wide: bool = False
 
     def __call__(self, header: Sequence[str]) -> Roles:
         names = _Header(self.source, header)
@@ -152,10 +217,12 @@ class Finder:
         for role, places in given.items():
             if len(places) > 1 and role not in _SEVERAL:
                 raise InvalidParameter(f"{flag(f'{role}_column')} takes one column, not several.")
-        for layout in _ROLES:
+        if self.options.wide or self.guess_wide:
+            return self._wide(names, given)
+        for rare, layout in itertools.product((False, True), _ROLES):
             if given.keys() <= {*_COMMON, *_ROLES[layout]}:
-                columns = self._columns(layout, names, given)
-                if self._suffices(layout, columns):
+                columns = self._columns(layout, names, given, rare)
+                if self._suffices(layout, columns, rare):
                     return self._completed(Roles(header, layout, columns), names)
         flags = ", ".join(
             f"--{role.replace('_', '-')}-column" for role in given if role not in _COMMON
@@ -166,29 +233,44 @@ class Finder:
             "winner and a loser (--winner-column, --loser-column); or two sides and their scores "
             "or a result (--first-column, --second-column, --first-score-column, "
             "--second-score-column, --result-column); or an event, a competitor and a rank or "
-            "score (--event-column, --competitor-column, --rank-column, --score-column)."
+            "score (--event-column, --competitor-column, --rank-column, --score-column). For a "
+            "column for each item, see --wide, and to name columns by position, --no-header."
         )
 
+    def _wide(self, names: "_Header", given: dict[str, list[int]]) -> Roles:
+        """Return as items all the columns that say nothing of the row as a whole."""
+        if sum(map(bool, names.header)) < 2 + self.guess_wide:
+            raise NoLayout(f"{self.source} needs a header that names each item, to be wide.")
+        columns = {"time": names.first_match(_SINGLE["time"], set())} | given
+        roles = Roles(
+            names.header, "participants", {k: v for k, v in columns.items() if v}, wide=True
+        )
+        roles.filters = {name: [names.place(name, "where")] for name, _, _ in self.options.where}
+        labels = {*roles.used, *names.matching("|".join([_LABELS_OF_ROWS, *_SINGLE["time"]]))}
+        roles.columns["item"] = [i for i in range(len(names.header)) if i not in labels]
+        return roles
+
     def _columns(
-        self, layout: Layout, names: "_Header", given: dict[str, list[int]]
+        self, layout: Layout, names: "_Header", given: dict[str, list[int]], rare: bool
     ) -> dict[str, list[int]]:
         # A column of importance or noise may play another role too, such as naming the event.
         stakes = {role: given[role] for role in STAKES if given.get(role)}
         given = {role: places for role, places in given.items() if role not in STAKES}
         found, both = dict(given), self.options.outcome == "both"
         if layout != "participants":
-            pairs = _WINNERS if layout == "winners" else _SIDES
-            found = names.sides(pairs, _ROLES[layout][:2], given) | given
+            pairs = _WINNERS if layout == "winners" else _RARE_SIDES if rare else _SIDES
+            found = names.sides(pairs, _ROLES[layout][:2], given, rare) | given
         if "result" in given and not both:
             found = {k: v for k, v in found.items() if k in given or not k.endswith("_score")}
-        for role in self._singles(layout, found):
+        patterns = _RARE if rare else _SINGLE
+        for role in filter(patterns.__contains__, self._singles(layout, found)):
             taken = {place for places in found.values() for place in places}
             taken |= {i for name in self.options.covariate for i in names.matching(squeezed(name))}
             if role == "team":
                 taken |= {i for name in self.options.effect for i in names.matching(squeezed(name))}
             # Without teams, a weight is more likely a jockey's or a boxer's.
             if role not in found and (role != "weight" or found.get("team")):
-                found[role] = names.first_match(_SINGLE[role], taken)
+                found[role] = names.first_match(patterns[role], taken)
         if layout == "participants":
             if "event" not in given:
                 taken = {place for places in found.values() for place in places}
@@ -199,23 +281,23 @@ class Finder:
 
     def _singles(self, layout: Layout, found: dict[str, list[int]]) -> list[str]:
         """Return the roles of one column that are worth looking for."""
-        unwanted = set() if self.options.home_advantage else {"home", "neutral"}
+        unwanted = set() if self.options.home_advantage else {"neutral"}
         if self.options.outcome != "both":
             if found.get("first_score") and found.get("second_score"):
                 unwanted.add("result")
-            if layout == "participants" and found.get("score"):
-                unwanted.add("rank")
-        return [r for r in ("time", *_ROLES[layout]) if r in _SINGLE and r not in unwanted]
+            if found.get("score") or found.get("won"):
+                unwanted |= {"rank", "score"}
+        return [r for r in ("time", *_ROLES[layout]) if r not in unwanted]
 
-    def _suffices(self, layout: Layout, columns: dict[str, list[int]]) -> bool:
+    def _suffices(self, layout: Layout, columns: dict[str, list[int]], rare: bool) -> bool:
         has = columns.keys()
         if layout == "winners":
             return has >= {"winner", "loser"}
         if layout == "sides":
             decided = self.fixtures or "result" in has or has >= {"first_score", "second_score"}
             return has >= {"first", "second"} and decided
-        decided = self.fixtures or bool(has & {"rank", "score"})
-        return "competitor" in has and bool(has & {"event", "time"}) and decided
+        decided = self.fixtures or bool(has & {"rank", "score"}) or has >= {"won", "event"}
+        return "competitor" in has and ("event" in has or (rare and "time" in has)) and decided
 
     def _completed(self, roles: Roles, names: "_Header") -> Roles:
         options, paired = self.options, roles.layout != "participants"
@@ -248,14 +330,24 @@ class Finder:
         return roles
 
     def _witnesses(self, roles: Roles, names: "_Header") -> dict[str, list[int]]:
-        given, found = self.options.columns, {}
-        time = roles.columns.get("time", [])
-        if time and "time" not in given and names.names[time[0]] in ("day", "week", "month"):
-            found["period"] = names.matching("year|season|month|week", set(time))
-        decided = self.fixtures or {"result", "draw"} & {*roles.columns, *given}
-        if roles.layout != "participants" and not decided:
-            taken = {place for places in roles.columns.values() for place in places}
-            found["result"] = names.matching("|".join(_SINGLE["result"]), taken)
+        given, two_sided = self.options.columns, roles.layout != "participants"
+        taken = {place for places in roles.columns.values() for place in places}
+        decided = self.fixtures or not two_sided or "result" in given or "draw" in roles.columns
+        unwanted = {
+            "result": decided or "draw" in given,
+            "weight": not two_sided or "weight" in given,
+        }
+        found = {
+            kind: [
+                i for p in patterns for i in names.matching(p, set() if kind == "remark" else taken)
+            ]
+            for kind, patterns in _WITNESSES.items()
+            if not unwanted.get(kind)
+        }
+        found["scores"] = names.of_sides("sets|frames|legs|maps", roles) if two_sided else []
+        if two_sided and len(found["scores"]) != 2:
+            pair = names.of_sides("games|goals", roles)
+            found["scores"] = pair if len(pair) == 2 and not taken & set(pair) else []
         header = list(roles.header)
         return {k: [i for i in v if header.count(header[i]) == 1] for k, v in found.items()}
 
@@ -270,9 +362,13 @@ class _Header:
             return self.header.index(name)
         if squeezed(name) and squeezed(name) in self.names:
             return self.names.index(squeezed(name))
+        if f"column {name}" in self.header:
+            return self.header.index(f"column {name}")
         raise NoLayout(
             f"{self.source} has no column {name!r}, which {flag(option)} needs."
             f"{suggestion(name, self.header)} Its columns are {quoted(self.header)}."
+            + f" If it has no header, pass {flag('no_header')}."
+            * name.isdigit()
         )
 
     def matching(self, pattern: str, taken: set[int] | None = None) -> list[int]:
@@ -301,7 +397,11 @@ class _Header:
                 pair.reverse()
 
     def sides(
-        self, pairs: Sequence[tuple[str, str]], roles: Sequence[str], given: dict[str, list[int]]
+        self,
+        pairs: Sequence[tuple[str, str]],
+        roles: Sequence[str],
+        given: dict[str, list[int]],
+        rare: bool,
     ) -> dict[str, list[int]]:
         """Return the members' columns of two sides, and their scores' columns."""
         found: dict[str, list[int]] = {}
@@ -315,9 +415,14 @@ class _Header:
                     found, marks = dict(zip(roles, members, strict=True)), [pair]
                     break
         marks += _MARKS if roles[0] == "first" else _WINNERS
-        scores = self.pair(_POINTS, marks)
+        scores = self.pair("score", marks) or self.pair(_POINTS, marks)
         if not scores and roles[0] == "first":
             scores = self.pair("g", [("fth", "fta"), ("h", "a")])
+        if rare and not scores and roles[0] == "first":
+            scores = self.pair("wins?|won|winner", marks)
+        if not scores and roles[0] == "first" and (rare or self.matching("opp.*")):
+            named = ([*self.matching(a)[:1], *self.matching(b)[:1]] for a, b in _SCORES)
+            scores = next((pair for pair in named if len(pair) == 2), [])
         self.align(scores, [given.get(role, []) for role in roles])
         return found | {
             role: [place]
@@ -352,7 +457,7 @@ class _Header:
         if not found and roles.layout != "participants":
             own = (self.names[sides[0][0]], self.names[sides[1][0]])
             found = self.pair(
-                stem, [own, *(_WINNERS if "winner" in roles.columns else _SIDES + _MARKS)]
+                stem, [own, *(_WINNERS if "winner" in roles.columns else _RARE_SIDES + _MARKS)]
             )
             self.align(found, sides)
             return found
@@ -373,11 +478,14 @@ def find_header(lines: Iterable[Sequence[str]], finder: Finder) -> tuple[int, Ro
     for number, cells in enumerate(lines):
         header = [cell.strip().strip("\ufeff") for cell in cells]
         if any(header):
+            if finder.options.no_header:
+                return number, finder([f"column {place + 1}" for place in range(len(header))])
             try:
                 return number, finder(header)
             except NoLayout as fault:
-                faults.append((sum(map(bool, header)), fault))
+                last = max(place for place, name in enumerate(header) if name)
+                faults.append((sum(not name[:1].isdigit() for name in header[: last + 1]), fault))
     if not faults:
         raise NoLayout(f"{finder.source} is empty. It needs a header and rows of results.")
-    # Titles are narrow, so the first of the widest lines was most likely meant as the header.
+    # Titles are narrow, and results have numbers, so the first line with most words is the header.
     raise max(faults, key=lambda fault: fault[0])[1]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ttt_pp.model.arrays import Flags, Indices
+from ttt_pp.model.arrays import Flags, Floats, Indices
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.words import counted, flag, quoted
 from ttt_pp.tables.columns import Column, text_of
@@ -28,6 +28,8 @@ class Sheet:
         Each row's number as the user sees it.
     decimal : str or None
         The decimal mark; "usual" where a lone point may be taken for one; None if unknown.
+    time : ndarray, shape (rows,)
+        Each row's position on the clock, which is 0 until the times are read.
     """
 
     source: str
@@ -35,6 +37,7 @@ class Sheet:
     columns: Mapping[int, Column]
     rows: Indices
     decimal: str | None
+    time: Floats
 
     @classmethod
     def of(
@@ -54,9 +57,8 @@ class Sheet:
             column = columns[place] = Column.of(source, name, cells.pop(place), rows)
             blank &= column.blank
             header &= column.is_text and column.codes == column.values.index(name).as_py()
-        return cls(source, roles, columns, rows, "usual").take(
-            ~(blank | header | (rows == header_row))
-        )
+        sheet = cls(source, roles, columns, rows, "usual", np.broadcast_to(0.0, len(rows)))
+        return sheet.take(~(blank | header | (rows == header_row)))
 
     def __contains__(self, role: str) -> bool:
         return role in self.roles.columns
@@ -72,20 +74,49 @@ class Sheet:
         """Return the columns that are read only to check others."""
         return [self.columns[place] for place in self.roles.witnesses.get(kind, [])]
 
-    def take(self, kept: Flags) -> Sheet:
-        """Return the marked rows."""
-        if kept.all():
+    def need(self, role: str, outcome: str) -> Column:
+        """Return the column of a role, without which that kind of outcome cannot be read."""
+        if role not in self:
+            raise InvalidParameter(
+                f"{self.source} has no {'scores' if 'score' in role else 'column for the ' + role}"
+                f", which {flag('outcome')} {outcome} needs. Name the column with "
+                f"{flag(f'{role}_column')}, or read 'ranks'."
+            )
+        return self[role]
+
+    def recast(self, **places: list[int]) -> Sheet:
+        """Return this sheet with other columns, or none, in some roles."""
+        columns = {role: own for role, own in (self.roles.columns | places).items() if own}
+        return dataclasses.replace(self, roles=dataclasses.replace(self.roles, columns=columns))
+
+    def holding(self, role: str, column: Column) -> Sheet:
+        """Return this sheet with a new column in a role."""
+        roles = dataclasses.replace(self.roles, header=[*self.roles.header, column.name])
+        columns = {**self.columns, len(self.roles.header): column}
+        sheet = dataclasses.replace(self, roles=roles, columns=columns)
+        return sheet.recast(**{role: [len(self.roles.header)]})
+
+    def without(self, marked: Flags, reason: str, log: Log, advice: str = "") -> Sheet:
+        """Return the other rows, and keep account of those left out."""
+        if marked.any():
+            log.warnings.append(f"Skipped {self.tally(marked)} {reason}.{advice}")
+            log.skipped.append((reason, self.take(marked)))
+        return self.take(~marked)
+
+    def take(self, kept: np.ndarray) -> Sheet:
+        """Return the rows that are marked, or numbered."""
+        if kept.dtype == bool and kept.all():
             return self
         rows = self.rows[kept]
         columns = {
             place: dataclasses.replace(column.take(kept), rows=rows)
             for place, column in self.columns.items()
         }
-        return dataclasses.replace(self, columns=columns, rows=rows)
+        return dataclasses.replace(self, columns=columns, rows=rows, time=self.time[kept])
 
-    def tally(self, marked: Flags, noun: str = "row") -> str:
+    def tally(self, marked: Flags) -> str:
         """Count the marked rows for a message, and say where the first is."""
-        return f"{counted(int(marked.sum()), noun)} (from row {self.rows[marked.argmax()]})"
+        return f"{counted(int(marked.sum()), 'row')} (from row {self.rows[marked.argmax()]})"
 
     def filtered(self, options: Options, log: Log) -> Sheet:
         """Return the rows that ``where`` keeps: any of a column's values, in all the columns."""

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import dataclasses
+import glob
 import os
 import sys
 import tempfile
@@ -19,9 +20,10 @@ from ttt_pp.model.events import BROKEN_TEXT, has_surrogate
 from ttt_pp.model.words import flag, quoted
 from ttt_pp.tables.columns import MAX_LINES_ABOVE_HEADER, check_size, text_of, typed_array
 from ttt_pp.tables.delimited import BLOCK, Opener, head_of, read_delimited
-from ttt_pp.tables.json_lines import read_json_lines, refuse_broken_row
+from ttt_pp.tables.json_files import check_depth, read_document, read_json_lines, refuse_broken_row
 from ttt_pp.tables.options import Log, starts_as_fit
 from ttt_pp.tables.roles import Finder, NoLayout, find_header
+from ttt_pp.tables.shapes import lengthened
 from ttt_pp.tables.sheet import Sheet
 
 MAX_FILE_BYTES = 8 * 2**30
@@ -29,14 +31,15 @@ MAX_WORKBOOK_BYTES = 200 * 2**20
 
 _FORMATS = {
     **dict.fromkeys(("csv", "tsv", "tab", "txt"), "csv"),
-    **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
+    **dict.fromkeys(("jsonl", "ndjson"), "jsonl"),
+    "json": "json",
     **dict.fromkeys(("parquet", "pq"), "parquet"),
     **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "xlsx"),
 }
 _COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
 _REMEDIES = {
     "csv": f"Check that it is whole, and its {flag('encoding')}. A row may have up to 4 MiB.",
-    "jsonl": "It needs one object a line, and each field of one type throughout.",
+    **dict.fromkeys(("json", "jsonl"), "It needs one object a line, each field of one type."),
     "a table": "Give it columns of text, numbers or times.",
     "parquet": "Check that it is whole, and is Parquet.",
     "xlsx": "Check that it is whole, is a workbook, and has no password.",
@@ -45,21 +48,41 @@ _REMEDIES = {
 
 def name_of(source: Any) -> str:
     """Name a source for messages."""
+    if isinstance(source, list | tuple) and source:
+        return name_of(source[0]) + f" and {len(source) - 1:,} more" * (len(source) > 1)
     if isinstance(source, str | os.PathLike):
         return "Standard input" if str(source) == "-" else str(source)
     return str(getattr(source, "name", "The stream")) if _is_stream(source) else "The frame"
 
 
+def sources_in(source: Any) -> list[Any]:
+    """Return each source of a list, with a pattern such as ``*.csv`` as the files that match."""
+    if isinstance(source, list | tuple) and source:
+        return [one for part in source for one in sources_in(part)]
+    if isinstance(source, str | os.PathLike) and not os.path.exists(source):
+        return sorted(glob.glob(os.path.expanduser(source), recursive=True)) or [source]
+    return [source]
+
+
 def read_sheet(source: Any, finder: Finder, log: Log) -> Sheet:
     """Find the header of a source, and read the columns that it needs."""
-    if isinstance(source, str | os.PathLike) or _is_stream(source):
-        with _on_disk(source, finder.source) as path:
-            sheet = _read_file(path, finder, log)
-    else:
+    is_file = isinstance(source, str | os.PathLike) or _is_stream(source)
+    with _on_disk(source, finder.source) if is_file else contextlib.nullcontext(source) as path:
+
+        def read(finder: Finder) -> Sheet:
+            try:
+                sheet = _read_file(path, finder, log) if is_file else _read_frame(source, finder)
+            except pa.ArrowException as error:
+                raise _unreadable(finder, "a table", error) from None
+            return lengthened(sheet, finder.options) if "item" in sheet else sheet
+
         try:
-            sheet = _read_frame(source, finder)
-        except pa.ArrowException as error:
-            raise _unreadable(finder, "a table", error) from None
+            sheet = read(finder)
+        except NoLayout as fault:
+            try:
+                sheet = read(dataclasses.replace(finder, guess_wide=True))
+            except InvalidParameter:
+                raise fault from None
     pa.default_memory_pool().release_unused()  # NumPy, which goes on from here, cannot reuse it.
     if finder.options.decimal:
         return dataclasses.replace(sheet, decimal=finder.options.decimal)
@@ -109,15 +132,17 @@ def _format_of(finder: Finder) -> tuple[str, str | None]:
     ending = parts[-1] if parts else "csv"
     if given and ending not in _FORMATS:
         raise InvalidParameter(
-            f"{flag('format')} is {given!r}, but must be csv, tsv, jsonl (each also with .gz), "
-            "parquet or xlsx."
+            f"{flag('format')} is {given!r}, but must be csv, tsv, json, jsonl (each also with "
+            ".gz), parquet or xlsx."
         )
     return _FORMATS.get(ending, "csv"), compression
 
 
 def _read_file(path: Path, finder: Finder, log: Log) -> Sheet:
     form, compression = _format_of(finder)
-    if finder.options.sheet is not None and form != "xlsx":
+    if finder.options.no_header and form not in ("csv", "xlsx"):
+        raise InvalidParameter(f"{finder.source} names its columns. Leave out {flag('no_header')}.")
+    if finder.options.sheet is not None and form not in ("xlsx", "json"):
         raise InvalidParameter(f"{finder.source} is no workbook. Leave out {flag('sheet')}.")
     limit = MAX_WORKBOOK_BYTES if form == "xlsx" else MAX_FILE_BYTES
     _check_bytes(finder.source, path.stat().st_size, limit)
@@ -134,8 +159,8 @@ def _read_file(path: Path, finder: Finder, log: Log) -> Sheet:
     try:
         if form == "csv":
             return read_delimited(opener, finder, log)
-        if form == "jsonl":
-            return _read_json_lines(opener, finder, log)
+        if form in ("json", "jsonl"):
+            return _read_json(opener, finder, log, form)
         return _read_workbook(path, finder, log) if form == "xlsx" else _read_parquet(path, finder)
     except (pa.ArrowException, OSError, UnicodeError, csv.Error) as error:
         raise _unreadable(finder, form, error) from None
@@ -146,8 +171,11 @@ def _unreadable(finder: Finder, form: str, error: Exception) -> InvalidParameter
     return InvalidParameter(f"{finder.source} cannot be read as {form}: {cause}. {_REMEDIES[form]}")
 
 
-def _read_json_lines(opener: Opener, finder: Finder, log: Log) -> Sheet:
+def _read_json(opener: Opener, finder: Finder, log: Log, form: str) -> Sheet:
     encoding, _ = head_of(opener, finder, log)
+    check_depth(opener, encoding, finder.source)
+    if form == "json" and (columns := read_document(opener, encoding, finder)):
+        return _read_frame(columns, finder, first_row=1)
     try:
         return _read_arrow(read_json_lines(opener, encoding), finder)
     except (pa.ArrowException, UnicodeError):
@@ -203,6 +231,7 @@ def _read_workbook(path: Path, finder: Finder, log: Log) -> Sheet:
 def _read_grid(grid: list[list[Any]], finder: Finder) -> Sheet:
     top = [list(map(text_of, row)) for row in grid[: MAX_LINES_ABOVE_HEADER + 1]]
     above, roles = find_header(top, finder)
+    above -= finder.options.no_header
     body = grid[above + 1 :]
     cells = {place: _as_text([row[place] for row in body]) for place in roles.used}
     return Sheet.of(finder.source, roles, cells, np.arange(len(body)) + above + 2)
@@ -212,7 +241,7 @@ def _as_text(values: list[Any]) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(list(map(text_of, values)), pa.string())])
 
 
-def _read_frame(frame: Any, finder: Finder) -> Sheet:
+def _read_frame(frame: Any, finder: Finder, first_row: int = 0) -> Sheet:
     """Read a pandas frame, or anything that Arrow takes as a table, such as a Polars frame."""
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
         if any(name is not None and name not in frame.columns for name in frame.index.names):
@@ -235,7 +264,7 @@ def _read_frame(frame: Any, finder: Finder) -> Sheet:
                 f"The source is a {type(frame).__name__} ({str(error)[:100]}), but must be a path, "
                 "an open file, or a pandas or Polars frame."
             ) from None
-    return _read_arrow(table, finder, first_row=0)
+    return _read_arrow(table, finder, first_row)
 
 
 def _from_list(name: str, cells: Any, finder: Finder) -> Any:
@@ -268,9 +297,15 @@ def _read_arrow(table: pa.Table, finder: Finder, first_row: int = 1) -> Sheet:
     header, cells = list(roles.header), {}
     for place in roles.used:
         column = _plain(table[place])
-        if pa.types.is_nested(column.type) and any(place in w for w in roles.witnesses.values()):
-            column = pa.chunked_array([pa.nulls(len(column))])
         side = next((r for r, places in roles.columns.items() if place in places), "")
+        if hasattr(column.type, "value_field") and side == "result":  # such as [2, 0]
+            column = pc.binary_join(column.cast(pa.list_(pa.string())), "-")
+        if (
+            pa.types.is_nested(column.type)
+            and not side
+            and any(place in w for w in roles.witnesses.values())
+        ):
+            column = pa.chunked_array([pa.nulls(len(column))])
         if hasattr(column.type, "value_field") and side in ("winner", "loser", "first", "second"):
             column, *others = _members(column)
             for other in others:

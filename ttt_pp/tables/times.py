@@ -1,5 +1,6 @@
 """A column of times: numbers, or dates in any usual spelling. A doubtful date is refused."""
 
+import dataclasses
 import datetime as dt
 import re
 
@@ -12,7 +13,7 @@ from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.clock import Clock, read_time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.words import flag
-from ttt_pp.tables.cells import distinct_numbers, is_missing, mask
+from ttt_pp.tables.cells import distinct_numbers, is_missing, mask, numbers
 from ttt_pp.tables.columns import Column
 from ttt_pp.tables.options import Log, Options
 
@@ -28,7 +29,11 @@ _DAY = 86_400_000_000
 # The days in one unit of each count, and the day that it starts from.
 _COUNTS = {"unix": (1 / 86_400, 0), "unix-ms": (1 / 86_400_000, 0), "excel": (1, -25_569)}
 _FIRST_DAY, _LAST_DAY = 2 - _EPOCH, dt.date.max.toordinal() - _EPOCH
-_REMEDY = f"Write it as 2024-12-31, give its pattern with {flag('time_format')}, or drop the row."
+_REMEDY = (
+    f"Write it as 2024-12-31, give its pattern with {flag('time_format')}, or name another column "
+    f"with {flag('time_column')}."
+)
+_UNDATED = "with a time that cannot be read"
 
 
 def read_times(
@@ -45,6 +50,38 @@ def read_times(
         outside = (positions < _FIRST_DAY) | (positions > _LAST_DAY)
         column.refuse_values(outside, f"is beyond the calendar. {_REMEDY}")
     return clock, positions[column.codes]
+
+
+def read_joined_times(
+    columns: list[Column], options: Options, decimal: str | None, log: Log
+) -> tuple[Clock, Floats]:
+    """Read the parts of a date and hour, or else a season and a count within it."""
+    major, minor = columns[0], columns[-1]
+    if len(columns) == 1:
+        return read_times(major, options, decimal, log)
+    monthly = len(columns) == 2 and "month" in minor.name.casefold()
+    if len(columns) > 2 or monthly or options.time_format or minor.matches(r".*:.*").any():
+        parts = [pa.array(c.texts(), pa.string()).take(c.codes) for c in columns] + ["1"] * monthly
+        whole = pc.binary_join_element_wise(*parts, " ")
+        whole = pc.if_else(
+            np.any([c.missing for c in columns[:1] + columns[2:]], axis=0), "", whole
+        )
+        name = " + ".join(column.name for column in columns)
+        joined = Column.of(major.source, name, pa.chunked_array([whole]), major.rows)
+        return read_times(joined, options, decimal, log)
+    years = pc.replace_substring_regex(major.values.cast("string"), r"^(\d{4})[-/–]\d+$", r"\1")
+    remedy = f"Give {flag('time_column')} a season and a count, or the parts of a date."
+    season = numbers(dataclasses.replace(major, values=years), decimal, remedy)
+    count = numbers(minor, decimal, remedy)
+    days = min(1 if re.search("(?i)^day", minor.name) else 7, 364 / np.nanmax(count, initial=1))
+    days = max(int(days), 1) if days >= 1 else days
+    log.notes.append(
+        f"Each {major.name!r} counts as a year, and each {minor.name!r} as {days:.2g} of its days."
+    )
+    if ((season < 1000) | (season > 9000) | (season % 1 > 0)).any():
+        return Clock("float"), season * 365.0 + count * days
+    start = (np.nan_to_num(season) - 1970).astype("datetime64[Y]").astype("datetime64[D]")
+    return _dates_if_whole(np.where(np.isnan(season), np.nan, start.astype(float) + count * days))
 
 
 def _typed(values: pa.Array) -> tuple[Clock, Floats]:
@@ -76,8 +113,15 @@ def _spelled(
         return _calendar(column, texts, options.date_order, log)
     column.refuse_values(
         present & ~(np.abs(values) <= 2**53),
-        "is not a number below 2**53, as the other times are. Use one kind of time.",
+        "is not a number below 2**53, as the other times are. Use one kind of time, or name "
+        f"another column with {flag('time_column')}.",
+        _UNDATED,
     )
+    stamped = (
+        re.fullmatch(r"(?i)tstamp|unix.*|epoch", column.name) and "time" not in options.columns
+    )
+    if form is None and stamped and (values[present] > 1e8).all():
+        form = "unix-ms" if (values[present] > 1e11).all() else "unix"
     if form in _COUNTS:
         unit, start = _COUNTS[form]
         return _dates_if_whole(np.rint((values * unit + start) * 86_400_000) / 86_400_000)
@@ -131,6 +175,7 @@ def _by_pattern(column: Column, pattern: str) -> tuple[Clock, Floats]:
     column.refuse_values(
         present & np.isnan(positions),
         f"does not match {pattern}. Mend the cell, or the pattern in {flag('time_format')}.",
+        _UNDATED,
     )
     return (Clock("datetime", dt.UTC), positions) if zoned else _dates_if_whole(positions)
 
@@ -145,7 +190,7 @@ def _calendar(column: Column, texts: pa.Array, order: str | None, log: Log) -> t
     half = pc.utf8_lower(parts.field("half"))
     twelve = mask(pc.not_equal(half, ""))
     broken = np.isnan(days) | (hour > np.where(twelve, 12, 24)) | (minute > 59) | (second >= 61)
-    column.refuse_values(present & broken, f"is not a date. {_REMEDY}")
+    column.refuse_values(present & broken, f"is not a date. {_REMEDY}", _UNDATED)
     hour = np.where(twelve, hour % 12 + 12 * mask(pc.equal(half, "pm")), hour)
     zones, zone_codes = _distinct(parts.field("zone"))
     minute = minute - np.array([_offset(zone) for zone in zones])[zone_codes]
@@ -205,7 +250,9 @@ def _days(column: Column, dates: list[str], codes: Indices, order: str | None, l
             f"Set {flag('date_order')} to {best} or {rival}.",
         )
     marked[list(loose)] = np.isnan(readings[best])
-    column.refuse_values(marked[codes], f"is not a date with the {_ORDERS[best]}. {_REMEDY}")
+    column.refuse_values(
+        marked[codes], f"is not a date with the {_ORDERS[best]}. {_REMEDY}", _UNDATED
+    )
     short = any(len(fields[best.index("y")]) == 2 for fields in loose.values())
     century = ", and years of two digits as 1969 to 2068" if short else ""
     log.notes.append(f"Dates are read with the {_ORDERS[best]}{century}.")

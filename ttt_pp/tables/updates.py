@@ -1,4 +1,4 @@
-"""New results on top of a history that was read earlier."""
+"""Results from several sources: files read together, or new ones on top of a history."""
 
 import dataclasses
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from ttt_pp.model.arrays import owners_of
 from ttt_pp.model.clock import Clock
+from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Changes
 from ttt_pp.model.table import EventTable
@@ -15,10 +16,11 @@ from ttt_pp.tables.options import Log
 
 def joined(past: Record, table: EventTable, changes: Changes, log: Log) -> Record:
     """Return the past with new events. Warn of those that look like ones it has."""
-    old = past.table
-    if {old.clock, table.clock} == {Clock("date"), Clock("datetime")}:
-        old, table = (dataclasses.replace(t, clock=Clock("datetime")) for t in (old, table))
+    old, table = _on_one_clock([past.table, table])
     fresh = {k: v for k, v in changes.items() if k in table.index and k not in old.index}
+    for key in changes.keys() & old.index.keys():
+        if changes[key].get("effect") and not past.settings.effect[old.index[key]]:
+            raise InvalidParameter(f"{key!r} names both a competitor and an effect. Rename one.")
     record = dataclasses.replace(past, table=old).extended(table, fresh)
     overlap = record.table.time >= table.time.min()
     marks = _fingerprints(record.table.select(overlap))
@@ -28,6 +30,20 @@ def joined(past: Record, table: EventTable, changes: Changes, log: Log) -> Recor
             f"and both count. If the file repeats old results, cut them off with {flag('since')}."
         )
     return record
+
+
+def _on_one_clock(tables: list[EventTable]) -> list[EventTable]:
+    if {table.clock for table in tables} != {Clock("date"), Clock("datetime")}:
+        return tables
+    return [dataclasses.replace(table, clock=Clock("datetime")) for table in tables]
+
+
+def stacked(tables: list[EventTable]) -> EventTable:
+    """Return the events of all the tables. Joining halves copies each only a few times."""
+    if len(tables) == 1:
+        return tables[0]
+    half = len(tables) // 2
+    return EventTable.extended(*_on_one_clock([stacked(tables[:half]), stacked(tables[half:])]))
 
 
 def _fingerprints(table: EventTable) -> np.ndarray:

@@ -15,6 +15,8 @@ from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.internal import inside
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ttt_pp.history import History
     from ttt_pp.posterior import Posterior
 
@@ -31,8 +33,8 @@ def register(app: typer.Typer) -> None:
 @with_history_options
 def rate(
     reading: Reading,
-    file: Annotated[
-        Path | None, typer.Argument(help="Results ('-' for standard input), or a saved fit.")
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Results ('-' for standard input), or a saved fit.")
     ] = None,
     example: Annotated[bool, typer.Option("--example", help="Rate a simulated league.")] = False,
     resume: Annotated[Path | None, typer.Option(help="A saved fit to add the results to.")] = None,
@@ -45,9 +47,16 @@ def rate(
         str | None, typer.Option(help="List only those who have played since then.")
     ] = None,
     effects: Annotated[bool, typer.Option("--effects", help="List the effects too.")] = False,
+    elo: Annotated[
+        bool, typer.Option("--elo", help="Give the leaderboard and tables in Elo's points.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     out: Annotated[
         Path | None, typer.Option(help="Write all curves to a .csv, .tsv, .jsonl or .parquet.")
+    ] = None,
+    events: Annotated[
+        Path | None,
+        typer.Option(help="Write each event's ratings before and after, and chances, to a table."),
     ] = None,
     save: Annotated[Path | None, typer.Option(help="Save the fit, as netCDF (.nc).")] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw curves to a .png, .svg or .pdf.")] = None,
@@ -67,16 +76,21 @@ def rate(
     keep: fitting.KeepFlag = None,
 ) -> None:
     """Rate everyone in a file of results, and print the leaderboard."""
-    if example == bool(file or resume):
+    from ttt_pp.tables.sources import sources_in
+
+    files = [Path(path) for file in files or () for path in sources_in(file)]
+    if example == bool(files or resume):
         raise InvalidParameter("Give a file of results, or else --example.")
     if show and not (plot or report):
         raise InvalidParameter("--show chooses the curves of --plot or --report. Add one of them.")
-    if file and not resume and fitting.is_saved_fit(file):
-        file, resume = None, file
-    fitting.check_outputs([file, resume, reading.given.get("attributes")], [out, plot, report])
-    fitting.check_outputs([file, out, plot, report], [save])
-    _check_destinations(out, plot, [save, report])
-    history, saved = _history(_EXAMPLE if example else file, resume, reading)
+    if len(files) == 1 and not resume and fitting.is_saved_fit(files[0]):
+        resume = files.pop()
+    tables, inputs = [out, events, reading.given.get("skipped")], [reading.given.get("attributes")]
+    fitting.check_outputs([*files, *inputs, resume], [*tables, plot, report])
+    fitting.check_outputs([*files, *inputs, *tables, plot, report], [save])
+    _check_destinations(tables, plot, [save, report])
+    history, saved = _history([_EXAMPLE] if example else files, resume, reading)
+    scale = _elo_scale(history, reading) if elo else None
     keys = [key for names in show or () for key in _keys(history, names)] or None
     when = _moment(history, at, active_since)
     engine = fitting.Fitting(
@@ -94,7 +108,11 @@ def rate(
     if save:
         fit.save(save)
     if out:
-        _write_curves(fit, out)
+        _write(_scaled(fit.to_frame(), fit, elo), out)
+    if events:
+        from ttt_pp.selection.event_ratings import event_ratings
+
+        _write(_scaled(event_ratings(history), fit, elo), events)
     if plot:
         _plot(fit, keys, plot)
     if report:
@@ -102,21 +120,37 @@ def rate(
 
         with progress("Drawing the report"):
             write_ratings_report(fit, report, keys=keys, notes=reading.notes, **when)
-    if written := [str(path) for path in (save, out, plot, report) if path]:
+    if written := [str(path) for path in (save, *tables, plot, report) if path]:
         note(f"Wrote {', '.join(written)}.")
     count = (None if as_json else _LISTED) if top is None else top or None
-    board = fit.leaderboard(top=count, effects=effects, **when)
+    board = _scaled(fit.leaderboard(top=count, effects=effects, **when), fit, elo)
     if board.empty:
         note("Nobody is listed, as nobody has played in the time set by --at and --active-since.")
     if inside(fit).engine.iterates and not inside(fit).engine.correlated:
         note("Factorized sigmas are too small. For right ones, at any size, add --method auto.")
     slopes = _slopes(fit)
     if as_json:
-        print_json(_document(fit, reading) | when | {"leaderboard": board, "slopes": slopes})
+        found = {"leaderboard": board, "slopes": slopes, "elo": scale}
+        print_json(_document(fit, reading) | when | found)
         return
-    print_table(board, title=f"Ratings (mu - 3 sigma){f' at {at}' if at else ''}")
+    title = f"Ratings (mu - 3 sigma){' on the Elo scale' * elo}{f' at {at}' if at else ''}"
+    print_table(board, title=title, digits=0 if elo else 3)
     for slope in slopes:
         print(printable("The slope of {covariate!r} is {mu:.3g} ± {sigma:.2g}.".format_map(slope)))
+
+
+def _elo_scale(history: History, reading: Reading) -> dict[str, float]:
+    from ttt_pp.posterior.elo_scale import CENTRE, elo_points
+
+    points, mu = elo_points(history.model), history.model.mu
+    reading.tell([f"Elo points are {CENTRE:g} + {points:.1f} * (mu - {mu:g})."], [])
+    return {"centre": CENTRE, "points": points}
+
+
+def _scaled(frame: pd.DataFrame, fit: Posterior, elo: bool) -> pd.DataFrame:
+    from ttt_pp.posterior.elo_scale import on_elo_scale
+
+    return on_elo_scale(frame, fit) if elo else frame
 
 
 def _slopes(fit: Posterior) -> list[dict[str, Any]]:
@@ -126,11 +160,13 @@ def _slopes(fit: Posterior) -> list[dict[str, Any]]:
     return [{"covariate": key, "mu": s.mu, "sigma": s.sigma} for key, s in skills.items() if s]
 
 
-def _check_destinations(out: Path | None, plot: Path | None, others: list[Path | None]) -> None:
+def _check_destinations(
+    tables: list[Path | None], plot: Path | None, others: list[Path | None]
+) -> None:
     from ttt_pp.tables.export import check_destination
 
-    if out:
-        check_destination(out)
+    for path in filter(None, tables):
+        check_destination(path)
     if plot:
         check_destination(plot, _PICTURES)
     for path in filter(None, others):
@@ -138,14 +174,14 @@ def _check_destinations(out: Path | None, plot: Path | None, others: list[Path |
 
 
 def _history(
-    file: Path | None, resume: Path | None, reading: Reading
+    files: list[Path], resume: Path | None, reading: Reading
 ) -> tuple[History, Posterior | None]:
     history, saved = fitting.reopen(resume, reading) if resume else (None, None)
-    if file is None and history is not None:
+    if not files and history is not None:
         fitting.refuse_unused(reading, "with a saved fit alone")
         fitting.warn_of_idle(history, reading)
         return history, saved
-    return reading.results(file or "-", onto=history).history, saved
+    return reading.results(files, onto=history).history, saved
 
 
 def _keys(history: History, names: str) -> list[Hashable]:
@@ -163,11 +199,11 @@ def _moment(history: History, at: str | None, active_since: str | None) -> dict[
     }
 
 
-def _write_curves(fit: Posterior, path: Path) -> None:
+def _write(frame: pd.DataFrame, path: Path) -> None:
     from ttt_pp.tables.export import write_table
 
     with progress(f"Writing {path}"):
-        write_table(fit.to_frame(), path)
+        write_table(frame, path)
 
 
 def _plot(fit: Posterior, keys: list[Hashable] | None, path: Path) -> None:

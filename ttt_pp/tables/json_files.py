@@ -1,0 +1,173 @@
+"""JSON documents and JSON Lines. Arrow reads the lines, which are searched only after a failure."""
+
+import collections
+import io
+import json
+import math
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.events import BROKEN_TEXT, has_surrogate
+from ttt_pp.model.words import flag, quoted
+from ttt_pp.tables.columns import check_size
+from ttt_pp.tables.delimited import BLOCK, Opener
+from ttt_pp.tables.roles import Finder, NoLayout
+
+MAX_DEPTH = 64
+
+_NO_MARKS = bytes(set(range(256)) - set(b'"[]{}'))
+# An object is loaded as a tuple of its pairs, so that a repeated field shows.
+_DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_int=float)
+_KINDS = {str: "text", float: "a number", bool: "true or false", list: "a list", tuple: "an object"}
+
+
+def check_depth(opener: Opener, encoding: str, source: str) -> None:
+    """Refuse nesting past the limit, before any parser descends into it."""
+    depth = quotes = 0
+    with io.TextIOWrapper(opener(), encoding, "replace") as file:
+        while block := file.read(2**16):
+            block = re.sub(r"\\.", "", block)
+            block = block[:-1] + file.read(1)[:0] if block.endswith("\\") else block
+            marks = np.frombuffer(b" " + block.encode().translate(None, _NO_MARKS), np.uint8)
+            counts = quotes + np.cumsum(marks == ord('"'))
+            steps = np.isin(marks, list(b"[{")) * 1 - np.isin(marks, list(b"]}"))
+            depths = depth + np.cumsum(steps * (counts % 2 == 0))
+            if depths.max() > MAX_DEPTH:
+                raise InvalidParameter(
+                    f"{source} nests more than {MAX_DEPTH} levels deep, the most that is read. "
+                    "Save the list of matches alone."
+                )
+            depth, quotes = depths[-1], counts[-1]
+
+
+def read_document(opener: Opener, encoding: str, finder: Finder) -> dict[str, list[Any]] | None:
+    """Return the columns of the outermost list of objects that fits a layout. None for lines."""
+    try:
+        with io.TextIOWrapper(opener(), encoding) as file:
+            head = file.read(BLOCK).lstrip("\ufeff")
+            if re.match(r"\s*\{.*\}\s*\n\s*\{", head):
+                return None
+            document = json.loads(head + file.read())
+    except ValueError as error:
+        raise InvalidParameter(
+            f"{finder.source} cannot be read as JSON: {error}. Mend it, or if it has one object a "
+            f"line, set {flag('format')} to jsonl."
+        ) from None
+    level = {"": [_flat(row) for row in _objects(document) or _objects([document])]}
+    faults = {0: NoLayout(f"{finder.source} needs a list with an object for each match.")}
+    chosen, inherited = finder.options.sheet, isinstance(document, list)
+    while level := {path: rows for path, rows in level.items() if rows}:
+        fitting, below = {}, collections.defaultdict(list)
+        for path, rows in level.items():
+            header = list(dict.fromkeys(name for row in rows for name in row))
+            check_size(finder.source, columns=len(header))
+            try:
+                fitting[path] = [header[place] for place in finder(header).used]
+            except NoLayout as fault:
+                faults[len(rows)] = fault
+        if len(found := [path for path in fitting if chosen in (None, path)]) == 1:
+            return {name: [row.get(name) for row in level[found[0]]] for name in fitting[found[0]]}
+        if found or (fitting and "" not in fitting):
+            raise InvalidParameter(
+                f"{finder.source} has results under {quoted(fitting)}. Choose with {flag('sheet')}."
+            )
+        for row in (row for rows in level.values() for row in rows):
+            shared = {k: v for k, v in row.items() if inherited and not isinstance(v, list)}
+            shared = {k: v for k, v in shared.items() if k != "name"}
+            for name, value in row.items():
+                below[name] += [shared | _flat(inner) for inner in _objects(value)]
+        level, inherited = below, True
+    raise faults[max(faults)]
+
+
+def _objects(value: Any) -> list[Any]:
+    return value if isinstance(value, list) and all(isinstance(v, dict) for v in value) else []
+
+
+def _flat(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return an object with the fields of those inside it named as ``score.ft``."""
+    flat: dict[str, Any] = {}
+    for name, value in row.items():
+        flat |= (
+            _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+        )
+    return flat
+
+
+def read_json_lines(opener: Opener, encoding: str) -> pa.Table:
+    """Return all the rows."""
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=BLOCK)
+    with pa.transcoding_input_stream(opener(), encoding, "utf-8") as stream:
+        table = pyarrow.json.read_json(stream, reading)
+    # Arrow turns text that looks like a time into one, and drops its zone. Ask for the text.
+    timed = [field.name for field in table.schema if pa.types.is_timestamp(field.type)]
+    if timed:
+        del table
+        schema = pa.schema([(name, pa.string()) for name in timed])
+        with pa.transcoding_input_stream(opener(), encoding, "utf-8") as stream:
+            table = pyarrow.json.read_json(stream, reading, pyarrow.json.ParseOptions(schema))
+    return table
+
+
+def refuse_broken_row(opener: Opener, encoding: str, source: str) -> None:
+    """Raise for the first row that cannot be read. Arrow names none, or counts within a block."""
+    firsts: dict[str, tuple[int, Any]] = {}
+    with io.TextIOWrapper(opener(), encoding, "surrogateescape") as file:
+        lines = filter(None, (line.strip("\ufeff \t\n") for line in file))
+        for row, line in enumerate(lines, 1):
+            try:
+                record = _DECODER.decode(line)
+            except (ValueError, RecursionError):
+                record = None
+            if not isinstance(record, tuple):
+                shown = line if len(line) <= 80 else f"{line[:40]}…{line[-40:]}"
+                raise InvalidParameter(
+                    f"{source}, row {row}: {shown!r} is not a whole JSON object. Mend or remove "
+                    "it: the file needs one object a line."
+                )
+            if fault := _fault(record, "", row, firsts):
+                raise InvalidParameter(f"{source}, row {row}, {fault}")
+
+
+def _fault(value: Any, path: str, row: int, firsts: dict[str, tuple[int, Any]]) -> str | None:
+    """Say what is wrong with a value. ``firsts`` gathers each field's first row and value."""
+    if value is None:
+        return None
+    first_row, first = firsts.setdefault(path, (row, value))
+    parts = []
+    if type(first) is not type(value):
+        return (
+            f"{_place(path, value)} is {_KINDS[type(value)]}, but row {first_row} has "
+            f"{_KINDS[type(first)]} there, {_shown(first)}. Give the field one type throughout."
+        )
+    if isinstance(value, str) and has_surrogate(value):
+        return f"{_place(path, value)} {BROKEN_TEXT}"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"{_place(path, value)} is not a number that JSON allows. Write null for no value."
+    if isinstance(value, list):
+        parts = [(f"{path}[]", item) for item in value]
+    if isinstance(value, tuple):
+        names = set()
+        for name, item in value:
+            if name in names or has_surrogate(name):
+                problem = "is given twice. Remove one." if name in names else BROKEN_TEXT
+                return f"column {name!r}: the name {problem}"
+            names.add(name)
+            parts.append((f"{path}.{name}", item))
+    for inner, item in parts:
+        if fault := _fault(item, inner, row, firsts):
+            return fault
+    return None
+
+
+def _place(path: str, value: Any) -> str:
+    return f"column {path[1:]!r}: {_shown(value)}"
+
+
+def _shown(value: Any) -> str:
+    return repr(dict(value) if isinstance(value, tuple) else value).removesuffix(".0")[:80]

@@ -1,0 +1,1 @@
+"""One history written in every layout, and what reading each costs as the rows grow."""
