@@ -83,9 +83,9 @@ class MarkovChains:
         """Return the chains given a site of this precision on each skill, which are Markov too."""
         move, noise, growth = self.move.copy(), self.noise.copy(), np.array(precision)
         if self.size == 1:
-            _condition_scalars(move.ravel(), noise.ravel(), growth)
+            condition_scalars(move.ravel(), noise.ravel(), growth)
         else:
-            _condition_states(move, noise, growth)
+            condition_states(move, noise, growth)
         return MarkovChains(move, noise, float(np.log(np.abs(growth)).sum()))
 
     def thinned(self, skills: Any) -> MarkovChains:
@@ -182,7 +182,8 @@ def carry_forward(move: Floats, states: Floats) -> None:
 
 
 @allocation_free
-def _condition_scalars(move: Floats, noise: Floats, precision: Floats) -> None:
+def condition_scalars(move: Floats, noise: Floats, precision: Floats) -> None:
+    """`condition_states` for states of one entry."""
     later = 0.0
     for skill in range(len(move) - 1, -1, -1):
         total = later + precision[skill]
@@ -220,7 +221,7 @@ def eliminate(system: Floats, size: int, width: int) -> float:
 
 
 @compiled
-def _condition_states(move: Floats, noise: Floats, precision: Floats) -> None:
+def condition_states(move: Floats, noise: Floats, precision: Floats) -> None:
     """With ``Λ`` the precision of this and later sites, apply ``(I + noise Λ)⁻¹`` to both.
 
     Each precision is replaced by the determinant of ``I + noise Λ``.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -198,6 +199,7 @@ class DriftSum(Drift):
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.parts))
 
+    @cached_property
     def _names(self) -> dict[str, tuple[int, str]]:
         """Map each parameter's name in the sum to its part and its name there."""
         pairs = [(i, name) for i, part in enumerate(self.parts) for name in part.ranges()]
@@ -205,18 +207,24 @@ class DriftSum(Drift):
         return {name if uses[name] == 1 else f"{name}_{i + 1}": (i, name) for i, name in pairs}
 
     def ranges(self) -> dict[str, Range]:
-        return {full: self.parts[i].ranges()[name] for full, (i, name) in self._names().items()}
+        return {full: self.parts[i].ranges()[name] for full, (i, name) in self._names.items()}
 
     def parameters(self) -> dict[str, Any]:
-        return {full: self.parts[i].parameters()[name] for full, (i, name) in self._names().items()}
+        return {full: self.parts[i].parameters()[name] for full, (i, name) in self._names.items()}
 
     def with_parameters(self, **values: Any) -> Self:
         self._check_names(values)
-        parts = list(self.parts)
+        return type(self)(self._changed("with_parameters", values))
+
+    def with_arrays(self, **values: Any) -> Self:
+        return super().with_arrays(parts=self._changed("with_arrays", values))
+
+    def _changed(self, method: str, values: dict[str, Any]) -> tuple[Drift, ...]:
+        parts, names = list(self.parts), self._names
         for full, value in values.items():
-            index, name = self._names()[full]
-            parts[index] = parts[index].with_parameters(**{name: value})
-        return type(self)(tuple(parts))
+            index, name = names[full]
+            parts[index] = getattr(parts[index], method)(**{name: value})
+        return tuple(parts)
 
     def variance(self, steps: Steps, xp: Any) -> Any:
         return sum(part.variance(steps, xp) for part in self.parts if is_walk(part))

@@ -284,7 +284,7 @@ class PeriodicDrift(_Rotation):
     """
 
     def as_extra(self) -> Drift:
-        return _Rotation(self.amplitude, self.period)
+        return _Rotation().with_arrays(amplitude=self.amplitude, period=self.period)
 
     def transition(self, steps: Steps, xp: Any) -> tuple[Matrix, Matrix]:
         return (ConstantDrift(0) + self).transition(steps, xp)

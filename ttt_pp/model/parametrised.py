@@ -1,6 +1,5 @@
 """What drifts and likelihoods share: named parameters, each with its range."""
 
-import copy
 import dataclasses
 import math
 from dataclasses import dataclass
@@ -56,8 +55,8 @@ class Parametrised:
 
     def with_arrays(self, **values: Any) -> Self:
         """Return a copy whose parameters are arrays, such as a value for each draw, unchecked."""
-        other = copy.copy(self)
-        vars(other).update(values)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **values)
         return other
 
     def _check_names(self, values: dict[str, Any]) -> None:

@@ -31,12 +31,17 @@ def target_of(record: Record, options: Options) -> Target:
     from ttt_pp.engines.nuts.build import completed, with_priors
     from ttt_pp.engines.nuts.model_target import model_target
     from ttt_pp.engines.nuts.scalar_priors import ScalarPriors
-    from ttt_pp.engines.nuts.varying import varying_target
+    from ttt_pp.engines.nuts.varying import takes_arrays, varying_target
 
     if options.model is not None:
         return model_target(record, options.model)
     model, sampled, numeric = with_priors(record, options.priors)
-    if gaussian and ScalarPriors.suit(model) and _has_cheap_knots(numeric, options):
+    if (
+        gaussian
+        and ScalarPriors.suit(model)
+        and takes_arrays(drift)
+        and _has_cheap_knots(numeric, options)
+    ):
         shocks = np.arange(len(chains_of(sampled)[1].step))
         return varying_target(numeric.record, ScalarPriors(model), {"shock": shocks})
     return model_target(record, completed(model, sampled, numeric))

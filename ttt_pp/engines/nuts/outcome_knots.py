@@ -10,7 +10,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -40,38 +40,32 @@ class OutcomeKnots:
         self._room = _MOST_BYTES / sum(array.nbytes for array in self.terms)
         self._prepared: dict[Knot, Terms] = {}
 
-    def cell(self, values: Mapping[str, float]) -> Knot:
-        """Return the knot at or below some values."""
-        return tuple(map(math.floor, self._places(values)))
+    def at(
+        self, values: Sequence[Mapping[str, float]], gaps: Floats, free: Floats
+    ) -> tuple[Any, Floats, Floats, Floats]:
+        """Return the log likelihood under each of some sets of values, which must be close.
 
-    def weights(self, values: Mapping[str, float], cell: Knot) -> Floats:
-        """Return the weight of each knot around a cell."""
-        offsets = (place - low for place, low in zip(self._places(values), cell, strict=True))
-        return reduce(np.multiply.outer, map(_cubic, offsets), np.ones(1)).ravel()
-
-    def around(self, cell: Knot, gaps: Floats, free: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return, for each knot, each event's log density and the slopes by gaps and by free."""
-        knots = list(itertools.product(*([low + step for step in _STENCIL] for low in cell)))
-        by_gaps, by_free = np.zeros((len(knots), len(gaps))), np.zeros((len(knots), len(free)))
-        of_events = [
-            add_terms(self._terms_at(knot), gaps, free, by_gaps[row], by_free[row], 0.0)[0]
-            for row, knot in enumerate(knots)
-        ]
-        return np.array(of_events), by_gaps, by_free
+        For the first set, it also returns each event's term, and the slopes by gaps and by free.
+        """
+        if not self._ranges:
+            return _evaluated(self.terms, gaps, free)
+        places = [self._places(each) for each in values]
+        cell = [math.floor(place) for place in places[0]]
+        knots = itertools.product(*([low + step for step in _STENCIL] for low in cell))
+        found = zip(*(_evaluated(self._terms_at(knot), gaps, free) for knot in knots), strict=True)
+        totals, of_events, by_gaps, by_free = map(np.array, found)
+        weights = np.array([_weights(each, cell) for each in places])
+        return weights @ totals, weights[0] @ of_events, weights[0] @ by_gaps, weights[0] @ by_free
 
     def slopes(self, gaps: Floats, free: Floats) -> Floats:
         """Return the slopes by the gaps under the problem's own parameters."""
-        out = np.zeros(len(gaps))
-        add_terms(self.terms, gaps, free, out, np.zeros(len(free)), 0.0)
-        return out
+        return _evaluated(self.terms, gaps, free)[2]
 
     def _places(self, values: Mapping[str, float]) -> list[float]:
         ranges = self._ranges.items()
         return [_unbounded(values[name], allowed) / self._spacing for name, allowed in ranges]
 
     def _terms_at(self, knot: Knot) -> Terms:
-        if not knot:
-            return self.terms
         if (terms := self._prepared.get(knot)) is None:
             if len(self._prepared) > max(self._room, 2 * len(_STENCIL) ** len(knot)):
                 self._prepared = {}
@@ -82,10 +76,20 @@ class OutcomeKnots:
         return terms
 
 
-def _cubic(t: float) -> Floats:
-    """Lagrange's weights at `_STENCIL`."""
-    a, b, c = t + 1, t - 1, t - 2
-    return np.array([-t * b * c / 6, a * b * c / 2, -a * t * c / 2, a * t * b / 6])
+def _evaluated(terms: Terms, gaps: Floats, free: Floats) -> tuple[float, Floats, Floats, Floats]:
+    by_gaps, by_free = np.zeros(len(gaps)), np.zeros(len(free))
+    of_events, total = add_terms(terms, gaps, free, by_gaps, by_free, 0.0)
+    return total, of_events, by_gaps, by_free
+
+
+def _weights(places: list[float], cell: list[int]) -> list[float]:
+    """Lagrange's, for each knot of `_STENCIL` around a cell."""
+    weights = [1.0]
+    for place, low in zip(places, cell, strict=True):
+        a, t, b, c = (place - low - step for step in _STENCIL)
+        cubic = -t * b * c / 6, a * b * c / 2, -a * t * c / 2, a * t * b / 6
+        weights = [weight * factor for weight in weights for factor in cubic]
+    return weights
 
 
 def _unbounded(value: float, allowed: Range) -> float:

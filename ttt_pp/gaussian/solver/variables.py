@@ -21,7 +21,7 @@ class Variables:
     """One variable for each skill, or for all skills of a competitor who does not drift.
 
     An effect that never plays without one competitor, such as her skill on clay, is her *own*.
-    Results tell little but their sum, so the two share a block.
+    Results tell little but their sum, so the two share a block, unless ``own_effects`` is off.
 
     Attributes
     ----------
@@ -36,14 +36,14 @@ class Variables:
         Whether the gap is that of two small teams.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, *, own_effects: bool = True) -> None:
         self.problem = problem
         skills, table, gaps = problem.skills, problem.table, problem.gaps
         fixed = problem.competitors.drift_scale == 0
         is_new = ~fixed[skills.competitor] | (np.diff(skills.competitor, prepend=-1) != 0)
         self.skill, self.of_skill = np.flatnonzero(is_new), np.cumsum(is_new, dtype=np.int32) - 1
         self.competitor = skills.competitor[self.skill]
-        owner, slot = _own_effects(problem, fixed & problem.record.settings.effect)
+        owner, slot = _own_effects(problem, fixed & problem.record.settings.effect & own_effects)
         self.block, self.slot = owner[self.competitor], slot[self.competitor]
         self.teams = self.rows_of(problem.team_design)
         self.design = self.rows_of(problem.design)

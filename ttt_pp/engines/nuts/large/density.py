@@ -92,10 +92,10 @@ class Density(NamedTuple):
         return self.prior_mean + self.shifts(point)[self.of_skill]
 
 
-def density_of(problem: Problem) -> Density:
+def density_of(problem: Problem, *, own_effects: bool = True) -> Density:
     """Find the mode, and measure the curvature again, a few times in turn."""
     check_noise(problem)
-    variables, terms = Variables(problem), Terms.of(problem)
+    variables, terms = Variables(problem, own_effects=own_effects), Terms.of(problem)
     hats, design = Hats.of(variables), variables.design
     prior_gaps = problem.design @ problem.prior.mean
     shifts: Floats = np.zeros(len(variables))

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from ttt_pp.engines.nuts.build import with_priors
 from ttt_pp.engines.nuts.large.density import density_of, stretched
 from ttt_pp.engines.nuts.scalar_priors import ScalarPriors
-from ttt_pp.engines.nuts.varying import Varying, of_outcomes, problem_at
+from ttt_pp.engines.nuts.varying import Varying, of_outcomes, problem_at, takes_arrays
 from ttt_pp.engines.nuts.whitening import climb
 from ttt_pp.gaussian.solver.variables import Variables
 from ttt_pp.model.arrays import Floats
@@ -35,10 +35,14 @@ class DensityWithPriors:
 
     def __init__(self, record: Record, priors: ScalarPriors, centre: Floats) -> None:
         problem = problem_at(record, priors, centre)
-        self._fixed = fixed = density_of(problem)
-        variables, count, origin = Variables(problem), len(centre), 0 * fixed.mode
+        self._fixed = fixed = density_of(problem, own_effects=False)
+        variables, count, origin = (
+            Variables(problem, own_effects=False),
+            len(centre),
+            0 * fixed.mode,
+        )
         within = csr_array(fixed.within[::-1], (len(variables),) * 2)
-        self.varying = Varying(variables, priors, within, has_blocks=True)
+        self.varying = Varying(variables, priors, within.diagonal())
         free = fixed.mode[fixed.white_size :]
         self.varying.centre_on(fixed.skills(origin)[variables.skill], free)
         self.size, self._count = self.varying.size, count
@@ -98,6 +102,11 @@ def density_with(record: Record, given: Any) -> DensityWithPriors:
         raise InvalidParameter(
             "On a history this large, NUTS takes priors only on scalar parameters, and on at most "
             f"{MOST_OF_OUTCOMES} of beta and the likelihoods'. Fix the others, or take a slice."
+        )
+    if not takes_arrays(record.model.drift):
+        raise InvalidParameter(
+            f"On a history this large, NUTS takes no priors under {record.model.drift}, which has "
+            "a __post_init__ of its own. Compute from the parameters in its methods instead."
         )
     priors = ScalarPriors(model)
     centre, reach = priors.start, _reach(priors)
