@@ -3,10 +3,10 @@
 A step's cavity is what all else says of it: ``exp(precision_mean · step − precision · step² / 2)``.
 In this form a step with no results on one side, whose cavity is flat, needs no special case.
 
-Where a result may or may not be a shock, the step can be less certain than its cavity, which would
-take a site of negative precision. A site's precision is instead kept above a twentieth of what it
-would be if the step's scale were known, and the mean is still matched. So the chains stay proper,
-and every engine can take them.
+Where a step may or may not be a shock, matching its variance takes a nearly flat site with a strong
+pull, or one of negative precision. Neighbouring steps then push each other ever further. So the
+mean is always matched, but the site's variance levels off at three times that of a centred site
+with the same effect on the mean. The chains stay proper, and every engine can take them.
 """
 
 import math
@@ -17,7 +17,7 @@ from ttt_pp.engines.factorized.vector_messages import States, condition, predict
 from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.compiled import allocation_free, inlined, signed, sqrt
 
-_LEAST_SHARE = 0.05
+_MOST_WIDENING = 2.0
 LOG_Z, SHOCK, CHANGE = range(3)
 """The columns of `StepArrays.found`."""
 
@@ -103,10 +103,13 @@ def matched(
     mean = precision_mean * first
     variance = first + 2 * half_square * max(second - first * first, 0.0)
 
-    share, least = 1 - precision * variance, _LEAST_SHARE * (1 - precision * first)
-    if share < 2 * least:
-        share = least * (1 + math.exp(share / least - 2))
-    new_variance = variance / share
+    # With the mean 0 and the variance `plain`, a site would match the step's mean alone.
+    plain = first / max(1 - precision * first, 1e-300)
+    reached, most = max(1 - precision * variance, 0.0) * plain, _MOST_WIDENING
+    if 2 * (variance - reached) <= most * reached:
+        new_variance = variance / (1 - precision * variance)
+    else:
+        new_variance = plain * (1 + most - 0.25 * most * most * reached / (variance - reached))
     new_mean = mean + new_variance * (precision * mean - precision_mean)
 
     old_mean, old_variance = steps.mean[k], steps.variance[k]

@@ -7,15 +7,16 @@ narrow peak, and reaches the wide tails in a few units of ``z``.
 from __future__ import annotations
 
 import dataclasses
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from ttt_pp.engines.nuts.skills import chains_of, drift_of
 from ttt_pp.engines.nuts.target import Target
-from ttt_pp.gaussian.densities import log_pdf
+from ttt_pp.gaussian.densities import scalar_log_pdf
 from ttt_pp.model.arrays import Floats, Indices
+from ttt_pp.model.compiled import compiled
 from ttt_pp.model.drift import parts_of, scales_of
 from ttt_pp.model.dynamics import mixture_of
 from ttt_pp.model.errors import InvalidParameter
@@ -84,32 +85,60 @@ def with_heavy_steps(record: Record, gaussian: Target) -> Target:
     size = chains.root.shape[1]
     own = np.flatnonzero(slots.step % size == 0)
     where = len(slots.level) + own
-    mixtures = Mixtures.of(record, slots.step[own] // size) if nu is None else None
-    peak = ((nu - 2) / nu) ** 0.5 if mixtures is None else mixtures.peak
+    mixtures = Mixtures(np.zeros((len(own), 0)), np.zeros((len(own), 0)))
+    if nu is None:
+        mixtures = Mixtures(
+            *map(np.ascontiguousarray, Mixtures.of(record, slots.step[own] // size))
+        )
+    peak = mixtures.peak if nu is None else np.full(len(own), ((nu - 2) / nu) ** 0.5)
+    shape = where, peak, *mixtures, float(nu or 0)
 
     def evaluate(point: Floats) -> tuple[Any, ...]:
-        standard, angle = point.copy(), (point[where] / BEND).clip(-100, 100)
-        standard[where] = steps = peak * BEND * np.sinh(angle)
-        density, gradient, *values = gaussian.evaluate(standard)
-        heights, slopes = _student(steps, nu) if mixtures is None else _mixed(steps, mixtures)
-        stretch = peak * np.cosh(angle)
-        gradient[where] = (gradient[where] + steps + slopes) * stretch + np.tanh(angle) / BEND
-        return density + (heights - log_pdf(steps) + np.log(stretch)).sum(), gradient, *values
+        density, gradient, *values = gaussian.evaluate(_standard(point, where, peak))
+        return density + _reweigh(point, gradient, *shape), gradient, *values
 
     # The mode is in every step's peak, so a pilot run has to find the scales.
     return dataclasses.replace(gaussian, evaluate=evaluate, needs_pilot=True)
 
 
-def _student(steps: Floats, nu: float) -> tuple[Floats, Floats]:
-    constant = gammaln((nu + 1) / 2) - gammaln(nu / 2) - np.log(np.pi * (nu - 2)) / 2
-    squares = steps * steps / (nu - 2)
-    return constant - (nu + 1) / 2 * np.log1p(squares), -(nu + 1) / (nu - 2) * steps / (1 + squares)
+@compiled
+def _standard(point: Floats, where: Indices, peak: Floats) -> Floats:
+    standard = point.copy()
+    for k in range(len(where)):
+        standard[where[k]] = peak[k] * BEND * math.sinh(point[where[k]] / BEND)
+    return standard
 
 
-def _mixed(steps: Floats, mixtures: Mixtures) -> tuple[Floats, Floats]:
-    weights, sigmas = mixtures
-    logs = np.where(weights > 0, log_pdf(steps[:, None] / sigmas), -np.inf)
-    top = logs.max(axis=1, initial=-np.inf)
-    shares = np.exp(logs - top[:, None]) * weights / sigmas
-    total = shares.sum(axis=1)
-    return top + np.log(total), -steps * (shares / sigmas**2).sum(axis=1) / total
+@compiled
+def _reweigh(
+    point: Floats,
+    gradient: Floats,
+    where: Indices,
+    peak: Floats,
+    weights: Floats,
+    sigmas: Floats,
+    nu: float,
+) -> float:
+    """Return what the steps' own density adds to a normal's, and turn the gradient into z's."""
+    total, constant = 0.0, 0.0
+    if nu:
+        constant = (
+            math.lgamma((nu + 1) / 2) - math.lgamma(nu / 2) - math.log(math.pi * (nu - 2)) / 2
+        )
+    for k in range(len(where)):
+        sinh = math.sinh(point[where[k]] / BEND)
+        cosh, step = math.sqrt(1 + sinh * sinh), peak[k] * BEND * sinh
+        if nu:
+            height = constant - (nu + 1) / 2 * math.log1p(step * step / (nu - 2))
+            precision = (nu + 1) / (nu - 2 + step * step)
+        else:
+            density, precision = 0.0, 0.0
+            for m in range(weights.shape[1]):
+                inverse = 1 / sigmas[k, m]
+                share = weights[k, m] * inverse * math.exp(scalar_log_pdf(step * inverse))
+                density, precision = density + share, precision + share * inverse * inverse
+            height, precision = math.log(density), precision / density
+        slope = gradient[where[k]] + step * (1 - precision)
+        gradient[where[k]] = slope * peak[k] * cosh + sinh / (cosh * BEND)
+        total += height - scalar_log_pdf(step) + math.log(peak[k] * cosh)
+    return total
