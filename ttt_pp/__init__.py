@@ -43,7 +43,9 @@ if TYPE_CHECKING:
     from ttt_pp.model.gaussian import Gaussian
     from ttt_pp.model.parametrised import parameter
     from ttt_pp.posterior import MAX_PREDICTED_TEAMS, Posterior, load
+    from ttt_pp.posterior.elo_scale import on_elo_scale
     from ttt_pp.selection import backtest, compare, tune
+    from ttt_pp.selection.event_ratings import event_ratings
     from ttt_pp.tables import read_history
 
 __version__ = _VERSION
@@ -57,6 +59,8 @@ _NAMES = {
     "model.events": ["Event", "Member", "Outcome"],
     "model.gaussian": ["Gaussian"],
     "posterior": ["MAX_PREDICTED_TEAMS", "Posterior", "load"],
+    "posterior.elo_scale": ["on_elo_scale"],
+    "selection.event_ratings": ["event_ratings"],
     "selection": ["backtest", "compare", "tune"],
     "tables": ["read_history"],
 }
@@ -99,7 +103,9 @@ __all__ = [
     "backtest",
     "compare",
     "cross_check",
+    "event_ratings",
     "load",
+    "on_elo_scale",
     "parameter",
     "read_history",
     "simulate",

@@ -16,6 +16,8 @@ def test_several_files_rate_as_one(run):
     for files in ("early.csv late.csv", "[el]*.csv"):
         assert board(run, files).mu.tolist() == pytest.approx(whole.mu.tolist())
     assert "overwritten" in run("rate [el]*.csv --out late.csv", 2).err
+    assert "overwritten" in run("predict [el]*.csv Ada Bo --out late.csv", 2).err
+    assert run("predict [el]*.csv Ada Bo").out == run("predict all.csv Ada Bo").out
 
 
 def test_events_and_the_leaderboard_on_the_elo_scale(run):

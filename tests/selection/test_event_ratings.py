@@ -6,9 +6,8 @@ import pytest
 from scipy.special import ndtr
 
 import ttt_pp as ttt
+from ttt_pp import event_ratings, on_elo_scale
 from ttt_pp.likelihoods import Logistic, Probit
-from ttt_pp.posterior.elo_scale import on_elo_scale
-from ttt_pp.selection.event_ratings import event_ratings
 
 HOME = ttt.Member("home", effect=True)
 EVENTS = [

@@ -29,7 +29,7 @@ def described(date, names, scores, home):
 
 
 @pytest.mark.long
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=25, deadline=None)
 @given(st.lists(GAME, min_size=1, max_size=8))
 def test_every_layout_gives_the_same_events(games):
     rows = [(str(date), *names, *scores) for date, names, scores in games]

@@ -8,35 +8,11 @@ import pandas as pd
 import pytest
 
 import ttt_pp as ttt
+from tests.tables.spelling import read, said, spelt
 from ttt_pp.tables.json_files import MAX_DEPTH
-from ttt_pp.tables.reader import read_results
 
 HOME, LAST, SKIP = {"home_advantage": True}, {"unranked": "last"}, {"skip_bad_rows": True}
 BOTH_SIDES = "date,venue,result,gf,ga,opponent,team|2031-08-02,Home,W,2,0,Brook,Alder|"
-
-
-def read(text, **options):
-    if not isinstance(text, str):
-        return read_results(
-            io.StringIO(json.dumps(text, indent=1)), options | {"format": "json"}, {}
-        )
-    return read_results(io.StringIO(text.replace("|", "\n")), options, {})
-
-
-def spelt(history):
-    """Spell each event as ``a*>b=c+d``: best first, with a star on the side at home."""
-    events = []
-    for event in history.events():
-        sign, levels = -1 if event.outcome.kind == "scores" else 1, {}
-        for team, value in zip(event.teams, event.outcome.values, strict=True):
-            names = "+".join(str(member.key) for member in team).replace("+home advantage", "*")
-            levels.setdefault(sign * value, []).append(names)
-        events.append(">".join("=".join(sorted(levels[level])) for level in sorted(levels)))
-    return " ".join(events)
-
-
-def said(results):
-    return " ".join(results.log.notes + results.log.warnings)
 
 
 VENUES = [
@@ -56,8 +32,23 @@ VENUES = [
     ("team,opponent,result,is_home|a,b,W,1|a,c,L,0", HOME, "a*>b c*>a"),
     ("game,team,score,H/A|1,a,2,A|1,b,1,H|2,a,1,N|2,b,0,N", HOME, "a>b* a>b"),
     ("home,away,home_score,away_score,neutral|a,b,2,0,true|b,a,0,1,true", HOME, "a>b a>b"),
+    ("team,opponent,result,VH|a,b,W,V|a,c,W,H|a,d,W,N", HOME, "a>b* a*>c a>d"),
+    ("team,opponent,result,is_away|a,b,W,1|a,c,W,0", HOME, "a>b* a*>c"),
+    ("team1,team2,result,venue|x,y,W,y|x,y,W,neutral|x,y,W,x", HOME, "x>y* x>y x*>y"),
+    (
+        "team1,team2,result,venue|York,Hull,W,Hull|York,Hull,W,Wembley",
+        HOME,
+        "York*>Hull York*>Hull",
+    ),
+    ("winner,loser,home_team|x,y,y|x,y,x", HOME, "x>y* x*>y"),
+    (",home,away,result|0,a,b,H|1,a,b,H", HOME, "a*>b a*>b"),
+    ("Team,,Opp,W/L|x,@,y,W|Team,,Opp,W/L|x,,z,L", HOME, "x>y* z>x*"),
 ]
 MIRRORS = [
+    ("t,team1,team2,result,home|1,a,b,W,1|1,b,a,L,0", HOME, "a*>b"),
+    ("t,team,opponent,result,home|1,a,b,W,0|1,b,a,L,0|2,a,c,W,0|2,c,a,L,1", HOME, "a>b a>c*"),
+    ("team,opponent,result,venue|a,b,W,H|b,a,L,H", HOME, "a*>b a>b*"),
+    ("home,away,result,location|a,b,H,Home|b,a,A,Home", HOME, "a*>b a>b*"),
     (BOTH_SIDES + "2031-08-02,Away,L,0,2,Alder,Brook", HOME, "Alder*>Brook"),
     (BOTH_SIDES + "2031-08-02,Away,L,0,2,Alder FC,Brook", HOME, "Alder*>Brook"),
     ("t,Team,Opp,Pts,Opp Pts,loc|1,b,a,1,3,A|1,a,b,3,1,H|2,a,c,0,0,N", HOME, "a*>b a=c"),
@@ -90,6 +81,8 @@ PLACES = [
     ("event,name,rank|1,a,1|1,b,0", LAST | {"zero_rank": "unranked"}, "a>b"),
     ("event,name,rank|1,a,1|1,b,0|2,a,1|2,b,2", {"zero_rank": "first"}, "b>a a>b"),
     ("event,name,points|1,a,1|1,b,2|1,c,0|1,d,2|2,a,2|2,b,2|2,c,0", {}, "b=d>a>c a=b>c"),
+    ("race,name,place|1,a,1|1,b,2|1,c,-1|2,a,1|2,b,2", LAST, "a>b>c a>b"),
+    ("round,event,name,par|1,x,a,1|1,x,b,-1|2,x,a,1|2,x,b,2", {"rank_column": "par"}, "b>a a>b"),
     ("event,name,points|1,a,0|1,b,5|1,c,9", {"outcome": "scores"}, "c>b>a"),
 ]
 LOOKALIKES = [
@@ -100,6 +93,13 @@ LOOKALIKES = [
     ("Heat,Athlete,Place,Time|1,a,1,9.81|1,b,2,9.9|1,c,3,10", {}, "a>b>c"),
     ("team1,team2,result,winner|a,b,normal,a|a,b,tie,b|a,b,no result,|a,b,tie,", {}, "a>b b>a a=b"),
     ("white,black,outcome,Winner|a,b,mate,black|a,b,resign,white", {}, "b>a a>b"),
+    ("p1,p2,score1,score2,winner|x,y,70,72,x|x,y,75,71,y", {}, "x>y y>x"),
+    ("team,opponent,W/L,score|x,y,L,3-1|x,z,W,2-0", {}, "y>x x>z"),
+    ("home,away,home_score,away_score,result|x,y,0,1,W|y,x,0,2,W", {}, "y>x x>y"),
+    ("match,player,rank,result|1,a,1,L|1,b,30,W", {}, "b>a"),
+    ("match,player,rank,result|1,a,1,L|1,b,30,W", {"rank_column": "rank"}, "a>b"),
+    ("game,player,score,winner|1,a,30,0|1,b,10,1", {}, "b>a"),
+    ("t,game,player,place,won|1,1,a,1,1|1,1,b,2,0|1,1,c,3,0|2,1,a,2,1|2,1,b,3,0", {}, "a>b>c a>b"),
     (",winner,loser|0,a,b", {}, "a>b"),
     ("5,1,2|6,2,3", {"no_header": True, "winner_column": 3, "loser_column": "2"}, "2>1 3>2"),
 ]
@@ -164,6 +164,12 @@ SHAPES = [
         "c>d",
     ),
     ({"winner": "a", "loser": "b"}, {}, "a>b"),
+    (
+        [{"players": [{"name": n, "score": ord(n)} for n in two]} for two in ("ab", "cd")],
+        {},
+        "b>a d>c",
+    ),
+    ("Team,Opp,W/L,Opp|x,y,L,2", {"second_column": 2}, "y>x"),
 ]
 
 
@@ -198,6 +204,14 @@ def test_events(text, options, expected):
         ({k: [{"winner": "a", "loser": "b"}] for k in "xy"}, {}, "'x', 'y'.*--sheet"),
         ({"name": "Cup", "matches": [{"us": "a", "them": "b"}]}, {}, "'us', 'them' fit no"),
         ([1, 2], {}, "an object for each match"),
+        ({"winner": ["a", "b"], "loser": ["c", "d"]}, {}, "an object for each match"),
+        ("race,first,second,third|1,1,2,3|2,3,1,2", {}, "fit no layout"),
+        ("date,team,versus,points|2031-01-01,a,b,3|2031-01-01,c,d,1", {}, "--event-column"),
+        ("game,player,position|1,a,guard|1,b,centre", LAST, "'guard' is no result.*--rank-column"),
+        ("game,player,score|1,a,1|1,b,2", {"outcome": "both"}, "--rank-column"),
+        ("p1,p2,winner,score|x,y,y,3-1", {"outcome": "scores"}, "follow the winner.*--first-score"),
+        ("team,opponent,result|x,y,W 1-1", {}, "'W 1-1' is not a result"),
+        ("Team,Opp,W/L,Opp|x,y,L,2", {}, "several columns named 'Opp'.*positions"),
     ],
 )
 def test_refusals_name_the_cause_and_the_flag(text, options, message):
@@ -216,6 +230,10 @@ def test_refusals_name_the_cause_and_the_flag(text, options, message):
         ("event,name,rank|1,a,1|1,b,0|2,a,1|2,b,2", {}, "--zero-rank"),
         ("winner,loser,score|a,b,6-1 6-2|a,b,W/O", {}, "'score!=W/O'"),
         ("winner,loser,Comment|a,b,Walkover", {}, "Walkovers: 1 row"),
+        ("winner,loser,count|a,b,3", {}, "'count' is ignored"),
+        ("team,opponent,result|a,b,W", HOME, "name the venues with --home-column"),
+        ("t,p1,p2,result" + "".join(f"|{t},a,b,W|{t},b,a,L" for t in "123"), {}, "--listed"),
+        ("judge,a,b,c|1,1,2,3", {}, "--wide"),
         ("winner,loser,weight|a,b,70", {}, "'weight' is ignored"),
         ("model_a,model_b,winner,n|a,b,a,120|a,b,a,-40|b,a,a,85", {"effect": "n"}, "--covariate"),
     ],
@@ -303,6 +321,13 @@ def test_several_files_are_one_history(tmp_path):
     (tmp_path / "c.csv").write_text("date,winner,loser\n2031-01-01,a,a\n")
     with pytest.raises(ttt.InvalidParameter, match=r"c\.csv, row 2"):
         ttt.read_history(tmp_path / "*.csv")
+
+
+def test_a_file_for_each_season_keeps_the_seasons_apart(tmp_path):
+    for season in (2031, 2032):
+        (tmp_path / f"{season}.csv").write_text(f"season,week,winner,loser\n{season},1,a,b\n")
+    times = [event.time for event in ttt.read_history(tmp_path / "*.csv").events()]
+    assert times == [dt.date(2031, 1, 8), dt.date(2032, 1, 8)]
 
 
 @pytest.mark.parametrize("form", ["json", "jsonl"])

@@ -408,7 +408,7 @@ def test_loose_dates_are_right_or_refused(days):
         (b"t,winner,loser\n1,a,b\n", {"delimiter": 3}, "must be text"),
         (b"t,winner,loser\n1,a,b\n", {"format": "doc"}, "--format"),
         (b"t,winner,loser\n1,a,b\n", {"sheet": "2024"}, "no workbook"),
-        (b'{"t": 1, "winner": {"a": 1}, "loser": "b"}', {"format": "jsonl"}, "one plain value"),
+        (b'{"t": 1, "winner": [{"a": 1}], "loser": "b"}', {"format": "jsonl"}, "one plain value"),
         (b'[{"t": 1, "winner": "a", "loser": "b"}]', {"format": "jsonl"}, "one object a line"),
     ],
 )

@@ -134,7 +134,7 @@ def test_a_score_likelihood_implies_scores():
         ({"score_likelihood": "poisson", "outcome": "ranks"}, "score-likelihood .* nothing"),
         ({"rank_likelihood": "logistic", "outcome": "scores"}, "rank-likelihood .* nothing"),
         ({"score_likelihood": "poisson", "score_sigma": 2}, "score-sigma .* nothing"),
-        ({"importance": "home:aa=2"}, "No row has 'aa'.*Did you mean 'a'"),
+        ({"importance": "home:aa=2"}, "no row has 'aa'.*Did you mean 'a'"),
     ],
 )
 def test_what_changes_nothing_is_warned_of(options, message):

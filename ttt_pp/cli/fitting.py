@@ -226,7 +226,9 @@ def key_named(history: History, name: str) -> Hashable:
 
 def check_outputs(inputs: list[Path | None], outputs: list[Path | None]) -> None:
     """Refuse to write over an input, or to write two things to one file."""
-    taken = {path.resolve() for path in inputs if path}
+    from ttt_pp.tables.sources import sources_in
+
+    taken = {Path(file).resolve() for path in inputs if path for file in sources_in(path)}
     for path in filter(None, outputs):
         if path.resolve() in taken:
             raise InvalidParameter(

@@ -53,10 +53,7 @@ _MEANING = {
     "covariate": (list[str], "A column of numbers with one slope, or a pair's name. Repeatable."),
     "attributes": (Path, "A table of competitors, with birth dates or whatever a drift reads."),
     "unranked": (str, "What a rank such as DNF means: 'last', or 'skip' the row."),
-    "zero_rank": (
-        str,
-        "Whether a rank of 0 is 'first' or 'unranked'. Default: by the other ranks.",
-    ),
+    "zero_rank": (str, "Whether a rank of 0 is 'first' or 'unranked'. Default: by the others."),
     "listed": (str, "'twice' if each game is listed from both sides, or 'once'."),
     "wide": (str, "The table has a column for each item, with its 'ranks' or 'scores'."),
 }
@@ -89,10 +86,7 @@ _COLUMNS = {
     "score_column": (str, "The participant's score. Higher is better."),
     "weight_column": (str, "The participant's weight in the team, or a game's importance."),
     "won_column": (str, "True, or W, where the participant won."),
-    "home_column": (
-        str,
-        "The venue of the participant, winner or first side: H/A/N, or true at home.",
-    ),
+    "home_column": (str, "The participant's, winner's or first side's venue: H/A/N, yes/no."),
     "age_column": (list[str], "The age, which gives the attribute born. Repeat it for each side."),
     "importance_column": (str, "The event's importance. Read only when named."),
     "noise_column": (str, "The event's noise. Read only when named."),

@@ -12,7 +12,7 @@ from ttt_pp.model.record import Record
 from ttt_pp.model.words import counted, quoted
 
 _PLACEHOLDERS = ("bye", "(bye)", "draw", "tie", "tbd", "tba", "walkover", "w/o", "n/a", "-", "?")
-_IGNORED = re.compile(r"[\s\u200b\u0300-\u036f]|\.(?!\d)")
+_IGNORED = re.compile(r"[\s\u200b\u0300-\u036f]|\.(?!\d)|^\(\d+\)")
 
 
 def advice(record: Record) -> list[str]:

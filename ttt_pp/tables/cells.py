@@ -24,15 +24,16 @@ VENUES = {word: venue for venue, words in _VENUES.items() for word in words}
 _SPACES = r"[ '’\x{a0}\x{202f}\x{2009}]"
 _ASCII = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")
 _POINTS = r"(\d+(?:[.,]\d+)?|½|1/2)"
-_SCORELINE = re.compile(rf"{_POINTS}\s*[-–—:]\s*{_POINTS}")
-DRAWS = r"(tie|draw)\W*(\(.*\)|both.*|by .*)?|both.?(bad|good)|neither|drawn|tied"
+_ASIDE = r"\s*(?:\([^()]*\)|\d?OT|aet)?\s*"
+_SCORELINE = re.compile(rf"(?i)([WLDT]?),?{_ASIDE}{_POINTS}\s*[-–—:]\s*{_POINTS}{_ASIDE}")
+DRAWS = r"(tie|draw)\W*(\(.*\)|both.*|by .*)?|both.?(bad|good)|neither|drawn|tied|stalemate"
 _WORDS = {
     1.0: ("h", "home", "home win", "w", "win", "won", "white", "first", "left"),
     0.5: ("d", "draw", "drawn", "drew", "tie", "tied", "t", "x", "=", "½", "1/2", "0.5", "0,5"),
     0.0: ("a", "away", "away win", "l", "loss", "lose", "lost", "black", "second", "right"),
 }
 SHARES = {word: share for share, words in _WORDS.items() for word in words}
-SIDE_WORDS = ("h", "home", "home win", "white", "a", "away", "away win", "black")
+SIDE_WORDS = "h|home|home win|white|left|a|away|away win|black|right"
 """The results that name a side by what it is, and not by where it stands."""
 
 
@@ -115,17 +116,17 @@ def flags(column: Column) -> Flags:
 
 def spelt_venues(column: Column, role: str, named: bool) -> Column:
     """Return a "home" or "neutral" column as home, away and neutral. Other words stay."""
-    words = [text.casefold() for text in column.texts()]
-    is_place = bool(re.search("(?i)venue|loc|site|ground|away|where|^h.?a", column.name))
-    is_place &= "neutral" not in column.name.casefold()
+    words, name = [text.casefold() for text in column.texts()], column.name.casefold()
+    is_away = role == "home" and bool(re.fullmatch(r"(is.?)?away", name))
+    is_place = bool(re.search("venue|loc|site|ground|away|where|^h.?a", name))
+    is_place &= "neutral" not in name and not is_away
     answers, known = set(words) & YES_OR_NO.keys() - {"n"}, VENUES | dict.fromkeys(MISSING, "")
-    if "@" in words:
-        known[""] = "home"
+    known |= {"": "home"} if "@" in words else {"v": "away", "r": "away"} if "h" in words else {}
     if set(words) & VENUES.keys() or (is_place and not answers):
         known["n"] = "neutral"
     elif role == "neutral" or (answers and (named or not is_place)):
         said = ("away", "home") if role == "home" else ("", "neutral")
-        known |= {word: said[int(yes)] for word, yes in YES_OR_NO.items()}
+        known |= {word: said[yes != is_away] for word, yes in YES_OR_NO.items()}
     spelt = [known.get(word, text) for word, text in zip(words, column.texts(), strict=True)]
     return dataclasses.replace(column, values=pa.array(spelt, pa.string()))
 
@@ -144,12 +145,16 @@ def venues(column: Column) -> dict[str, Flags]:
 def scorelines(column: Column) -> Floats:
     """Return both sides' scores from cells like ``2-1``, shape ``(rows, 2)``. Else NaN."""
     found = [_SCORELINE.fullmatch(text) for text in column.texts()]
-    pairs = [[_points(m[1]), _points(m[2])] if m else [np.nan, np.nan] for m in found]
+    pairs = [_line(*match.groups()) if match else [np.nan] * 2 for match in found]
     return np.array(pairs).reshape(-1, 2)[column.codes]
 
 
-def _points(text: str) -> float:
-    return 0.5 if text in ("½", "1/2") else float(text.replace(",", "."))
+def _line(verdict: str, *texts: str) -> list[float]:
+    """Return a score from the first side. After W or L, the winner's may stand first."""
+    pair = [0.5 if text in ("½", "1/2") else float(text.replace(",", ".")) for text in texts]
+    if verdict and (pair[0] == pair[1]) != (verdict in "DTdt"):
+        return [np.nan] * 2
+    return sorted(pair, reverse=verdict in "Ww") if verdict else pair
 
 
 def shares(column: Column, *, names_a_side: bool) -> Floats:

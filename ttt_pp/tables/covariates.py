@@ -47,7 +47,7 @@ def with_covariates(
         values = np.zeros(teams.shape)
         for side, place in enumerate(places):
             values[:, side] = cells.numbers(sheet.columns[place], sheet.decimal, remedy)
-        weights = _differences(table, np.bincount(teams.ravel(), values.ravel()))
+        weights = _differences(table, np.bincount(teams.ravel(), values.ravel()).astype(float))
         if empty := int(np.isnan(weights[table.event_start[:-1]]).sum()):
             log.notes.append(f"{name!r} is left out of {counted(empty, 'event')} that lack it.")
         lone = len(places) < teams.shape[1]

@@ -73,7 +73,7 @@ def head_of(opener: Opener, finder: Finder, log: Log) -> tuple[str, str]:
 def read_delimited(opener: Opener, finder: Finder, log: Log) -> Sheet:
     """Read the columns that the header's layout needs, a block at a time."""
     encoding, head = head_of(opener, finder, log)
-    if re.match(r'\s*\[[A-Z]\w* "[^\n]*"\]', head):
+    if re.match(r'(\s*[%;].*\n)*\s*\[[A-Z]\w* "[^\n]*"\]', head[:1000]):
         raise InvalidParameter(
             f"{finder.source} is PGN, which is not read. Save its tags Date, White, Black and "
             "Result as the columns of a CSV file, such as with python-chess's read_headers."

@@ -63,18 +63,17 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
 def write_skipped(log: Log, path: str | os.PathLike[str], inputs: list[Any]) -> None:
     """Write each row that was left out: its source, number and reason, and the cells read."""
-    if Path(path).resolve() in [
-        Path(p).resolve() for p in inputs if isinstance(p, str | os.PathLike)
-    ]:
+    files = (Path(p).resolve() for p in inputs if isinstance(p, str | os.PathLike))
+    if Path(path).resolve() in files:
         raise InvalidParameter(f"{flag('skipped')} would overwrite {path}. Choose another name.")
-    frames = [pd.DataFrame(columns=["source", "row", "skipped"])]
+    frames = []
     for reason, sheet in log.skipped:
-        cells = {
-            c.name: pd.Series(c.texts())[c.codes].tolist() for c in reversed(sheet.columns.values())
-        }
-        place = {"source": sheet.source, "row": sheet.rows, "skipped": reason}
-        frames.append(pd.DataFrame(place | dict(reversed(cells.items())) | place))
-    write_table(pd.concat(frames[len(frames) > 1 :], ignore_index=True), path)
+        cells = {"source": sheet.source, "row": sheet.rows, "skipped": reason}
+        for column in sheet.columns.values():
+            cells.setdefault(column.name, pd.Series(column.texts())[column.codes].tolist())
+        frames.append(pd.DataFrame(cells))
+    empty = pd.DataFrame(columns=["source", "row", "skipped"])
+    write_table(pd.concat(frames or [empty], ignore_index=True), path)
 
 
 def write_delimited(frame: pd.DataFrame, stream: pa.NativeFile, delimiter: str = ",") -> None:

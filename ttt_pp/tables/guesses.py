@@ -10,7 +10,8 @@ from ttt_pp.model.words import flag
 from ttt_pp.tables import cells
 from ttt_pp.tables.columns import BadRows, Column
 from ttt_pp.tables.layouts import Context, event_numbers
-from ttt_pp.tables.outcomes import read_result
+from ttt_pp.tables.outcomes import named_sides, read_result, stated_winners
+from ttt_pp.tables.places import losses
 from ttt_pp.tables.roles import squeezed
 from ttt_pp.tables.sheet import Sheet
 
@@ -21,7 +22,8 @@ _UPSETS = 0.15
 
 def checked(sheet: Sheet, context: Context) -> Sheet:
     """Return a sheet whose guessed columns are those that their values bear out."""
-    for check in (_time, _venue, _result, _scores, _weight):
+    outcome = (_result, _scores, _draws, _weight) if sheet.roles.sides else (_won,)
+    for check in (_time, _venue, *outcome):
         sheet = check(sheet, context)
     for column in sheet.witnesses("remark"):
         if (found := column.matches(_WALKOVER)).any():
@@ -39,8 +41,6 @@ def _time(sheet: Sheet, context: Context) -> Sheet:
     column = sheet["time"]
     if squeezed(column.name) in ("time", "t") and _is_duration(sheet, column):
         context.log.notes.append(f"{column.name!r} looks like a duration or an hour, not a date.")
-        if sheet.roles.layout == "participants" and "event" not in sheet:
-            column.refuse(~column.blank, f"names no event. Set {flag('event_column')}.")
         sheet = sheet.recast(time=sheet.roles.witnesses["time"][:1])
     if "time" not in sheet or not re.fullmatch(
         r"\w*day(num)?|week|month", squeezed(sheet["time"].name)
@@ -50,7 +50,7 @@ def _time(sheet: Sheet, context: Context) -> Sheet:
     count = cells.loose_numbers(sheet["time"])
     periods = {squeezed(c.name): c for c in sheet.witnesses("period") if c is not sheet["time"]}
     chosen = next((c for n, c in periods.items() if n in ("year", "season")), None)
-    varying = [c for c in periods.values() if len(np.unique(c.codes[~c.blank])) > 1]
+    varying = [c for c in periods.values() if context.several or len(c.values.drop_null()) > 1]
     if not varying or not 0 < np.nanmax(count, initial=0) <= 366:
         return sheet
     parts = [periods.get("year"), periods["month"]] if "month" in periods else [chosen]
@@ -64,32 +64,47 @@ def _time(sheet: Sheet, context: Context) -> Sheet:
     return sheet.recast(time=[header.index(c.name) for c in [*parts, sheet["time"]] if c])
 
 
+def _events(sheet: Sheet) -> np.ndarray:
+    """Number the events before their times are read."""
+    time = sheet["time"].codes.astype(float) if "time" in sheet else sheet.time
+    return event_numbers(dataclasses.replace(sheet, time=time))
+
+
 def _is_duration(sheet: Sheet, column: Column) -> bool:
     if 2 * column.matches(r"\+.*|\d+:\d\d[\d:.,]* ?([ap]m)?").sum() > (~column.blank).sum():
         return True
     if "event" not in sheet or not len(column.codes):
         return False
     # Finishing times part an event's rows into events of one.
-    timed = event_numbers(dataclasses.replace(sheet, time=column.codes))
+    timed = _events(sheet)
     rivals = np.bincount(timed)[timed][~column.blank] > 1
     return bool(2 * rivals.sum() < len(rivals) and event_numbers(sheet).max() < timed.max())
 
 
 def _venue(sheet: Sheet, context: Context) -> Sheet:
     """Choose the column of venues, and spell out its N while all the rows are there to tell."""
-    places = sheet.roles.witnesses.get("venue", [])
-    for place in [] if "home" in sheet or "home" in context.options.columns else places:
-        column = sheet.columns[place]
-        known = column.matches("|".join([*cells.VENUES, *cells.YES_OR_NO, "n"]))
+    named = context.options.columns
+    for place in [] if "home" in named else sheet.roles.witnesses.get("venue", []):
+        column = _with_hosts(sheet, sheet.columns[place])
+        # A column with no name, or a ground's name or letter, says nothing.
+        words = cells.YES_OR_NO if re.match("(?i)(?!unnamed).", column.name) else ()
+        known = column.matches("|".join([*cells.VENUES, *words, "[nv]"]))
         lettered = column.matches("[b-g]").any() and not column.matches("h").any()
         if 2 * known.sum() > (~column.blank).sum() and not lettered:
             sheet = sheet.recast(home=[place])
             break
-    if context.options.home_advantage:
-        for role in filter(sheet.__contains__, ("home", "neutral")):
-            spelt = cells.spelt_venues(sheet[role], role, role in context.options.columns)
-            sheet = sheet.holding(role, spelt)
+    for role in filter(sheet.__contains__, ("home", "neutral")):
+        column = _with_hosts(sheet, sheet[role])
+        sheet = sheet.holding(role, cells.spelt_venues(column, role, role in named))
     return sheet
+
+
+def _with_hosts(sheet: Sheet, column: Column) -> Column:
+    """Return a column that names the side at home, wherever one is, as the first side's venue."""
+    hosts, nobody = named_sides(sheet, column), column.missing | column.matches("n|neutral")
+    if column.matches(r"[ha]|-?\d").all() or not (hosts.any(axis=1) ^ nobody).all() or nobody.all():
+        return column
+    return column.holding(np.select(list(hosts.T), ["home", "away"], "neutral"))
 
 
 def _unread(sheet: Sheet, context: Context) -> int:
@@ -108,59 +123,94 @@ def _result(sheet: Sheet, context: Context) -> Sheet:
     filled = [place for place in others if not sheet.columns[place].blank.all()]
     choices = [sheet, *(sheet.recast(result=[place]) for place in filled)]
     chosen = min(choices, key=lambda choice: _unread(choice, context))
-    witnesses = sheet.roles.witnesses | {"result": sheet.roles.columns["result"]}
-    return dataclasses.replace(chosen, roles=dataclasses.replace(chosen.roles, witnesses=witnesses))
+    places = sheet.roles.columns["result"] + others
+    chosen.roles.witnesses["result"] = [p for p in places if [p] != chosen.roles.columns["result"]]
+    return chosen
 
 
 def _scores(sheet: Sheet, context: Context) -> Sheet:
-    """Replace points that do not follow the winner, and so are a ranking's, with sets or games."""
-    others, winners = sheet.roles.witnesses.get("scores", []), sheet.roles.layout == "winners"
+    """Replace points that do not follow the winner, such as a ranking's, with what does."""
+    others, winners = sheet.roles.witnesses["scores"], "winner" in sheet
     instead = {"first_score": others[:1], "second_score": others[1:]}
-    if "first_score" in context.options.columns or (winners and not context.scored):
+    columns = [sheet[role] for role in instead if role in sheet]
+    if context.options.columns.keys() & {"first_score", "result"}:
         return sheet
-    if "first_score" not in sheet or "second_score" not in sheet:
-        return sheet.recast(**instead) if others and context.scored else sheet
-    if not re.search("points|pts", squeezed(sheet["first_score"].name)):
-        return sheet
-    first, second = (cells.loose_numbers(sheet[role]) for role in instead)
-    lead, results = np.ones(len(first)), sheet.roles.witnesses.get("result", [])
+    if len(columns) < 2 and ((others and context.scored) or "result" not in sheet):
+        return sheet.recast(**instead) if context.scored else sheet
+    column = columns[0] if len(columns) == 2 else sheet["result"]
+    points = cells.scorelines(column).T if len(columns) < 2 else map(cells.loose_numbers, columns)
+    (first, second), stated = points, np.array([[True, False]])
     if not winners:
-        told = next(
-            (s for p in results if not _unread(s := sheet.recast(result=[p]), context)), None
-        )
-        if told is None:
-            return sheet
-        lead = np.subtract(*read_result(told, context).T)
-        instead |= {} if others else {"result": told.roles.columns["result"]}
-    upset = lead * (first - second) < 0
-    large = (first > 200).sum() > len(first) / 2 and bool(others)
-    if not large and upset.sum() <= _UPSETS * len(upset):
+        places = sheet.roles.columns.get("result", []) + sheet.roles.witnesses.get("result", [])
+        told = {place: stated_winners(sheet, sheet.columns[place]) for place in places}
+        place = max(told, key=lambda place: told[place].sum(), default=-1)
+        stated = told.get(place, np.zeros((1, 2), bool))
+        if not context.scored:
+            instead = {"first_score": [], "second_score": [], "result": [place]}
+    lead = (stated[:, 0] * 1 - stated[:, 1]) * np.nan_to_num(first - second)
+    ranking = re.search("points|pts", squeezed(column.name))
+    large = ranking and others and (first > 200).sum() > len(first) / 2 and lead.any()
+    least = 0 if ranking or len(columns) < 2 else np.inf if winners or context.both else 1
+    if not large and (lead < 0).sum() <= max(least, _UPSETS * np.count_nonzero(lead)):
         return sheet
-    fault = "is more like ranking points than a score."
-    remedy = f"Name the scores with {flag('first_score_column')} and {flag('second_score_column')}."
+    fault = "does not follow the winner, as ranking points do not. Name the scores with "
+    fault += f"{flag('first_score_column')} and {flag('second_score_column')}."
     if context.scored and not others:
-        sheet["first_score"].refuse(upset, f"{fault} {remedy}")
-    context.log.notes.append(f"{sheet['first_score'].name!r} {fault} {remedy}")
+        column.refuse(lead < 0, fault)
+    context.log.notes.append(f"{column.name!r} {fault}")
     return sheet.recast(**instead)
+
+
+def _draws(sheet: Sheet, context: Context) -> Sheet:
+    """Take equal scores for a draw, where the winner's heading says that it may be one."""
+    columns = sheet.all("first_score") + sheet.all("second_score")
+    if "draw" in sheet or [squeezed(c.name) for c in sheet.all("winner")] != ["winnertie"]:
+        return sheet
+    level = np.equal(*map(cells.loose_numbers, columns)) if len(columns) == 2 else np.array(False)
+    return sheet.holding("draw", columns[0].holding(level)) if level.any() else sheet
+
+
+def _won(sheet: Sheet, context: Context) -> Sheet:
+    """Go by a column of won and lost where a rank or score belies it, as a seeding would."""
+    role = next((role for role in ("score", "rank") if role in sheet), None)
+    if role is None or role in context.options.columns or context.scored:
+        return sheet
+    for place in sheet.roles.columns.get("won", []) + sheet.roles.witnesses.get("won", []):
+        lost = losses(sheet.columns[place])
+        if np.isinf(lost).any() or not {0, 1} <= set(np.unique(lost)):
+            continue
+        values = cells.loose_numbers(sheet[role]) * (1 if role == "rank" else -1)
+        event = _events(sheet)
+        winners, losers = np.full((2, event.max() + 1), np.nan)
+        np.fmax.at(winners, event[lost == 0], values[lost == 0])
+        np.fmin.at(losers, event[lost == 1], values[lost == 1])
+        fault = f"{sheet[role].name!r} does not follow {sheet.columns[place].name!r}"
+        if np.mean(odd := winners >= losers) > _UPSETS or not sheet[role].matches(r".*\d.*").any():
+            context.log.notes.append(f"{fault}. To read it, name it with {flag(f'{role}_column')}.")
+            return sheet.recast(rank=[], score=[], won=[place])
+        if odd.any():
+            context.log.warnings.append(
+                f"In {sheet.tally(odd[event])} {fault}, and decides. See {flag('won_column')}."
+            )
+    return sheet
 
 
 def _weight(sheet: Sheet, context: Context) -> Sheet:
     """Take a game's weight for its importance, unless it may be a boxer's."""
-    if sheet.roles.layout == "participants" or "importance" in context.options.columns:
+    if "importance" in context.options.columns:
         return sheet
     if "weight" in sheet:
         return sheet.recast(importance=sheet.roles.columns["weight"], weight=[])
     for place in sheet.roles.witnesses.get("weight", []):
-        column = sheet.columns[place]
-        values = cells.loose_numbers(column)[~column.blank]
-        if (values >= 0).all() and (values != 1).any():
-            if squeezed(column.name) == "weight" and values.min() <= 1 and values.max() <= 20:
-                context.log.notes.append(
-                    f"To ignore the weights, set {flag('weight_column')} to ''."
-                )
-                return sheet.recast(importance=[place])
-            context.log.notes.append(
-                f"{column.name!r} is ignored. If it says how much each game counts, name it with "
-                f"{flag('importance')}."
-            )
+        column, log = sheet.columns[place], context.log
+        values, name = cells.loose_numbers(column)[~column.blank], squeezed(column.name)
+        if not ((values >= 0).all() and (values != 1).any()):
+            continue
+        if name == "weight" and values.min() <= 1 and values.max() <= 20:
+            log.notes.append(f"To ignore the weights, set {flag('weight_column')} to ''.")
+            return sheet.recast(importance=[place])
+        (log.notes if name in ("weight", "importance", "n") else log.warnings).append(
+            f"{column.name!r} is ignored. If it says how often each row counts, name it with "
+            f"{flag('importance')}."
+        )
     return sheet

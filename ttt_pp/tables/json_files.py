@@ -1,10 +1,12 @@
 """JSON documents and JSON Lines. Arrow reads the lines, which are searched only after a failure."""
 
 import collections
+import functools
 import io
 import json
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from ttt_pp.tables.delimited import BLOCK, Opener
 from ttt_pp.tables.roles import Finder, NoLayout
 
 MAX_DEPTH = 64
+Cells = Callable[[str], list[Any]]
 
 _NO_MARKS = bytes(set(range(256)) - set(b'"[]{}'))
 # An object is loaded as a tuple of its pairs, so that a repeated field shows.
@@ -32,7 +35,7 @@ def check_depth(opener: Opener, encoding: str, source: str) -> None:
     with io.TextIOWrapper(opener(), encoding, "replace") as file:
         while block := file.read(2**16):
             block = re.sub(r"\\.", "", block)
-            block = block[:-1] + file.read(1)[:0] if block.endswith("\\") else block
+            file.read(block.endswith("\\"))  # the character that it escapes
             marks = np.frombuffer(b" " + block.encode().translate(None, _NO_MARKS), np.uint8)
             counts = quotes + np.cumsum(marks == ord('"'))
             steps = np.isin(marks, list(b"[{")) * 1 - np.isin(marks, list(b"]}"))
@@ -45,8 +48,8 @@ def check_depth(opener: Opener, encoding: str, source: str) -> None:
             depth, quotes = depths[-1], counts[-1]
 
 
-def read_document(opener: Opener, encoding: str, finder: Finder) -> dict[str, list[Any]] | None:
-    """Return the columns of the outermost list of objects that fits a layout. None for lines."""
+def read_document(opener: Opener, encoding: str, finder: Finder) -> tuple[list[str], Cells] | None:
+    """Return the fields of the outermost list of objects that fits a layout. None for lines."""
     try:
         with io.TextIOWrapper(opener(), encoding) as file:
             head = file.read(BLOCK).lstrip("\ufeff")
@@ -59,30 +62,38 @@ def read_document(opener: Opener, encoding: str, finder: Finder) -> dict[str, li
             f"line, set {flag('format')} to jsonl."
         ) from None
     level = {"": [_flat(row) for row in _objects(document) or _objects([document])]}
+    # An object of nothing but lists or objects may hold whole columns, and is no match.
+    outer = document.values() if isinstance(document, dict) else [None]
+    skipped = "" if all(isinstance(value, list | dict) for value in outer) else None
     faults = {0: NoLayout(f"{finder.source} needs a list with an object for each match.")}
     chosen, inherited = finder.options.sheet, isinstance(document, list)
     while level := {path: rows for path, rows in level.items() if rows}:
-        fitting, below = {}, collections.defaultdict(list)
-        for path, rows in level.items():
+        fitting, below = {}, collections.defaultdict[str, list[Any]](list)
+        for path, rows in (item for item in level.items() if item[0] != skipped):
             header = list(dict.fromkeys(name for row in rows for name in row))
             check_size(finder.source, columns=len(header))
             try:
-                fitting[path] = [header[place] for place in finder(header).used]
+                fitting[path] = list(finder(header).header)
             except NoLayout as fault:
                 faults[len(rows)] = fault
         if len(found := [path for path in fitting if chosen in (None, path)]) == 1:
-            return {name: [row.get(name) for row in level[found[0]]] for name in fitting[found[0]]}
+            return fitting[found[0]], functools.partial(_cells, level[found[0]])
         if found or (fitting and "" not in fitting):
             raise InvalidParameter(
                 f"{finder.source} has results under {quoted(fitting)}. Choose with {flag('sheet')}."
             )
-        for row in (row for rows in level.values() for row in rows):
+        for number, row in enumerate(row for rows in level.values() for row in rows):
             shared = {k: v for k, v in row.items() if inherited and not isinstance(v, list)}
-            shared = {k: v for k, v in shared.items() if k != "name"}
+            # An object's number tells its participants from those of the next.
+            shared = {k: v for k, v in shared.items() if k != "name"} | {"table no.": number}
             for name, value in row.items():
                 below[name] += [shared | _flat(inner) for inner in _objects(value)]
         level, inherited = below, True
     raise faults[max(faults)]
+
+
+def _cells(rows: list[dict[str, Any]], name: str) -> list[Any]:
+    return [row.get(name) for row in rows]
 
 
 def _objects(value: Any) -> list[Any]:
@@ -90,13 +101,20 @@ def _objects(value: Any) -> list[Any]:
 
 
 def _flat(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Return an object with the fields of those inside it named as ``score.ft``."""
+    """Return an object with the fields of those inside it named as ``team1.name``."""
     flat: dict[str, Any] = {}
     for name, value in row.items():
-        flat |= (
-            _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-        )
+        if isinstance(value, dict):
+            flat |= _flat(value, f"{prefix}{name}.")
+        else:
+            flat[_shortened(prefix + name) if prefix else name] = value
     return flat
+
+
+@functools.lru_cache(2**12)
+def _shortened(path: str) -> str:
+    """Drop what says nothing from paths such as ``Driver.driverId`` and ``score.ft``."""
+    return re.sub(r"(?i)^(\w+)\.(?=\1)|(?<=score)\.(ft|fulltime)\b", "", path)
 
 
 def read_json_lines(opener: Opener, encoding: str) -> pa.Table:
@@ -111,7 +129,9 @@ def read_json_lines(opener: Opener, encoding: str) -> pa.Table:
         schema = pa.schema([(name, pa.string()) for name in timed])
         with pa.transcoding_input_stream(opener(), encoding, "utf-8") as stream:
             table = pyarrow.json.read_json(stream, reading, pyarrow.json.ParseOptions(schema))
-    return table
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table.rename_columns(list(map(_shortened, table.column_names)))
 
 
 def refuse_broken_row(opener: Opener, encoding: str, source: str) -> None:

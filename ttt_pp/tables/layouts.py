@@ -31,11 +31,15 @@ class Events(NamedTuple):
 
 @dataclass(frozen=True)
 class Context:
-    """What the layouts need besides a sheet. With ``as_text``, numbers as names become text."""
+    """What the layouts need besides a sheet. With ``as_text``, numbers as names become text.
+
+    ``several`` says that the sheet is one of several sources.
+    """
 
     options: Options
     log: Log
     as_text: bool
+    several: bool = False
 
     @property
     def scored(self) -> bool:
@@ -55,8 +59,7 @@ class Context:
 def two_sided(sheet: Sheet, outcomes: Floats, context: Context) -> Events:
     """Make an event of each row."""
     time = sheet.time
-    roles = ("winner", "loser") if sheet.roles.layout == "winners" else ("first", "second")
-    columns = [sheet.all(role) for role in roles]
+    columns = [sheet.all(role) for role in sheet.roles.sides]
     roster = context.roster(columns[0] + columns[1])
     players = [roster.side(side) for side in columns]
     for side, seats in zip(columns, players, strict=True):
@@ -64,10 +67,12 @@ def two_sided(sheet: Sheet, outcomes: Floats, context: Context) -> Events:
         for seat in range(1, seats.shape[1]):
             seats[(seats[:, :seat] == seats[:, [seat]]).any(axis=1), seat] = -1
     _refuse_repeats(roster, columns[0] + columns[1], np.hstack(players))
-    if context.options.home_advantage and sheet.roles.turned:
+    unsure = sheet.roles.turned or sheet.roles.facing
+    if context.options.home_advantage and unsure and "home" not in sheet:
         context.log.warnings.append(
             f"Home advantage goes to the first side, which is {columns[0][0].name!r}. If that is "
-            f"wrong, swap {flag('first_column')} and {flag('second_column')}."
+            f"wrong, swap {flag('first_column')} and {flag('second_column')}, or name the venues "
+            f"with {flag('home_column')}."
         )
     for name, places in sheet.roles.effects.items():
         if len(places) == 1 and sheet.roles.layout == "winners":

@@ -37,7 +37,7 @@ def read_outcomes(sheet: Sheet, context: Context) -> Floats:
         scores = read_result(sheet, context)
     else:
         scores = _scores(sheet, context)
-        _check_named_winners(sheet, scores, context.log)
+    _check_named_winners(sheet, scores, context.log)
     return scores if context.scored else _ranked(scores)
 
 
@@ -83,7 +83,7 @@ def _winners(sheet: Sheet, context: Context) -> Floats:
 
 def _check_named_winners(sheet: Sheet, scores: Floats, log: Log) -> None:
     """Warn where the scores, which are what is read, do not favour a winner that the row names."""
-    ahead = scores > scores[:, ::-1]
+    ahead, played = scores > scores[:, ::-1], ~np.isnan(scores[:, 0])
     if sheet.roles.layout == "winners":
         if (behind := ahead[:, 1]).any():
             log.warnings.append(
@@ -92,14 +92,25 @@ def _check_named_winners(sheet: Sheet, scores: Floats, log: Log) -> None:
             )
         return
     for column in sheet.witnesses("result"):
-        numbered = column.matches("|".join([r"\d+", *cells.SHARES]))
-        if (odd := (_names(sheet, column) & ~ahead).any(axis=1) & ~numbered).any():
+        if (odd := (stated_winners(sheet, column) & ~ahead).any(axis=1) & played).any():
             log.warnings.append(
                 f"In {sheet.tally(odd)} {column.name!r} names a side that does not have the higher "
                 f"score, and the scores decide. To go by {column.name!r}, name it with "
                 f"{flag('result_column')}. To observe it and the scores, set {flag('outcome')} to "
                 "'both'."
             )
+
+
+def stated_winners(sheet: Sheet, column: Column) -> Flags:
+    """Return the side that each cell calls the winner beyond doubt, shape ``(rows, 2)``."""
+    coded, stated = column.matches("|".join([r"\d+", *cells.SHARES])), named_sides(sheet, column)
+    strays = coded & ~stated.any(axis=1) & ~column.matches(_DRAWN)
+    if strays.any() or column.matches("[12had]").all():
+        stated[coded] = False  # A is the away side here, even where a side is called A.
+    for side, (role, words) in enumerate((("first", "w|win|won"), ("second", "l|loss|lose|lost"))):
+        stated[:, side] |= _spelt_as(column, sheet[role].name)
+        stated[:, side] |= sheet.roles.facing & column.matches(words)
+    return stated
 
 
 def _scores(sheet: Sheet, context: Context) -> Floats:
@@ -140,24 +151,26 @@ def read_result(sheet: Sheet, context: Context) -> Floats:
     names_a_side = "winner" in column.name.casefold()
     share = cells.shares(column.take(rest), names_a_side=names_a_side)
     scores[rest] = np.column_stack([share, 1 - share])
-    by_word = rest & column.matches("|".join([*cells.SIDE_WORDS, "left", "right"]))
+    by_word = rest & column.matches(cells.SIDE_WORDS)
     _refuse_unclear_order(sheet, context, rest & ~by_word & (np.abs(scores[:, 0] - 0.5) > 0))
     if sheet.roles.turned:
         scores[by_word] = scores[by_word, ::-1]
-    for other in sheet.witnesses("result"):
+    for other in sheet.witnesses("result") + sheet.witnesses("remark"):
         scores[column.blank & other.matches(cells.DRAWS)] = 0.5
     return scores
 
 
 def _spelt_as(column: Column, heading: str) -> Flags:
-    names = {squeezed(heading), re.sub("(?<=.)(name|id)$", "", squeezed(heading))}
+    """Return the rows that hold a side's heading, such as ``model_a``, or Red for RedFighter."""
+    name = squeezed(heading).replace("rfighter", "red").replace("bfighter", "blue")
+    names = {name, re.sub("(?<=.)(name|id|fighter)$", "", name)}
     return np.array([squeezed(text) in names for text in column.texts()], bool)[column.codes]
 
 
 def _refuse_unclear_order(sheet: Sheet, context: Context, one_sided: Flags) -> None:
     """Refuse results such as 3-0 where the side that usually comes first stands on the right."""
     first, second, places = sheet["first"].name, sheet["second"].name, sheet.roles.columns
-    customary = "white" in squeezed(first) or "opp" in squeezed(second)
+    customary = "white" in squeezed(first) or sheet.roles.facing
     settled = customary or "first" in context.options.columns
     if places["first"] > places["second"] and not settled and one_sided.any():
         sheet["result"].refuse(
@@ -167,13 +180,13 @@ def _refuse_unclear_order(sheet: Sheet, context: Context, one_sided: Flags) -> N
         )
 
 
-def _names(sheet: Sheet, column: Column) -> Flags:
+def named_sides(sheet: Sheet, column: Column) -> Flags:
     """Return the sides that have a member spelled as the cell is, shape ``(rows, 2)``."""
     texts = column.texts()
     codes = {text: code for code, text in enumerate(texts) if text}
     canonical = np.array([codes.get(text, -2) for text in texts], int)[column.codes]
     named = np.zeros((len(canonical), 2), bool)
-    for side, role in enumerate(("first", "second")):
+    for side, role in enumerate(sheet.roles.sides):
         for member in sheet.all(role):
             own = np.array([codes.get(text, -1) for text in member.texts()], int)
             named[:, side] |= own[member.codes] == canonical
@@ -182,7 +195,7 @@ def _names(sheet: Sheet, column: Column) -> Flags:
 
 def _named_winners(sheet: Sheet, column: Column) -> Flags:
     """Return the side that each result names, shape ``(rows, 2)``. A name may look like a code."""
-    texts, named = column.texts(), _names(sheet, column)
+    texts, named = column.texts(), named_sides(sheet, column)
     share = np.array([cells.SHARES.get(t.casefold(), np.nan) for t in texts])[column.codes]
     number = np.array([text.isdigit() for text in texts], bool)[column.codes]
     by_name, coded = named.any(axis=1), number | ~np.isnan(share)

@@ -21,12 +21,20 @@ _UNRANKED = f"set {flag('unranked')} to 'last' or 'skip'."
 def placed(sheet: Sheet, context: Context) -> Sheet:
     """Return participants with numbers for results, and the unranked put last or left out."""
     options, log = context.options, context.log
-    role = next(r for r in ["score"] * (not context.both) + ["rank", "won"] if r in sheet)
-    column, rule = sheet[role], "last" if role == "won" else options.unranked
+    role = "rank" if context.both else next(r for r in ("score", "rank", "won") if r in sheet)
+    column, rule = sheet.need(role, "'both'"), "last" if role == "won" else options.unranked
     if role == "score" and (context.scored or not rule):
         rule, values = None, cells.numbers(column, sheet.decimal)
     else:
-        values = _losses(column) if role == "won" else _places(sheet, role, context)
+        values = losses(column) if role == "won" else _places(sheet, role, context)
+    if np.isinf(values).any() and (role == "won" or not np.isfinite(values).any()):
+        column.refuse(
+            np.isinf(values),
+            f"is no result. Name a column of places with {flag('rank_column')}, of scores with "
+            f"{flag('score_column')}, or of won and lost with {flag('won_column')}.",
+        )
+    if role == "rank" and role not in options.columns and not (values[values < 1] != -1).any():
+        values[values == -1] = 0
     unranked = np.isinf(values)
     if not context.both and (np.isnan(values).any() or (values == 0).any()):
         event = event_numbers(sheet)
@@ -56,7 +64,7 @@ def _places(sheet: Sheet, role: str, context: Context) -> Floats:
     values[worded] = [float(match[2]) if match else np.inf for match in found]
     if (printed := worded & np.isfinite(values)).any():
         log.notes.append(f"Read as the place in them: {column.tally(printed[column.codes])}.")
-    if context.options.unranked is None:
+    if context.options.unranked is None and np.isfinite(values).any():
         column.refuse_values(np.isinf(values), f"is not a rank. Mend it, or {_UNRANKED}")
     worded[worded] = [text[0].isdigit() for text in texts]
     if (doubtful := worded & np.isinf(values)).any():
@@ -67,17 +75,13 @@ def _places(sheet: Sheet, role: str, context: Context) -> Floats:
     return values[column.codes]
 
 
-def _losses(column: Column) -> Floats:
-    """Return 0 for a winner, 1 for a loser and ½ for a draw."""
+def losses(column: Column) -> Floats:
+    """Return 0 for a winner, 1 for a loser and ½ for a draw. Infinite for any other word."""
     words = [text.casefold() for text in column.texts()]
-    known = {} if {*words} <= {*cells.YES_OR_NO, *cells.MISSING} else cells.SHARES
+    verdicts = {w: s for w, s in cells.SHARES.items() if not re.fullmatch(cells.SIDE_WORDS, w)}
+    known = {} if {*words} <= {*cells.YES_OR_NO, *cells.MISSING} else verdicts
     known = cells.YES_OR_NO | known | dict.fromkeys(cells.MISSING, np.nan)
-    column.refuse_values(
-        [word not in known for word in words],
-        f"is neither won nor lost. Write 1 or 0, or name a column of places with "
-        f"{flag('rank_column')}, or of scores with {flag('score_column')}.",
-    )
-    return 1 - np.array([known[word] for word in words], float)[column.codes]
+    return 1 - np.array([known.get(word, -np.inf) for word in words], float)[column.codes]
 
 
 def _is_zero_unranked(sheet: Sheet, ranks: Floats, event: np.ndarray, context: Context) -> bool:
@@ -91,7 +95,7 @@ def _is_zero_unranked(sheet: Sheet, ranks: Floats, event: np.ndarray, context: C
     unranked = bool(4 * from_one.sum() >= len(from_one))
     if from_one.any():
         context.log.warnings.append(
-            f"In {sheet.tally(zero)} the place is 0, which is taken "
+            f"In {sheet.tally(zero)} the place is 0 or less, which is taken "
             f"{'for not ranked' if unranked else 'to beat 1'}. To settle it, set "
             f"{flag('zero_rank')} to 'first' or 'unranked'."
         )

@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -44,10 +43,10 @@ from ttt_pp.tables.places import placed
 from ttt_pp.tables.roles import Finder, Roles
 from ttt_pp.tables.seats import effect_options
 from ttt_pp.tables.shapes import holds_counts, one_game_a_row
-from ttt_pp.tables.sheet import Sheet
+from ttt_pp.tables.sheet import Sheet, absences
 from ttt_pp.tables.slices import most_active, within
 from ttt_pp.tables.sources import name_of, read_sheet, sources_in
-from ttt_pp.tables.stakes import absent_levels, read_stakes, stakes_of
+from ttt_pp.tables.stakes import read_stakes, stakes_of
 from ttt_pp.tables.times import read_joined_times
 from ttt_pp.tables.updates import joined, stacked
 
@@ -69,7 +68,8 @@ class Results:
 class Batch:
     """The events of one source, their effects' settings, and each event's row.
 
-    ``could_tie`` says whether the source has a way to spell a tie.
+    ``could_tie`` says whether the source has a way to spell a tie. ``venue`` is 1 where a row
+    puts its first side at home, and -1 where away.
     """
 
     table: EventTable
@@ -77,6 +77,7 @@ class Batch:
     rows: Indices
     could_tie: bool
     roles: Roles
+    venue: Indices
 
 
 def read_history(source: Any, **options: Any) -> History:
@@ -155,17 +156,13 @@ def read_history(source: Any, **options: Any) -> History:
     if unknown := model.keys() - set(known):
         name = min(unknown)
         raise InvalidParameter(f"read_history has no option {name!r}.{suggestion(name, known)}")
-    results = read_results(source, _only(options, *names), model)
+    results = read_results(source, {k: v for k, v in options.items() if k in names}, model)
     for text in results.log.notes:
         logging.getLogger("ttt_pp").info("%s", text)
     for text in results.log.warnings:
         warn(text)
     inside(results.history).unsaid = list(CHECKS)
     return results.history
-
-
-def _only(values: Mapping[str, Any], *names: str) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if name in names}
 
 
 def read_results(
@@ -187,21 +184,19 @@ def read_results(
         options = dataclasses.replace(options, outcome="scores")
     sources = sources_in(source)
     record, batches = _read_all(sources, options, model, log, past)
-    source, table = sources, record.table
-    settings = {
-        key: own for batch in batches for key, own in batch.changes.items() if key in table.index
-    }
+    label, index = name_of(sources), record.table.index
+    settings = {key: own for b in batches for key, own in b.changes.items() if key in index}
     if options.top_competitors is not None:
         record = most_active(record, options.top_competitors).without_unplayed()
     if not len(record.table):
         raise InvalidParameter(
-            f"{name_of(source)} has no results{' in the rows chosen' * _chooses(options)}. "
+            f"{label} has no results{' in the rows chosen' * _chooses(options)}. "
             + " ".join(log.warnings or ["It needs at least one."])
         )
-    log.notes.insert(0, f"{name_of(source)}: {summary(record)}.")
+    log.notes.insert(0, f"{label}: {summary(record)}.")
     if past and past.table.clock.is_calendar and not record.table.clock.is_calendar:
         raise InvalidParameter(
-            f"{name_of(source)} has no dates, but the earlier results do. Name their column with "
+            f"{label} has no dates, but the earlier results do. Name their column with "
             f"{flag('time_column')}, or their form with {flag('time_format')}."
         )
     if past:
@@ -232,7 +227,9 @@ def _read_all(
     """Return the events of all the sources, with each game once."""
     batches: list[Batch] = []
     for source in sources:
-        batches.append(read_batch(source, options, own := Log(), like=past))
+        batches.append(
+            read_batch(source, options, own := Log(), like=past, several=len(sources) > 1)
+        )
         log.add(own, f"{name_of(source)}: " * (len(sources) > 1))
     if options.skipped is not None:
         from ttt_pp.tables.export import write_skipped
@@ -241,11 +238,11 @@ def _read_all(
     batches = [batch for batch in batches if len(batch.table)] or batches[:1]
     changes = {key: own for batch in batches for key, own in batch.changes.items()}
     record = Record.of(stacked([batch.table for batch in batches]), model, changes)
-    sides = [b.roles.header[p] for b in batches for p in b.roles.columns.get("second", [])]
-    facing = any(re.search("(?i)opp|against|versus|^vs", name) for name in sides)
-    if len(record.table) and (options.listed == "twice" or (facing and not options.listed)):
-        venues = any("home" in batch.roles.columns for batch in batches)
-        record = counted_once(record, log, told=bool(options.listed), has_venues=venues)
+    if len(record.table) and options.listed != "once":
+        venue = np.concatenate([batch.venue for batch in batches])
+        facing = any(batch.roles.facing for batch in batches)
+        if options.listed or any(batch.roles.layout == "sides" for batch in batches):
+            record = counted_once(record, venue, log, told=bool(options.listed), facing=facing)
     return record, batches
 
 
@@ -323,7 +320,13 @@ def _with_draws(record: Record, log: Log) -> Record:
 
 
 def read_batch(
-    source: Any, options: Options, log: Log, *, like: Record | None = None, rows: Rows = "played"
+    source: Any,
+    options: Options,
+    log: Log,
+    *,
+    like: Record | None = None,
+    rows: Rows = "played",
+    several: bool = False,
 ) -> Batch:
     """Read the events of a source, with keys of the type that ``like`` has.
 
@@ -331,10 +334,12 @@ def read_batch(
     """
     sheet = read_sheet(source, Finder(name_of(source), options, fixtures=rows == "all"), log)
     is_file = isinstance(source, str | os.PathLike) or hasattr(type(source), "read")
-    sheet = checked(sheet, layouts.Context(options, log, is_file))
+    sheet = checked(sheet, layouts.Context(options, log, is_file, several))
     log.notes.insert(0, f"Columns: {sheet.roles}.")
     if rows == "played":
-        log.warnings += absent_levels(sheet, options) + numeric_effects(sheet)
+        for name, levels in options.levels.items():
+            log.warnings += absences(sheet[name], levels, name)
+        log.warnings += numeric_effects(sheet)
     sheet = sheet.filtered(options, log)
     while True:
         try:
@@ -383,7 +388,10 @@ def _batch(sheet: Sheet, context: layouts.Context, like: Record | None, rows: Ro
     if "age" in sheet and rows == "played" and len(table):
         changes |= births(table, events.players, sheet, events.teams, "age" in options.columns)
     table, slopes = with_covariates(table, sheet, events.teams, log)
-    return Batch(table, changes | slopes, events.rows, could_tie, sheet.roles)
+    venue = np.zeros(len(table), np.int8)
+    if "home" in sheet and "first" in sheet:
+        venue += sheet["home"].matches("home").astype(np.int8) - sheet["home"].matches("away")
+    return Batch(table, changes | slopes, events.rows, could_tie, sheet.roles, venue)
 
 
 def _times(sheet: Sheet, context: layouts.Context, fixtures: bool) -> tuple[Clock, Floats]:

@@ -3,132 +3,18 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.words import flag, quoted
+from ttt_pp.tables import vocabulary as known
 from ttt_pp.tables.options import STAKES, Options, suggestion
 
-Layout = Literal["winners", "sides", "participants"]
-
-_EVENT = "event|match|game|race|heat|contest"
-_ROUND = "round|tournament|session|table|season"
-_PERSON = "competitor|player|participant|driver|athlete|runner|rider"
-_POINTS = "score|goals|points|pts|runs"
-# For each role, patterns of squeezed names, the most trusted first.
-_SINGLE = {
-    "time": (
-        "date",
-        "datetime|timestamp",
-        rf"({_EVENT}|tourney|tournament|start|utc)(date|day)|date(played|utc)|played(at|on)?",
-        "datum|fecha|when|day(num)?",
-        "time|t",
-        "period|week|month|year",
-        "tstamp|unix(time|timestamp)?|epoch|createdat",
-    ),
-    "draw": ("(is)?(draw|drawn|tie|tied)",),
-    "neutral": ("(is)?neutral(venue|site|ground|location)?",),
-    "result": ("result|outcome|ftr", "winner", "(final)?score|ft|score(ft|fulltime)"),
-    "event": (rf"({_EVENT})id", rf"({_EVENT})(name|no|number)?"),
-    "competitor": (rf"({_PERSON})(name)?|name", rf"({_PERSON})id", "team(name)?"),
-    "team": ("team(name|id)?|side",),
-    "rank": ("position|place|placing|placement|finish(ing)?(position)?|pos", "rank|ranking"),
-    "score": (_POINTS,),
-    "weight": ("weight",),
-}
-# These are tried only where the usual names fit no layout.
-_RARE = _SINGLE | {
-    "result": (
-        *_SINGLE["result"],
-        r"(game|match)(result|outcome)|wl|(home|team1|player1|p1)?(team)?w[io]n|winningteam",
-    ),
-    "won": ("(is)?(won|win|winner)|victory|wl|result|outcome",),
-}
-# Columns that check a guess, or take its place if their values suit.
-_WITNESSES = {
-    "time": _SINGLE["time"][5:],
-    "period": ("year|season|month|week",),
-    "result": _SINGLE["result"],
-    "venue": (
-        "(is|at)?home|winner(at)?home",
-        "(w|winner|game|match|team)?(venue|loc|location|site)|home(or)?away(neutral)?|ha|han|where",
-    ),
-    "weight": ("weight|importance|count",),
-    "draws": ("(winner)?(tie|draw)s?|drawn|tied",),
-    "remark": ("score|result|outcome|comments?|notes?|remarks?|status|termination",),
-}
-_STEMS = (_PERSON + "|team|side|fighter|name|model|p").split("|")
-_WINNERS = (("winner", "loser"), ("winning", "losing"), ("w", "l"))
-_SIDES = (
-    *(("home", "away"), ("home", "visitor"), ("host", "guest"), ("white", "black")),
-    *((stem + a, stem + b) for stem in _STEMS for a, b in ("12", "ab", ("one", "two"))),
-    *(("first", "second"), ("red", "blue"), ("player", "opponent"), ("team", "opponent")),
-    ("a", "b"),
-)
-_RARE_SIDES = (
-    *_SIDES,
-    *(
-        (own, other)
-        for own in ("team", "player", "club", "school", "squad")
-        for other in ("opponent", "opp")
-    ),
-    *(("left", "right"), ("modelleft", "modelright"), ("leftmodel", "rightmodel")),
-)
-_SCORES = (
-    *(("gf", "ga"), ("pf", "pa"), ("for", "against"), ("scored", "conceded"), ("wins", "losses")),
-    (rf"(team)?({_POINTS})", rf"opp(onent)?({_POINTS})|({_POINTS})against"),
-)
-# What follows a side's mark in the names of its members' columns, the most trusted first.
-_TAILS = (
-    rf"(({_PERSON})(\d\d?|[ab])?|p\d\d?)(name)?",
-    "team(name)?",
-    r"(\d*|partner)name",
-    r"(\d\d?|[ab]|partner)?",
-)
-_MARKS = (("1", "2"), ("a", "b"), ("home", "away"), ("h", "a"), ("for", "against"))
-_ROLES: dict[Layout, tuple[str, ...]] = {
-    "winners": (
-        "winner",
-        "loser",
-        "first_score",
-        "second_score",
-        "draw",
-        "home",
-        "neutral",
-        "weight",
-    ),
-    "sides": (
-        "first",
-        "second",
-        "first_score",
-        "second_score",
-        "result",
-        "home",
-        "neutral",
-        "weight",
-    ),
-    "participants": (
-        "event",
-        "competitor",
-        "team",
-        "rank",
-        "score",
-        "weight",
-        "home",
-        "neutral",
-        "won",
-    ),
-}
+_ROLES = {layout: roles.split() for layout, roles in known.LAYOUTS.items()}
 _COMMON = ("time", "age", *STAKES)
 _LABELS = {"rank": "rank (lower is better)", "score": "score (higher is better)"}
-_OPPOSITES = (
-    ("home|host|^(ft)?hg$", "away|visitor|guest|^(ft)?ag$"),
-    *(("white", "black"), ("red", "blue"), ("left", "right"), ("1$", "2$")),
-)
 _SEVERAL = ("winner", "loser", "first", "second", "event", "age", "time")
-_LABELS_OF_ROWS = rf"|id|no|index|unnamed\d*|({_EVENT}|{_ROUND}|judge|voter|ballot|user)(id|no)?"
 
 
 def squeezed(name: str) -> str:
@@ -139,7 +25,7 @@ def squeezed(name: str) -> str:
 def _marks_of(first: str, second: str) -> set[tuple[str, str]]:
     """Return the opposites that two columns' names bear in the usual order, as home then away."""
     first, second = squeezed(first), squeezed(second)
-    return {(a, b) for a, b in _OPPOSITES if re.search(a, first) and re.search(b, second)}
+    return {(a, b) for a, b in known.OPPOSITES if re.search(a, first) and re.search(b, second)}
 
 
 @dataclass
@@ -159,7 +45,7 @@ class Roles:
     """
 
     header: Sequence[str]
-    layout: Layout
+    layout: str
     columns: dict[str, list[int]]
     effects: dict[str, list[int]] = field(default_factory=dict)
     competitor_effects: dict[str, list[int]] = field(default_factory=dict)
@@ -171,15 +57,20 @@ class Roles:
     @property
     def used(self) -> list[int]:
         """Every column that is read."""
-        groups = (
-            self.columns,
-            self.effects,
-            self.competitor_effects,
-            self.covariates,
-            self.filters,
-        )
-        lists = [places for group in (*groups, self.witnesses) for places in group.values()]
+        groups = (self.effects, self.competitor_effects, self.covariates, self.filters)
+        lists = [own for group in (self.columns, self.witnesses, *groups) for own in group.values()]
         return sorted({place for places in lists for place in places})
+
+    @property
+    def sides(self) -> list[str]:
+        """The roles of a row's two sides, if it has two."""
+        return [] if self.layout == "participants" else _ROLES[self.layout][:2]
+
+    @property
+    def facing(self) -> bool:
+        """Whether each row is told from its first side, whose opponent the second is."""
+        names = [self.header[place] for place in self.columns.get("second", [])]
+        return any(re.search("(?i)opp|against|versus|^vs", name) for name in names)
 
     @property
     def turned(self) -> bool:
@@ -190,7 +81,7 @@ class Roles:
     def __str__(self) -> str:
         return "; ".join(
             f"{_LABELS.get(role, role.replace('_', ' '))} = "
-            + " + ".join(self.header[place] for place in places)
+            + " + ".join(self.header[place] or "(no name)" for place in places)
             for role, places in self.columns.items()
         )
 
@@ -222,7 +113,7 @@ class Finder:
         for rare, layout in itertools.product((False, True), _ROLES):
             if given.keys() <= {*_COMMON, *_ROLES[layout]}:
                 columns = self._columns(layout, names, given, rare)
-                if self._suffices(layout, columns, rare):
+                if self._suffices(layout, columns):
                     return self._completed(Roles(header, layout, columns), names)
         flags = ", ".join(
             f"--{role.replace('_', '-')}-column" for role in given if role not in _COMMON
@@ -239,30 +130,32 @@ class Finder:
 
     def _wide(self, names: "_Header", given: dict[str, list[int]]) -> Roles:
         """Return as items all the columns that say nothing of the row as a whole."""
-        if sum(map(bool, names.header)) < 2 + self.guess_wide:
+        podium = self.guess_wide and names.matching(known.PLACES)
+        if podium or sum(map(bool, names.header)) < 2 + self.guess_wide:
             raise NoLayout(f"{self.source} needs a header that names each item, to be wide.")
-        columns = {"time": names.first_match(_SINGLE["time"], set())} | given
-        roles = Roles(
-            names.header, "participants", {k: v for k, v in columns.items() if v}, wide=True
-        )
+        columns = {"time": names.first_match(known.SINGLE["time"], set())} | given
+        roles = Roles(names.header, "participants", {k: v for k, v in columns.items() if v})
+        roles.wide = True
         roles.filters = {name: [names.place(name, "where")] for name, _, _ in self.options.where}
-        labels = {*roles.used, *names.matching("|".join([_LABELS_OF_ROWS, *_SINGLE["time"]]))}
+        labels = {*roles.used, *names.matching("|".join([known.ROW_LABELS, *known.SINGLE["time"]]))}
         roles.columns["item"] = [i for i in range(len(names.header)) if i not in labels]
         return roles
 
     def _columns(
-        self, layout: Layout, names: "_Header", given: dict[str, list[int]], rare: bool
+        self, layout: str, names: "_Header", given: dict[str, list[int]], rare: bool
     ) -> dict[str, list[int]]:
         # A column of importance or noise may play another role too, such as naming the event.
         stakes = {role: given[role] for role in STAKES if given.get(role)}
         given = {role: places for role, places in given.items() if role not in STAKES}
         found, both = dict(given), self.options.outcome == "both"
         if layout != "participants":
-            pairs = _WINNERS if layout == "winners" else _RARE_SIDES if rare else _SIDES
+            pairs = (
+                known.WINNERS if layout == "winners" else known.RARE_SIDES if rare else known.SIDES
+            )
             found = names.sides(pairs, _ROLES[layout][:2], given, rare) | given
         if "result" in given and not both:
             found = {k: v for k, v in found.items() if k in given or not k.endswith("_score")}
-        patterns = _RARE if rare else _SINGLE
+        patterns = known.RARE if rare else known.SINGLE
         for role in filter(patterns.__contains__, self._singles(layout, found)):
             taken = {place for places in found.values() for place in places}
             taken |= {i for name in self.options.covariate for i in names.matching(squeezed(name))}
@@ -274,12 +167,12 @@ class Finder:
         if layout == "participants":
             if "event" not in given:
                 taken = {place for places in found.values() for place in places}
-                found["event"] = found["event"] + names.matching(rf"({_ROUND})(id|no)?", taken)
+                found["event"] = found["event"] + names.matching(rf"({known.ROUND})(id|no)?", taken)
             if found.get("rank") and found.get("score") and self.options.outcome in (None, "ranks"):
                 del found["score"]
         return {role: found[role] for role in ("time", *_ROLES[layout]) if found.get(role)} | stakes
 
-    def _singles(self, layout: Layout, found: dict[str, list[int]]) -> list[str]:
+    def _singles(self, layout: str, found: dict[str, list[int]]) -> list[str]:
         """Return the roles of one column that are worth looking for."""
         unwanted = set() if self.options.home_advantage else {"neutral"}
         if self.options.outcome != "both":
@@ -289,29 +182,26 @@ class Finder:
                 unwanted |= {"rank", "score"}
         return [r for r in ("time", *_ROLES[layout]) if r not in unwanted]
 
-    def _suffices(self, layout: Layout, columns: dict[str, list[int]], rare: bool) -> bool:
+    def _suffices(self, layout: str, columns: dict[str, list[int]]) -> bool:
         has = columns.keys()
         if layout == "winners":
             return has >= {"winner", "loser"}
         if layout == "sides":
             decided = self.fixtures or "result" in has or has >= {"first_score", "second_score"}
             return has >= {"first", "second"} and decided
-        decided = self.fixtures or bool(has & {"rank", "score"}) or has >= {"won", "event"}
-        return "competitor" in has and ("event" in has or (rare and "time" in has)) and decided
+        decided = self.fixtures or bool(has & {"rank", "score", "won"})
+        return has >= {"competitor", "event"} and decided
 
     def _completed(self, roles: Roles, names: "_Header") -> Roles:
         options, paired = self.options, roles.layout != "participants"
-        roles.effects = {n: names.for_sides(n, "effect", paired) for n in options.effect}
+        roles.effects = {n: names.for_sides(n, "effect", roles) for n in options.effect}
         roles.competitor_effects = {
-            n: names.for_sides(n, "competitor_effect", paired) for n in options.competitor_effect
+            n: names.for_sides(n, "competitor_effect", roles) for n in options.competitor_effect
         }
-        for places in (*roles.effects.values(), *roles.competitor_effects.values()):
-            names.align(places, [roles.columns.get(role, []) for role in ("first", "second")])
         for text in options.covariate:
-            pair = [] if text in names.header else text.partition(":")[2].split(",")
-            pair = [names.place(name.strip(), "covariate") for name in pair if len(pair) == 2]
-            found = pair if paired and pair else names.of_sides(squeezed(text), roles)
-            roles.covariates[text] = found or [names.place(text, "covariate")]
+            own = [] if text in names.header else text.partition(":")[2].split(",")
+            pair = [names.place(name.strip(), "covariate") for name in own if len(own) == 2]
+            roles.covariates[text] = pair * paired or names.for_sides(text, "covariate", roles)
         ages = [names.place(name, "age_column") for name in options.columns.get("age", ())]
         if ages and len(ages) != 1 + paired:
             raise InvalidParameter(f"{flag('age_column')} takes one column for each side of a row.")
@@ -320,60 +210,63 @@ class Finder:
         if len(ages) == 1 + paired and "time" in roles.columns and not self.fixtures:
             roles.columns["age"] = ages
         roles.filters = {name: [names.place(name, "where")] for name, _, _ in options.where}
-        for place in roles.used:
-            if list(roles.header).count(roles.header[place]) > 1:
+        for place in sorted(set(roles.used) - names.settled):
+            if names.header.count(roles.header[place]) > 1:
                 raise InvalidParameter(
                     f"{self.source} has several columns named {roles.header[place]!r}. Rename "
-                    "them, such as home_score and away_score, or winner1 and winner2."
+                    "them, such as home_score and away_score, or winner1 and winner2. Or give "
+                    f"their positions, such as {place + 1}, to flags such as --second-column."
                 )
         roles.witnesses = self._witnesses(roles, names)
         return roles
 
     def _witnesses(self, roles: Roles, names: "_Header") -> dict[str, list[int]]:
-        given, two_sided = self.options.columns, roles.layout != "participants"
+        given, paired, header = self.options.columns, bool(roles.sides), names.header
         taken = {place for places in roles.columns.values() for place in places}
-        decided = self.fixtures or not two_sided or "result" in given or "draw" in roles.columns
-        unwanted = {
-            "result": decided or "draw" in given,
-            "weight": not two_sided or "weight" in given,
-        }
+        decided = self.fixtures or "draw" in roles.columns or given.keys() & {"result", "draw"}
+        wanted = {"result": paired and not decided, "won": not paired}
+        wanted["weight"] = paired and "weight" not in given
         found = {
             kind: [
-                i for p in patterns for i in names.matching(p, set() if kind == "remark" else taken)
+                i for p in patterns for i in names.matching(p, () if kind == "remark" else taken)
             ]
-            for kind, patterns in _WITNESSES.items()
-            if not unwanted.get(kind)
+            for kind, patterns in known.WITNESSES.items()
+            if wanted.get(kind, True)
         }
-        found["scores"] = names.of_sides("sets|frames|legs|maps", roles) if two_sided else []
-        if two_sided and len(found["scores"]) != 2:
-            pair = names.of_sides("games|goals", roles)
-            found["scores"] = pair if len(pair) == 2 and not taken & set(pair) else []
-        header = list(roles.header)
-        return {k: [i for i in v if header.count(header[i]) == 1] for k, v in found.items()}
+        pairs = (names.of_sides(stem, roles) for stem in ("sets|frames|legs|maps", "games|goals"))
+        found["scores"] = next((two for two in pairs if len(set(two) - taken) == 2), [])
+        # A first column with no name numbers the rows.
+        return {
+            kind: [i for i in places if (header.count(header[i]) == 1 if header[i] else i)]
+            for kind, places in found.items()
+        }
 
 
 class _Header:
     def __init__(self, source: str, header: Sequence[str]) -> None:
         self.source, self.header = source, list(header)
         self.names = [squeezed(name) for name in header]
+        self.settled: set[int] = set()  # Columns that are told from namesakes by their position.
 
     def place(self, name: str, option: str) -> int:
         if name in self.header:
             return self.header.index(name)
         if squeezed(name) and squeezed(name) in self.names:
             return self.names.index(squeezed(name))
-        if f"column {name}" in self.header:
-            return self.header.index(f"column {name}")
+        for place, own in enumerate(self.header) if name.isdigit() else ():
+            unclear = own in ("", f"column {name}") or self.header.count(own) > 1
+            if name == str(place + 1) and unclear:
+                self.settled.add(place)
+                return place
+        hint = f" If it has no header, pass {flag('no_header')}." * name.isdigit()
         raise NoLayout(
             f"{self.source} has no column {name!r}, which {flag(option)} needs."
-            f"{suggestion(name, self.header)} Its columns are {quoted(self.header)}."
-            + f" If it has no header, pass {flag('no_header')}."
-            * name.isdigit()
+            f"{suggestion(name, self.header)} Its columns are {quoted(self.header)}.{hint}"
         )
 
-    def matching(self, pattern: str, taken: set[int] | None = None) -> list[int]:
+    def matching(self, pattern: str, taken: Container[int] = ()) -> list[int]:
         matches = re.compile(pattern).fullmatch
-        return [i for i, name in enumerate(self.names) if matches(name) and i not in (taken or ())]
+        return [i for i, name in enumerate(self.names) if matches(name) and i not in taken]
 
     def first_match(self, patterns: Sequence[str], taken: set[int]) -> list[int]:
         return next(filter(None, (self.matching(pattern, taken) for pattern in patterns)), [])[:1]
@@ -414,16 +307,19 @@ class _Header:
                 if members := self._members(pair):
                     found, marks = dict(zip(roles, members, strict=True)), [pair]
                     break
-        marks += _MARKS if roles[0] == "first" else _WINNERS
-        scores = self.pair("score", marks) or self.pair(_POINTS, marks)
+        marks += known.MARKS if roles[0] == "first" else known.WINNERS
+        scores = self.pair("score", marks) or self.pair(known.POINTS, marks)
         if not scores and roles[0] == "first":
             scores = self.pair("g", [("fth", "fta"), ("h", "a")])
         if rare and not scores and roles[0] == "first":
             scores = self.pair("wins?|won|winner", marks)
         if not scores and roles[0] == "first" and (rare or self.matching("opp.*")):
-            named = ([*self.matching(a)[:1], *self.matching(b)[:1]] for a, b in _SCORES)
+            named = ([*self.matching(a)[:1], *self.matching(b)[:1]] for a, b in known.SCORES)
             scores = next((pair for pair in named if len(pair) == 2), [])
         self.align(scores, [given.get(role, []) for role in roles])
+        after = [places[-1] + 1 for role in roles if (places := (found | given).get(role))]
+        if not scores and len(set(after) & set(self.matching(rf"({known.POINTS})1?"))) == 2:
+            self.settled.update(scores := after)  # as in Visitor, PTS, Home, PTS
         return found | {
             role: [place]
             for role, place in zip(("first_score", "second_score"), scores, strict=False)
@@ -435,15 +331,11 @@ class _Header:
         if third != pair[0] and self.matching(rf"{third}(name|id)?"):
             return []  # With player1 to player4, nothing says who plays with whom.
         # Alone, W and L count wins and losses, and W1 and L1 are the games of a set.
-        for tail in _TAILS[: 3 if pair[0] == "w" else None]:
+        for tail in (t for t in known.TAILS if pair[0] != "w" or not re.fullmatch(t, "")):
             sides = [self.matching(rf"{mark}({tail})") for mark in pair]
             if all(sides):
                 return [self._one_a_member(side) for side in sides]
-        return self._members_by_id(pair)
-
-    def _members_by_id(self, pair: tuple[str, str]) -> list[list[int]]:
-        sides = [self.matching(rf"{mark}(team|{_PERSON}|p)?\d?id") for mark in pair]
-        return sides if all(sides) else []
+        return []
 
     def _one_a_member(self, side: list[int]) -> list[int]:
         """Of ``winner`` and ``winner_name``, which are one member, keep the name."""
@@ -452,24 +344,18 @@ class _Header:
 
     def of_sides(self, stem: str, roles: Roles) -> list[int]:
         """Return the one column of that name, or else one for each of two sides, or none."""
-        sides = [roles.columns[role] for role in _ROLES[roles.layout][:2] if role in roles.columns]
-        found = self.matching(stem)
-        if not found and roles.layout != "participants":
-            own = (self.names[sides[0][0]], self.names[sides[1][0]])
-            found = self.pair(
-                stem, [own, *(_WINNERS if "winner" in roles.columns else _RARE_SIDES + _MARKS)]
-            )
-            self.align(found, sides)
-            return found
-        return found if len(found) == 1 else []
+        if (found := self.matching(stem)) or not roles.sides:
+            return found if len(found) == 1 else []
+        first, second = sides = [roles.columns[role] for role in roles.sides]
+        marks = known.WINNERS if roles.layout == "winners" else known.RARE_SIDES + known.MARKS
+        found = self.pair(stem, [(self.names[first[0]], self.names[second[0]]), *marks])
+        self.align(found, sides)
+        return found
 
-    def for_sides(self, name: str, option: str, paired: bool) -> list[int]:
+    def for_sides(self, name: str, option: str, roles: Roles) -> list[int]:
         """Return the column of that name, or a pair such as ``home_car`` and ``away_car``."""
-        if paired and squeezed(name) not in self.names:
-            marks = [*_WINNERS, *_SIDES, *_MARKS]
-            if places := self.pair(re.escape(squeezed(name)), marks):
-                return places
-        return [self.place(name, option)]
+        pair = self.of_sides(squeezed(name), roles)
+        return pair if len(pair) == 2 else [self.place(name, option)]
 
 
 def find_header(lines: Iterable[Sequence[str]], finder: Finder) -> tuple[int, Roles]:

@@ -9,14 +9,14 @@ import pyarrow as pa
 from ttt_pp.model.words import flag
 from ttt_pp.tables import cells
 from ttt_pp.tables.columns import Column
-from ttt_pp.tables.options import Options
+from ttt_pp.tables.options import Log, Options
 from ttt_pp.tables.roles import NoLayout, Roles, squeezed
 from ttt_pp.tables.sheet import Sheet
 
 MAX_COUNTED_GAMES = 20_000_000
 
 
-def lengthened(sheet: Sheet, options: Options) -> Sheet:
+def lengthened(sheet: Sheet, options: Options, log: Log) -> Sheet:
     """Return a row for each filled cell of the items, which are the columns of numbers.
 
     Unless ``options`` says that the table is wide, each row must be a ranking of three or more.
@@ -27,6 +27,11 @@ def lengthened(sheet: Sheet, options: Options) -> Sheet:
     ranks = 3 <= len(items) >= len(values) - 1 and not ((grid < 0) | (grid > len(items))).any()
     if not (len(items) > 1 if options.wide else ranks and (grid == 1).any(axis=0).all()):
         raise NoLayout(f"{sheet.source} needs a column of numbers for each item, to be wide.")
+    if not options.wide:
+        log.warnings.append(
+            f"Each column of numbers is taken for an item's ranks, where 1 is best. To settle it, "
+            f"set {flag('wide')} to 'ranks' or 'scores'."
+        )
     row, item = np.nonzero(~np.array([column.blank for column in items]).T)
     starts = np.cumsum([0] + [len(column.values) for column in items])
     parts = {
@@ -59,23 +64,20 @@ def one_game_a_row(sheet: Sheet) -> Sheet:
     columns = [sheet.need(role, "'wins'") for role in ("first_score", "second_score")]
     columns += sheet.witnesses("draws")[:1]
     counts = np.column_stack([cells.numbers(column, sheet.decimal) for column in columns])
-    unplayed, counts = np.isnan(counts).all(axis=1), np.nan_to_num(counts)
+    unplayed, counts = np.isnan(np.fmax.reduce(counts, axis=1)), np.nan_to_num(counts)
+    many = counts.sum(axis=1).cumsum() > MAX_COUNTED_GAMES
     for column, count in zip(columns, counts.T, strict=True):
-        if (
-            odd := (count < 0) | (count % 1 > 0) | (counts.sum(1).cumsum() > MAX_COUNTED_GAMES)
-        ).any():
+        if (odd := (count < 0) | (count % 1 > 0) | many).any():
             column.refuse(
                 odd,
                 f"is no count of games, or takes their total past {MAX_COUNTED_GAMES:,}. Set "
                 f"{flag('outcome')} to 'ranks', or {flag('score_likelihood')} to binomial.",
             )
     counts[unplayed, 0] = 1
-    row, kind = np.divmod(
-        np.repeat(np.arange(counts.size), counts.astype(int).ravel()), len(columns)
-    )
+    games = np.repeat(np.arange(counts.size), counts.astype(int).ravel())
+    row, kind = np.divmod(games, len(columns))
     sheet = sheet.take(row)
     for side, role in enumerate(("first_score", "second_score")):
-        sheet = sheet.holding(
-            role, sheet[role].holding(np.where(unplayed[row], np.nan, kind == side))
-        )
+        won = np.where(unplayed[row], np.nan, kind == side)
+        sheet = sheet.holding(role, sheet[role].holding(won))
     return dataclasses.replace(sheet, roles=dataclasses.replace(sheet.roles, witnesses={}))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,12 +51,14 @@ class Sheet:
         """Take over ``cells``, and leave out empty rows, the header and its repeats."""
         rows = np.asarray(rows, np.int32)
         columns = {}
-        blank, header = np.ones(len(rows), bool), np.ones(len(rows), bool)
+        blank = np.ones(len(rows), bool)
+        header = blank & any(roles.header[place] for place in cells)
         for place in list(cells):
             name = roles.header[place]
             column = columns[place] = Column.of(source, name, cells.pop(place), rows)
             blank &= column.blank
-            header &= column.is_text and column.codes == column.values.index(name).as_py()
+            if name:
+                header &= column.is_text and column.codes == column.values.index(name).as_py()
         sheet = cls(source, roles, columns, rows, "usual", np.broadcast_to(0.0, len(rows)))
         return sheet.take(~(blank | header | (rows == header_row)))
 
@@ -125,7 +127,8 @@ class Sheet:
             rules.setdefault((self.roles.filters[name][0], equal), []).append(value)
         kept = np.ones(len(self.rows), bool)
         for (place, equal), values in rules.items():
-            hits, faults = _holding(self.columns[place], values)
+            column = self.columns[place]
+            hits, faults = rows_with(column, values), absences(column, values, "where")
             if equal and not hits.any():
                 raise InvalidParameter(faults[0])
             log.warnings += faults
@@ -133,15 +136,18 @@ class Sheet:
         return self.take(kept)
 
 
-def _holding(column: Column, values: list[str]) -> tuple[Flags, list[str]]:
-    """Return the rows with any of the values, in any case, and a sentence for each with none."""
-    texts = column.texts()
-    folded = [text.casefold() for text in texts]
-    wanted = {text_of(value).casefold(): value for value in values}
-    faults = [
-        f"{column.source}: no row has {value!r} in the column {column.name!r}, as {flag('where')} "
-        f"expects.{suggestion(value, texts)} Its values are {quoted(sorted(texts))}."
-        for text, value in wanted.items()
-        if text not in folded
+def rows_with(column: Column, values: Iterable[str]) -> Flags:
+    """Return the rows that have any of the values, in any case."""
+    wanted = {text_of(value).casefold() for value in values}
+    return np.array([text.casefold() in wanted for text in column.texts()], bool)[column.codes]
+
+
+def absences(column: Column, values: Iterable[str], option: str) -> list[str]:
+    """Return a sentence for each of an option's values that no row has."""
+    return [
+        f"{column.source}: no row has {value!r} in the column {column.name!r}, as {flag(option)} "
+        f"expects.{suggestion(value, texts := column.texts())}"
+        f" Its values are {quoted(sorted(texts))}."
+        for value in values
+        if not rows_with(column, [value]).any()
     ]
-    return np.array([text in wanted for text in folded], bool)[column.codes], faults

@@ -7,7 +7,7 @@ import glob
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +74,7 @@ def read_sheet(source: Any, finder: Finder, log: Log) -> Sheet:
                 sheet = _read_file(path, finder, log) if is_file else _read_frame(source, finder)
             except pa.ArrowException as error:
                 raise _unreadable(finder, "a table", error) from None
-            return lengthened(sheet, finder.options) if "item" in sheet else sheet
+            return lengthened(sheet, finder.options, log) if "item" in sheet else sheet
 
         try:
             sheet = read(finder)
@@ -174,10 +174,12 @@ def _unreadable(finder: Finder, form: str, error: Exception) -> InvalidParameter
 def _read_json(opener: Opener, finder: Finder, log: Log, form: str) -> Sheet:
     encoding, _ = head_of(opener, finder, log)
     check_depth(opener, encoding, finder.source)
-    if form == "json" and (columns := read_document(opener, encoding, finder)):
-        return _read_frame(columns, finder, first_row=1)
+    if form == "json" and (found := read_document(opener, encoding, finder)):
+        names, cells = found
+        return _read_typed(names, lambda i: _from_list(names[i], cells(names[i]), finder), finder)
     try:
-        return _read_arrow(read_json_lines(opener, encoding), finder)
+        table = read_json_lines(opener, encoding)
+        return _read_typed(table.column_names, table.column, finder)
     except (pa.ArrowException, UnicodeError):
         refuse_broken_row(opener, encoding, finder.source)
         raise
@@ -189,9 +191,11 @@ def _read_parquet(path: Path, finder: Finder) -> Sheet:
     with pyarrow.parquet.ParquetFile(path) as file:
         check_size(finder.source, rows=file.metadata.num_rows)
         header = file.schema_arrow.names
-        needed = [header[place] for place in find_header([header], finder)[1].used]
-        table = file.read(needed)
-    return _read_arrow(table, finder)
+
+        def column_at(place: int) -> pa.ChunkedArray:
+            return file.read([header[place]])[header[:place].count(header[place])]
+
+        return _read_typed(header, column_at, finder)
 
 
 def _read_workbook(path: Path, finder: Finder, log: Log) -> Sheet:
@@ -241,30 +245,28 @@ def _as_text(values: list[Any]) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(list(map(text_of, values)), pa.string())])
 
 
-def _read_frame(frame: Any, finder: Finder, first_row: int = 0) -> Sheet:
+def _read_frame(frame: Any, finder: Finder) -> Sheet:
     """Read a pandas frame, or anything that Arrow takes as a table, such as a Polars frame."""
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
         if any(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index(allow_duplicates=True)
         header = [str(name) for name in frame.columns]
-        used = find_header([header], finder)[1].used
-        arrays = [_from_pandas(frame.iloc[:, i], finder.source) for i in used]
-        table = pa.table(arrays, [header[i] for i in used])
-    else:
-        try:
-            if "Object" in map(str, getattr(frame, "dtypes", ())):
-                frame = frame.to_dict(as_series=False)  # Polars gives Arrow objects' addresses.
-            if isinstance(frame, Mapping):
-                frame = {name: _from_list(name, cells, finder) for name, cells in frame.items()}
-            table = pa.table(frame)
-        except InvalidParameter:
-            raise
-        except (TypeError, ValueError, pa.ArrowException) as error:
-            raise InvalidParameter(
-                f"The source is a {type(frame).__name__} ({str(error)[:100]}), but must be a path, "
-                "an open file, or a pandas or Polars frame."
-            ) from None
-    return _read_arrow(table, finder, first_row)
+        source = finder.source
+        return _read_typed(header, lambda i: _from_pandas(frame.iloc[:, i], source), finder, 0)
+    try:
+        if "Object" in map(str, getattr(frame, "dtypes", ())):
+            frame = frame.to_dict(as_series=False)  # Polars gives Arrow objects' addresses.
+        if isinstance(frame, Mapping):
+            frame = {name: _from_list(name, cells, finder) for name, cells in frame.items()}
+        table = pa.table(frame)
+    except InvalidParameter:
+        raise
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise InvalidParameter(
+            f"The source is a {type(frame).__name__} ({str(error)[:100]}), but must be a path, "
+            "an open file, or a pandas or Polars frame."
+        ) from None
+    return _read_typed(table.column_names, table.column, finder, 0)
 
 
 def _from_list(name: str, cells: Any, finder: Finder) -> Any:
@@ -290,23 +292,23 @@ def _from_pandas(series: Any, source: str) -> pa.Array:
     return _as_text(values)
 
 
-def _read_arrow(table: pa.Table, finder: Finder, first_row: int = 1) -> Sheet:
-    """Read typed columns. A list is a team, and becomes a column for each member."""
-    check_size(finder.source, rows=table.num_rows, columns=table.num_columns)
-    _, roles = find_header([table.column_names], finder)
+def _read_typed(
+    names: list[str], column_at: Callable[[int], Any], finder: Finder, first_row: int = 1
+) -> Sheet:
+    """Read the columns in use, as Arrow's. A list is a team, and becomes a column a member."""
+    check_size(finder.source, columns=len(names))
+    _, roles = find_header([names], finder)
     header, cells = list(roles.header), {}
+    witnesses = {p for places in roles.witnesses.values() for p in places}
     for place in roles.used:
-        column = _plain(table[place])
+        column = _plain(pa.table([column_at(place)], [""])[0])
+        check_size(finder.source, rows=(count := len(column)))
         side = next((r for r, places in roles.columns.items() if place in places), "")
         if hasattr(column.type, "value_field") and side == "result":  # such as [2, 0]
             column = pc.binary_join(column.cast(pa.list_(pa.string())), "-")
-        if (
-            pa.types.is_nested(column.type)
-            and not side
-            and any(place in w for w in roles.witnesses.values())
-        ):
-            column = pa.chunked_array([pa.nulls(len(column))])
-        if hasattr(column.type, "value_field") and side in ("winner", "loser", "first", "second"):
+        if pa.types.is_nested(column.type) and not side and place in witnesses:
+            column = pa.chunked_array([pa.nulls(count)])
+        if hasattr(column.type, "value_field") and side in roles.sides:
             column, *others = _members(column)
             for other in others:
                 roles.columns[side].append(len(header))
@@ -319,7 +321,7 @@ def _read_arrow(table: pa.Table, finder: Finder, first_row: int = 1) -> Sheet:
             )
         cells[place] = column
     roles.header = header
-    return Sheet.of(finder.source, roles, cells, np.arange(table.num_rows) + first_row)
+    return Sheet.of(finder.source, roles, cells, np.arange(count) + first_row)
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

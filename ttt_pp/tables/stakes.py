@@ -4,12 +4,11 @@ import numpy as np
 
 from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.table import EventTable
-from ttt_pp.model.words import flag, quoted
+from ttt_pp.model.words import flag
 from ttt_pp.tables import cells
-from ttt_pp.tables.columns import text_of
 from ttt_pp.tables.layouts import refuse_split_events
-from ttt_pp.tables.options import STAKES, Options, suggestion
-from ttt_pp.tables.sheet import Sheet
+from ttt_pp.tables.options import STAKES, Options
+from ttt_pp.tables.sheet import Sheet, rows_with
 
 
 def read_stakes(sheet: Sheet, options: Options, event: Indices | None) -> dict[str, Floats]:
@@ -26,8 +25,10 @@ def read_stakes(sheet: Sheet, options: Options, event: Indices | None) -> dict[s
 def _by_row(sheet: Sheet, name: str, options: Options) -> Floats:
     column = sheet[name]
     if name in options.levels:
-        levels = {_folded(value): number for value, number in options.levels[name].items()}
-        return np.array([levels.get(_folded(text), 1.0) for text in column.texts()])[column.codes]
+        values = np.ones(len(sheet.rows))
+        for value, number in options.levels[name].items():
+            values[rows_with(column, [value])] = number
+        return values
     remedy = (
         f"Mend it, or give the column's values numbers with {flag(name)}, as in "
         f"'{column.name}:VALUE=0.5'."
@@ -37,25 +38,6 @@ def _by_row(sheet: Sheet, name: str, options: Options) -> Floats:
         need = "0 or more" if name == "importance" else "above 0"
         column.refuse(broken, f"is no {name}, which must be {need}. Mend it, or empty it for 1.")
     return values
-
-
-def _folded(value: str) -> str:
-    return text_of(value).casefold()
-
-
-def absent_levels(sheet: Sheet, options: Options) -> list[str]:
-    """Return a warning for each value that was given a number, but that no row has."""
-    warnings = []
-    for name, levels in options.levels.items():
-        texts = sheet[name].texts()
-        present = set(map(_folded, texts))
-        warnings += [
-            f"No row has {value!r} in the column {sheet[name].name!r}, as {flag(name)} expects."
-            f"{suggestion(value, texts)} Its values are {quoted(sorted(texts))}."
-            for value in levels
-            if _folded(value) not in present
-        ]
-    return warnings
 
 
 def stakes_of(table: EventTable) -> list[str]:

@@ -16,6 +16,8 @@ from ttt_pp.model.words import flag
 from ttt_pp.tables.cells import distinct_numbers, is_missing, mask, numbers
 from ttt_pp.tables.columns import Column
 from ttt_pp.tables.options import Log, Options
+from ttt_pp.tables.roles import squeezed
+from ttt_pp.tables.vocabulary import UNIX
 
 _PARTS = (
     r"(?i)^(?P<date>.*?)(?:(?:T|,? +(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)"
@@ -117,9 +119,7 @@ def _spelled(
         f"another column with {flag('time_column')}.",
         _UNDATED,
     )
-    stamped = (
-        re.fullmatch(r"(?i)tstamp|unix.*|epoch", column.name) and "time" not in options.columns
-    )
+    stamped = re.fullmatch(UNIX, squeezed(column.name)) and "time" not in options.columns
     if form is None and stamped and (values[present] > 1e8).all():
         form = "unix-ms" if (values[present] > 1e11).all() else "unix"
     if form in _COUNTS:

@@ -22,7 +22,8 @@ from ttt_pp import InvalidParameter, read_history
 from validation.reading.layouts import WRITERS
 
 LIMIT = 12
-_POOLS = []  # Arrow's buffers may outlive a read, and their pool must outlive them.
+# Arrow's buffers may outlive a read, and their pool must outlive them.
+_POOLS: list[pa.MemoryPool] = []
 
 
 def games_of(count: int) -> pd.DataFrame:

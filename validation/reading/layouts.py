@@ -48,7 +48,7 @@ def venues(games: pd.DataFrame) -> pd.DataFrame:
     loser = _by_result(games, games.away, games.away, games.home)
     sides = pd.DataFrame({"WTeamID": winner, "LTeamID": loser}, games.index)
     sides = sides.assign(WLoc=_by_result(games, "H", "H", "A"), tie=_by_result(games, 0, 1, 0))
-    return sides.assign(Season=days.year, DayNum=days.dayofyear - 1)
+    return sides.assign(Season=days.year, DayNum=days.day_of_year - 1)
 
 
 def both_sides(games: pd.DataFrame) -> pd.DataFrame:
