@@ -1,6 +1,7 @@
 """Files in the layouts that sources publish. Rows are parted by ``|`` here."""
 
 import datetime as dt
+import gc
 import io
 import json
 
@@ -338,7 +339,7 @@ def test_json_is_read_to_its_stated_depth(form):
         text = f'{{"winner": "a", "loser": "b", "note": {note}, "deep": {inside}}}\n'
         return ttt.read_history(io.StringIO(text * (1 + (form == "jsonl"))), format=form)
 
-    assert "a" in nested(MAX_DEPTH)
+    assert "a" in nested(MAX_DEPTH) and gc.isenabled()
     for depth in (MAX_DEPTH + 1, 10**6):
         with pytest.raises(ttt.InvalidParameter, match=f"more than {MAX_DEPTH} levels"):
             nested(depth)

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import gc
 import io
 import json
 import math
@@ -50,21 +51,27 @@ def check_depth(opener: Opener, encoding: str, source: str) -> None:
 
 def read_document(opener: Opener, encoding: str, finder: Finder) -> tuple[list[str], Cells] | None:
     """Return the fields of the outermost list of objects that fits a layout. None for lines."""
+    # A document has no cycles, and searching it for them as it grows costs a third of the time.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         with io.TextIOWrapper(opener(), encoding) as file:
             head = file.read(BLOCK).lstrip("\ufeff")
             if re.match(r"\s*\{.*\}\s*\n\s*\{", head):
                 return None
-            document = json.loads(head + file.read())
+            document = json.loads(head + file.read(), object_hook=_flat)
     except ValueError as error:
         raise InvalidParameter(
             f"{finder.source} cannot be read as JSON: {error}. Mend it, or if it has one object a "
             f"line, set {flag('format')} to jsonl."
         ) from None
-    level = {"": [_flat(row) for row in _objects(document) or _objects([document])]}
+    finally:
+        if collecting:
+            gc.enable()
+    level = {"": _objects(document) or _objects([document])}
     # An object of nothing but lists or objects may hold whole columns, and is no match.
-    outer = document.values() if isinstance(document, dict) else [None]
-    skipped = "" if all(isinstance(value, list | dict) for value in outer) else None
+    outer = document.items() if isinstance(document, dict) else [("", None)]
+    skipped = "" if all(isinstance(value, list) or "." in name for name, value in outer) else None
     faults = {0: NoLayout(f"{finder.source} needs a list with an object for each match.")}
     chosen, inherited = finder.options.sheet, isinstance(document, list)
     while level := {path: rows for path, rows in level.items() if rows}:
@@ -87,7 +94,7 @@ def read_document(opener: Opener, encoding: str, finder: Finder) -> tuple[list[s
             # An object's number tells its participants from those of the next.
             shared = {k: v for k, v in shared.items() if k != "name"} | {"table no.": number}
             for name, value in row.items():
-                below[name] += [shared | _flat(inner) for inner in _objects(value)]
+                below[name] += [shared | inner for inner in _objects(value)]
         level, inherited = below, True
     raise faults[max(faults)]
 
@@ -100,14 +107,14 @@ def _objects(value: Any) -> list[Any]:
     return value if isinstance(value, list) and all(isinstance(v, dict) for v in value) else []
 
 
-def _flat(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def _flat(row: dict[str, Any]) -> dict[str, Any]:
     """Return an object with the fields of those inside it named as ``team1.name``."""
     flat: dict[str, Any] = {}
     for name, value in row.items():
         if isinstance(value, dict):
-            flat |= _flat(value, f"{prefix}{name}.")
+            flat |= {_shortened(f"{name}.{field}"): inner for field, inner in value.items()}
         else:
-            flat[_shortened(prefix + name) if prefix else name] = value
+            flat[name] = value
     return flat
 
 

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ttt_pp.model.arrays import Flags, Floats, Indices, starts_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import MAX_TEAMS
 from ttt_pp.model.words import flag
 from ttt_pp.tables import cells
-from ttt_pp.tables.columns import Column, sorted_keys
+from ttt_pp.tables.columns import Column
 from ttt_pp.tables.options import Log, Options
 from ttt_pp.tables.seats import Roster
 from ttt_pp.tables.sheet import Sheet
@@ -67,7 +68,7 @@ def two_sided(sheet: Sheet, outcomes: Floats, context: Context) -> Events:
         for seat in range(1, seats.shape[1]):
             seats[(seats[:, :seat] == seats[:, [seat]]).any(axis=1), seat] = -1
     _refuse_repeats(roster, columns[0] + columns[1], np.hstack(players))
-    unsure = sheet.roles.turned or sheet.roles.facing
+    unsure = len(time) and (sheet.roles.turned or sheet.roles.facing)
     if context.options.home_advantage and unsure and "home" not in sheet:
         context.log.warnings.append(
             f"Home advantage goes to the first side, which is {columns[0][0].name!r}. If that is "
@@ -151,7 +152,7 @@ def _at_home(sheet: Sheet, side: int) -> Flags:
 def event_numbers(sheet: Sheet) -> Indices:
     """Number each row's event, in order of first mention. An event has one name and one time."""
     time = sheet.time
-    names = [_sorted_codes(column) for column in sheet.all("event")]
+    names = [_text_codes(column) for column in sheet.all("event")]
     # An event's rows usually stand together, so only the first of each such run is sorted.
     begins = np.ones(len(time), bool)
     begins[1:] = np.any([values[1:] != values[:-1] for values in (time, *names)], axis=0)
@@ -164,13 +165,12 @@ def event_numbers(sheet: Sheet) -> Indices:
     return np.repeat(by_mention[number], np.diff(runs, append=len(time)))
 
 
-def _sorted_codes(column: Column) -> Indices:
+def _text_codes(column: Column) -> Indices:
     """Return codes that are equal where the texts are, and -1 for an empty cell."""
-    if pa.types.is_integer(column.values.type):
-        return np.where(column.blank, -1, column.codes)
-    texts = column.texts()
-    index = {text: code for code, text in enumerate(sorted_keys(texts))} | {"": -1}
-    return np.array([index[text] for text in texts], np.int32)[column.codes]
+    texts = column.values.cast(pa.string())
+    if not pc.all(pc.string_is_ascii(texts)).as_py():
+        texts = pa.array([text or None for text in column.texts()], pa.string())
+    return pc.fill_null(texts.dictionary_encode().indices, -1).to_numpy()[column.codes]
 
 
 def _paired(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
@@ -184,7 +184,7 @@ def team_numbers(sheet: Sheet, event: Indices) -> np.ndarray:
     alone = np.arange(len(event))
     if "team" not in sheet:
         return alone
-    named = _sorted_codes(sheet["team"])
+    named = _text_codes(sheet["team"])
     return _paired(event, np.where(named >= 0, named + len(event), alone))
 
 
