@@ -10,11 +10,12 @@ from typing import Any
 from ttt_pp.model.files import write_whole
 from validation.benchmark.measuring import in_new_process, machine
 from validation.methods import accuracy, against_nuts, corrected, costs, heavy_tails, page
+from validation.methods.short_careers import short_careers
 from validation.pages import DOCS, fill
 
 _RESULTS = Path(__file__).with_name("results.json")
 _PAGES = dict.fromkeys(("effects", "gradients"), "tuning.md")
-_PAGES |= dict.fromkeys(("large_runs", "large_errors"), "pymc.md")
+_PAGES |= dict.fromkeys(("large_runs", "large_errors", "short_careers"), "pymc.md")
 _PAGES |= {f"heavy_{n}": "drift.md" for n in ("against_nuts", "evidence", "recovery", "tour")}
 _SIMULATED = (
     accuracy.accuracy,
@@ -34,7 +35,7 @@ _REAL: tuple[Any, ...] = (
     corrected.corrected_size,
 )
 _REAL += (corrected.corrected, corrected.corrected_errors, corrected.effects, corrected.gradients)
-_REAL += (against_nuts.nuts_football, against_nuts.nuts_tour, heavy_tails.heavy_tour)
+_REAL += (against_nuts.nuts_football, against_nuts.nuts_tour, short_careers, heavy_tails.heavy_tour)
 _PARTS: dict[str, Callable[[Any], Any]] = {part.__name__: part for part in _SIMULATED + _REAL}
 
 
