@@ -218,3 +218,37 @@ def test_simulated_steps_have_the_mixtures_second_and_fourth_moments(drift):
 def test_refusals(drift, call, words):
     with pytest.raises(ttt.InvalidParameter, match=words):
         call(measured([0, 1], drift))
+
+
+@pytest.mark.long
+def test_volatilities_are_recovered_and_their_intervals_hold_the_truth():
+    rng, players = np.random.default_rng(0), 200
+    gammas = 0.3 * np.exp(0.6 * rng.standard_normal(players))
+    history, scored = ttt.History(sigma=1.5, gamma=1), ttt.Outcome.scores([1, 0])
+    for key, gamma in enumerate(gammas):
+        history.register(key, drift_scale=gamma)
+    days = [day for day in range(60) for _ in range(3)]
+    games = [(day, pair) for day in days for pair in rng.permutation(players).reshape(-1, 2, 1)]
+    history.add_events(ttt.Event(day, pair.tolist(), scored) for day, pair in games)
+    unknown = ttt.History(sigma=1.5, drift=ttt.VolatileDrift(0.3, 0.6))
+    played = ttt.simulate(history, random_seed=rng)[0].events()
+    unknown.add_events(
+        ttt.Event(e.time, [[member.key for member in team] for team in e.teams], e.outcome)
+        for e in played
+    )
+    found = unknown.converge().volatilities().set_index("competitor").sort_index()
+    assert np.corrcoef(np.log(gammas), np.log(found["gamma"]))[0, 1] > 0.8
+    held = ((found["low"] <= gammas) & (gammas <= found["high"])).sum()
+    assert stats.binomtest(held, players, 0.9).pvalue > 0.001
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("method", ["filter", "smoother"])
+def test_a_backtest_follows_jumps_under_a_mixture_and_is_plain_under_equal_components(method):
+    margins = np.repeat([0, 6, -2, 5], 15) + 0.3 * np.random.default_rng(0).standard_normal(60)
+    history, losses = measured(margins, Slumps(0.05, 40)), []
+    for drift in (Slumps(0.05, 40), Slumps(wide=0.04), ttt.ConstantDrift(0.2)):
+        test = ttt.backtest(history.with_model(drift=drift), [], train_share=0.1, method=method)
+        losses.append(-test.log_score)
+    assert losses[0] < losses[1] / 2
+    assert losses[1] == pytest.approx(losses[2], rel=1e-3)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ttt_pp.checks.crosscheck import with_gaussian_steps
 from ttt_pp.checks.estimates import SkillPairs
+from ttt_pp.checks.fitting import with_gaussian_steps
 from ttt_pp.engines.beliefs.gaussian import GaussianBeliefs
 from ttt_pp.engines.diagnostics import effective_size
 from ttt_pp.engines.registry import ENGINES

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import pandas as pd
 from ttt_pp.checks.cases import kinds_of
 from ttt_pp.checks.comparison import evidence_frame, moments_frame
 from ttt_pp.checks.estimates import Estimate, SkillPairs, estimate_of
+from ttt_pp.checks.fitting import FAST_DRAWS, METHODS, Fitter, checked_methods
 from ttt_pp.checks.rating_tables import estimate_of_table
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.verdicts import NOISE, verdict_frame
@@ -21,19 +21,15 @@ from ttt_pp.engines.nuts.limits import is_large
 from ttt_pp.engines.registry import ENGINES, REFERENCE
 from ttt_pp.history import History
 from ttt_pp.model.arguments import check_progress, check_type
-from ttt_pp.model.drift import Drift, DriftSum, Steps, is_heavy, parts_of
+from ttt_pp.model.drift import is_heavy
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.events import as_list
 from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import check_count
 from ttt_pp.model.record import Record
 from ttt_pp.posterior import Posterior
 
-METHODS = tuple(name for name, engine in ENGINES.items() if name != REFERENCE and not engine.causal)
-
 # Agreement within 0.1 sd over hundreds of skills needs errors near 0.01 sd: 10,000 draws in all.
 DRAWS = 2_500
-_FAST_DRAWS = 20_000
 # A second round has this many times the draws, but no more values than fit in 400 MB.
 _GROWTH = 4
 _MAX_VALUES = 50_000_000
@@ -111,9 +107,7 @@ def cross_check(
         for name, frame in (fits or {}).items()
         if isinstance(frame, pd.DataFrame)
     }
-    weighs = any(ENGINES[name].samples for name in methods)
-    gaussian, notes = with_gaussian_steps(history) if weighs else (history, ())
-    notes += (_BY_RMS,) * large
+    notes: tuple[str, ...] = (_BY_RMS,) * large
     notes += tuple(
         f"{name} is a fit of another model, with fields={other!r}, so its errors include the "
         "difference between the two models."
@@ -125,23 +119,14 @@ def cross_check(
     if random_seed is None or isinstance(random_seed, np.random.Generator):
         random_seed = int(np.random.default_rng(random_seed).integers(2**32))
     seed = check_count("random_seed", random_seed, least=0)
-    seeds = iter(np.random.SeedSequence(seed).generate_state(2 * len(ENGINES)).tolist())
-
     running = {"cores": cores, "checkpoint": checkpoint, "progressbar": progressbar}
-
-    def fit(method: str, count: int | None = None, **options: Any) -> Posterior:
-        engine = ENGINES[method]
-        if engine.samples:
-            options |= engine.accepted(draws=count, random_seed=next(seeds), **running)
-        if progress:
-            progress(engine.label + (f", {count:,} draws" if engine.samples and count else ""))
-        return (gaussian if engine.builds_on else history).fit(method, **options)
-
-    found = {name: fit(name, _FAST_DRAWS) for name in methods}
+    fitter = Fitter(history, methods, seed, progress, **running)
+    fit, notes = fitter.fit, fitter.notes + notes
+    found = {name: fit(name) for name in methods}
     found |= given | {
         REFERENCE: nuts or fit(REFERENCE, DRAWS if draws is None and not large else draws)
     }
-    check = _compared(found, tables, notes, seed)
+    check = compared(found, tables, notes, seed)
     if check.conclusive or nuts is not None or draws is not None or large:
         return check
 
@@ -150,23 +135,17 @@ def cross_check(
     )
     undecided = set(check.verdicts.loc[check.verdicts["reason"] == NOISE, "method"])
     for name in filter(undecided.__contains__, methods):
-        if ENGINES[name].samples and room > _FAST_DRAWS:
-            found[name] = fit(name, min(_GROWTH * _FAST_DRAWS, room))
+        if ENGINES[name].samples and room > FAST_DRAWS:
+            found[name] = fit(name, min(_GROWTH * FAST_DRAWS, room))
     diverged = found[REFERENCE].diagnostics["divergences"]
     cautious = {"target_accept": _CAUTIOUS_ACCEPTANCE} if diverged else {}
     found[REFERENCE] = fit(
         REFERENCE, max(DRAWS, min(_GROWTH * DRAWS, room // MIN_CHAINS)), **cautious
     )
-    return _compared(found, tables, notes, seed)
+    return compared(found, tables, notes, seed)
 
 
-def with_exact(check: CrossCheck, exact: Estimate) -> CrossCheck:
-    """Return a check that also judges each fit, NUTS's too, against an exact answer."""
-    estimates = {**inside(check), "exact": exact}
-    return _compared(check.fits, estimates, check.notes, check.random_seed)
-
-
-def _compared(
+def compared(
     fits: Mapping[str, Posterior], known: Mapping[str, Estimate], notes: tuple[str, ...], seed: int
 ) -> CrossCheck:
     """Judge fits of one history against the one named "nuts". ``known`` estimates are reused."""
@@ -199,10 +178,7 @@ def _checked_inputs(
     record: Record, methods: Sequence[str], fits: Mapping[str, Any], nuts: Posterior | None
 ) -> tuple[list[str], dict[str, Posterior]]:
     """Refuse what cannot be checked, before any fit is paid for."""
-    names = list(dict.fromkeys(as_list(methods, "methods")))
-    for name in names:
-        if name not in METHODS:
-            raise InvalidParameter(f"A method is {name!r}, but must be one of {METHODS}.")
+    names = checked_methods(methods)
     if not names and not fits:
         raise InvalidParameter(f"methods is empty. Name at least one of {METHODS}, or give fits.")
     if not len(record.table):
@@ -244,30 +220,3 @@ def _check_same_skills(name: str, fit: Any, record: Record) -> None:
             f"{name} is a fit of other events than the history's. Fit this history, or "
             "history.with_model(...)."
         )
-
-
-@dataclass(frozen=True)
-class _GaussianSteps(Drift):
-    """The variance and the gain of a heavy-tailed drift, without its tails."""
-
-    heavy: Drift
-
-    def variance(self, steps: Steps, xp: Any) -> Any:
-        return self.heavy.variance(steps, xp)
-
-    def gain(self, steps: Steps, xp: Any) -> Any:
-        return self.heavy.gain(steps, xp)
-
-
-def with_gaussian_steps(history: History) -> tuple[History, tuple[str, ...]]:
-    """Return the history that importance sampling can take, and a note if it is another."""
-    drift = history.model.drift
-    if not is_heavy(drift):
-        return history, ()
-    note = (
-        f"NUTS sampled {drift}, but importance sampling needs Gaussian steps. It used the Gaussian "
-        "stand-in of equal variance, so its errors include the difference between the two models."
-    )
-    parts = [_GaussianSteps(part) if is_heavy(part) else part for part in parts_of(drift)]
-    stand_in = drift.gaussian() if hasattr(drift, "gaussian") else DriftSum(tuple(parts))
-    return history.with_model(drift=stand_in), (note,)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ttt_pp import likelihoods
-from ttt_pp.checks.crosscheck import DRAWS, cross_check, with_exact
+from ttt_pp.checks.crosscheck import DRAWS, compared, cross_check
 from ttt_pp.checks.estimates import Estimate, Moments, SkillPairs
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.history import History, history_of
@@ -71,7 +71,8 @@ class Scenario:
         check = cross_check(history, draws=DRAWS if draws is None else draws, **options)
         if draws is None and not check.gate_passed:
             check = cross_check(history, **options)
-        return with_exact(check, self._exact(inside(history).record))
+        estimates = {**inside(check), "exact": self._exact(inside(history).record)}
+        return compared(check.fits, estimates, check.notes, check.random_seed)
 
     def _exact(self, record: Record) -> Estimate:
         """Return the stored answer in the order of the record's skills and pairs."""
@@ -111,6 +112,11 @@ def _event(stored: Mapping[str, Any]) -> Event:
         outcome = Outcome.ranking(stored["ranks"])
     stakes = {name: stored[name] for name in ("importance", "noise") if name in stored}
     return Event(_time(stored["time"]), teams, outcome, **stakes)
+
+
+def exact_answer(scenario: Scenario, record: Record) -> Estimate:
+    """Return a scenario's stored answer, in the order of its record's skills and pairs."""
+    return scenario._exact(record)  # noqa: SLF001
 
 
 def scenarios() -> dict[str, Scenario]:

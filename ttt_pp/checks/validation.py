@@ -42,6 +42,11 @@ class Checked:
     hard: bool = False
     predictive: pd.DataFrame | None = None
 
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        """Its part of `Validation.document`."""
+        return _document(self)
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -105,7 +110,7 @@ class Validation:
             "headline": self.headline,
             "findings": self.findings,
             "notes": list(self.notes),
-            "checks": [_document(item) for item in self.items],
+            "checks": [item.document for item in self.items],
             "sense": [] if self.sense is None else _records(self.sense),
         }
 

@@ -1,5 +1,6 @@
 """Worker processes that end with their parent."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -44,5 +45,7 @@ def _follow_parent(lifeline: Any) -> None:
         except (EOFError, OSError):
             os._exit(0)
 
+    # Compiling makes millions of objects, and each full collection would walk over them all.
+    gc.set_threshold(50_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

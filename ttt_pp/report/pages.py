@@ -13,7 +13,7 @@ import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -102,8 +102,9 @@ class Picture:
     figure: Figure
     caption: str = ""
 
+    @cached_property
     def source(self) -> str:
-        """Return the figure as a data URI of SVG, whose text the browser sets in any script."""
+        """The figure as a data URI of SVG, whose text the browser sets in any script."""
         import matplotlib
 
         image = io.BytesIO()

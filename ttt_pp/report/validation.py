@@ -56,8 +56,10 @@ _GUIDE = (
 
 
 @browser_fonts()
-def write_validation_report(validation: Validation, path: str | Path) -> None:
-    """Write one offline HTML page."""
+def write_validation_report(
+    validation: Validation, path: str | Path, scenarios: list[Section] | None = None
+) -> None:
+    """Write one offline HTML page. ``scenarios`` may have each item's `scenario_section`."""
     items = validation.items
     opening: list[Block] = [
         Lead(validation.headline, _tone(validation)),
@@ -68,7 +70,8 @@ def write_validation_report(validation: Validation, path: str | Path) -> None:
         sections = [Section("", [*opening, _verdict_table(items[0].check)]), *_details(items[0])]
     else:
         subtitle = f"{len(items)} built-in scenarios, each with an exact answer"
-        sections = [Section("", opening), *_overview(validation)]
+        each = Section("Each scenario", scenarios or [scenario_section(item) for item in items])
+        sections = [Section("", opening), _overview(validation), each]
     if validation.sense is not None:
         sections.append(
             Section("Do ratings in fields make sense?", [_sense_table(validation.sense)])
@@ -151,7 +154,7 @@ def _predictive_table(table: pd.DataFrame) -> Table:
     return Table(pd.DataFrame(lines, columns=columns), predictive.CAPTION)
 
 
-def _overview(validation: Validation) -> list[Section]:
+def _overview(validation: Validation) -> Section:
     verdicts = validation.verdicts
     skew = " Results that all point one way skew a wide prior, and EP is Gaussian."
     counts: list[Block] = [
@@ -163,22 +166,23 @@ def _overview(validation: Validation) -> list[Section]:
         )
         for hard, rows in verdicts.groupby("hard")
     ]
-    folded = [Section(_title(item), _summary(item.check), folded=True) for item in validation.items]
-    return [
-        Section("At a glance", [*counts, overview_picture(validation)]),
-        Section("Each scenario", folded),
-    ]
+    return Section("At a glance", [*counts, overview_picture(validation)])
 
 
-def _summary(check: CrossCheck) -> list[Block]:
-    return [
+@browser_fonts()
+def scenario_section(item: Checked) -> Section:
+    """Return one of many scenarios' part of the page, with its picture already drawn."""
+    check, picture = item.check, summary_picture(item.check)
+    _ = picture.source
+    blocks: list[Block] = [
         check.headline,
         Bullets(check.notes),
         _verdict_table(check),
-        summary_picture(check),
+        picture,
         _fits_table(check),
         history_facts(inside(check.fits[REFERENCE]).record),
     ]
+    return Section(_title(item), blocks, folded=True)
 
 
 def _details(item: Checked) -> list[Section]:

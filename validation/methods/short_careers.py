@@ -1,7 +1,7 @@
 """Why joint EP misses NUTS's evidence on the tour, by a calculation that uses no sampler.
 
 Each short career is taken alone, against opponents who are as EP found them. Its true posterior
-is then one chain, which a grid solves. EP's errors on those chains should add up to most of the gap.
+is then one chain, which a grid solves. EP's errors on those should add up to most of the gap.
 """
 
 from pathlib import Path

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -24,9 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ttt_pp.checks.validation import Checked, Validation
-
-# With fewer, a process costs more to start than it saves.
-_JOBS_A_WORKER = 3
+    from ttt_pp.report.pages import Section
 
 
 def register(app: typer.Typer) -> None:
@@ -69,18 +65,18 @@ def validate(
 
     A method that disagrees with NUTS is a finding, and the exit status is still 0.
     """
-    from ttt_pp.checks.crosscheck import METHODS
+    from ttt_pp.checks.fitting import METHODS
     from ttt_pp.checks.validation import Validation
     from ttt_pp.report.validation import write_validation_report
 
     options: dict[str, Any] = {"methods": method or METHODS, "draws": draws, "random_seed": seed}
     if file is None and against:
         raise InvalidParameter("--against needs the FILE of results that its ratings are of.")
-    sense = None
+    sense = sections = None
     if file is None and checkpoint:
         raise InvalidParameter("--checkpoint is for a large FILE: the scenarios take seconds each.")
     if file is None:
-        items, sense = _check_scenarios(scenario, reading, out, options, workers)
+        items, sections, sense = _check_scenarios(scenario, reading, out, options, workers)
     elif scenario:
         raise InvalidParameter(f"Give either a file ({file}) or --scenario, not both.")
     else:
@@ -90,7 +86,7 @@ def validate(
     document = validation.document()
     write_whole(out / "results.json", json.dumps(document, allow_nan=False) + "\n")
     with progress("Drawing the report"):
-        write_validation_report(validation, out / "report.html")
+        write_validation_report(validation, out / "report.html", sections)
     if as_json:
         print_json(document)
     else:
@@ -135,12 +131,11 @@ def _check_scenarios(
     out: Path,
     options: dict[str, Any],
     workers: int | None,
-) -> tuple[list[Checked], pd.DataFrame | None]:
+) -> tuple[list[Checked], list[Section], pd.DataFrame | None]:
     from ttt_pp.checks import scenarios
-    from ttt_pp.checks.sense import check_sense
+    from ttt_pp.checks.running import started
     from ttt_pp.checks.validation import Checked
     from ttt_pp.model.machine import usable_cores
-    from ttt_pp.model.processes import process_pool
 
     if reading.given:
         flag = "--" + next(iter(reading.given)).replace("_", "-")
@@ -151,22 +146,23 @@ def _check_scenarios(
             raise InvalidParameter(f"There is no scenario {name!r}. There are {', '.join(known)}.")
     chosen = [known[name] for name in known if not names or name in names]
     out.mkdir(parents=True, exist_ok=True)
-    jobs: list[Callable[[], Any]] = [partial(one.check, **options) for one in chosen]
-    labels = [f"{one.name}: {one.description}" for one in chosen]
-    if not names:
-        jobs.append(partial(check_sense, options["random_seed"]))
-        labels.append("Comparing ratings with average places")
-    found, count = [], min(workers or usable_cores(), len(jobs) // _JOBS_A_WORKER)
-    with process_pool(count) if count > 1 else nullcontext() as pool:
-        if pool is not None:
-            jobs = [pool.submit(job).result for job in jobs]
-        for number, (label, job) in enumerate(zip(labels, jobs, strict=True), start=1):
-            note(f"[{number}/{len(jobs)}] {label}")
+    items, sections, table, steps = [], [], None, len(chosen) + (not names)
+    with started(chosen, workers or usable_cores(), sense=not names, **options) as (checks, sense):
+        from ttt_pp.report.validation import scenario_section
+
+        for number, (one, check) in enumerate(zip(chosen, checks, strict=True), start=1):
+            note(f"[{number}/{steps}] {one.name}: {one.description}")
             with progress("Fitting"):
-                found.append(job())
-    pairs = zip(chosen, found, strict=False)
-    items = [Checked(one.name, check, one.description, one.hard) for one, check in pairs]
-    return items, None if names else found[-1]
+                items.append(Checked(one.name, check(), one.description, one.hard))
+                # Both outputs are prepared here, while the workers go on.
+                _ = items[-1].document
+                if len(chosen) > 1:
+                    sections.append(scenario_section(items[-1]))
+        if sense:
+            note(f"[{steps}/{steps}] Comparing ratings with average places")
+            with progress("Fitting"):
+                table = sense()
+    return items, sections, table
 
 
 def _print(validation: Validation) -> None:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ttt_pp.checks.crosscheck import METHODS, cross_check
+from ttt_pp.checks.crosscheck import cross_check
+from ttt_pp.checks.fitting import METHODS
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.checks.verdicts import ASPECTS
 from ttt_pp.engines.nuts.limits import check_noise, check_size
