@@ -130,15 +130,19 @@ def test_the_seed_repeats_the_check(history, check):
 
 
 @pytest.mark.parametrize("gain", [False, True])
-def test_student_t_steps_get_a_gaussian_stand_in(history, check, gain):
+def test_only_importance_sampling_gets_a_gaussian_stand_in_for_student_t_steps(
+    history, check, gain
+):
     extra = ttt.ExperienceDrift(1, 3)
     heavy, light = ttt.StudentTDrift(0.2), ttt.ConstantDrift(0.2)
     heavy, light = (heavy + extra, light + extra) if gain else (heavy, light)
     result = ttt.cross_check(
-        history.with_model(drift=heavy), methods=["joint"], nuts=check.fits["nuts"]
+        history.with_model(drift=heavy), methods=["joint", "importance"], nuts=check.fits["nuts"]
     )
-    expected = history.with_model(drift=light).converge(method="joint")
-    pd.testing.assert_frame_equal(result.fits["joint"].to_frame(), expected.to_frame())
+    assert result.fits["joint"].model.drift == heavy
+    stand_in = history.with_model(drift=result.fits["importance"].model.drift)
+    fits = (one.converge(method="joint") for one in (stand_in, history.with_model(drift=light)))
+    pd.testing.assert_frame_equal(*(fit.to_frame() for fit in fits))
     assert "Gaussian stand-in" in repr(result)
 
 
@@ -164,7 +168,7 @@ def test_bad_input_is_refused_by_name(history, check):
 
 
 def test_a_history_too_large_is_refused_before_any_fit():
-    history = ttt.History()
+    history = ttt.History(drift=ttt.StudentTDrift())
     race = ttt.Outcome.ranking([0, 1, 2])
     history.add_events([ttt.Event(t, ["a", "b", "c"], race) for t in range(MAX_NUTS_SIZE)])
     with pytest.raises(ttt.InvalidParameter, match="NUTS"):

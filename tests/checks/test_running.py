@@ -1,0 +1,22 @@
+"""Many scenarios at once."""
+
+import pandas as pd
+import pytest
+
+from ttt_pp.checks import scenarios
+from ttt_pp.checks.running import started
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("workers", [1, 2])
+def test_workers_give_the_bits_of_a_check_made_alone(workers):
+    chosen = list(scenarios().values())[:6]
+    options = {"methods": ["joint", "importance"], "draws": 300, "random_seed": 3}
+    with started(chosen, workers, sense=False, **options) as (checks, sense):
+        found = [check() for check in checks]
+    assert sense is None
+    alone = chosen[-1].check(**options)
+    for name in ("verdicts", "skills", "differences", "evidence"):
+        pd.testing.assert_frame_equal(
+            getattr(found[-1], name), getattr(alone, name), rtol=0, atol=0
+        )
