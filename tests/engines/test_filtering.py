@@ -8,6 +8,7 @@ import ttt_pp as ttt
 from tests.engines import hard_histories
 from tests.support import history_of, moments, random_case
 from ttt_pp.engines.filter import forward as filtering
+from ttt_pp.engines.filter import rolling
 from ttt_pp.engines.filter.rolling import rolling_forecasts
 from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem
@@ -65,6 +66,33 @@ def test_equals_sequential_trueskill_where_nobody_plays_twice_at_one_time():
             ratings.update(team)
     for key, skill in history.filter().current_skills().items():
         assert tuple(skill) == pytest.approx(tuple(ratings[key]), abs=1e-8)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("drift", [ttt.ConstantDrift(0.3), ttt.MaternDrift(1, 3)], ids=repr)
+def test_revising_any_latest_events_of_a_converged_history_moves_nothing(seed, drift):
+    problem = Problem(
+        inside(history_of(random_case(seed, events=30)).with_model(drift=drift)).record
+    )
+    forward = filtering.Filter(problem, 1e-10)
+    passes, events = forward.passes, forward.passes.plan.event
+    forward.adopt(problem.record.select(events), problem.table.members_of(events))
+    passes.carry(inward=True)
+    sites, front = passes.chains.sites.copy(), passes.halves[0].front.copy()
+    for start in (29, 17, 3):
+        rolling._revise(passes, rolling._earlier_members(passes.chains.owner), start, len(events))
+        # Within an event, means settle to 1e-6.
+        assert passes.chains.sites == pytest.approx(sites, abs=1e-5)
+        assert passes.halves[0].front == pytest.approx(front, abs=1e-5)
+
+
+def test_the_events_revised_grow_hardly_faster_than_the_history():
+    def revised(count):
+        return sum(n + 200 - rolling._first_due(n, n + 200) for n in range(0, count, 200))
+
+    assert revised(400_000) < 6 * revised(100_000)
+    assert any(rolling._first_due(n, n + 200) == 0 for n in range(350_000, 400_000, 200))
 
 
 def test_rolling_forecasts_are_those_of_a_fit_on_earlier_times():

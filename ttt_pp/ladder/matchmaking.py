@@ -8,8 +8,9 @@ import numpy as np
 from ttt_pp.ladder import counting, entrants, matches, pairing, values, workload
 from ttt_pp.ladder.errors import Refused
 from ttt_pp.ladder.policy import Policy
-from ttt_pp.ladder.records import Match
+from ttt_pp.ladder.records import Entry, Match
 from ttt_pp.ladder.store import Scope
+from ttt_pp.ladder.waiting import Waiting, shortlist
 from ttt_pp.ladder.workload import Player
 from ttt_pp.model.errors import InvalidParameter
 
@@ -29,12 +30,15 @@ def _due(scope: Scope) -> Iterator[Match]:
     rng = np.random.default_rng([policy.random_seed, season["matches_made"]])
     for versions in _trials(scope, rng):
         yield matches.insert(scope, rng.permutation(versions).tolist(), trial=True)
-    field = workload.players(scope)
-    seating = _next_final if season["state"] == "finals" else _next_match
-    while seated := seating(field, season["quota"] or 0, policy, rng):
+    field, quota = workload.players(scope), season["quota"] or 0
+    waiting, is_final = Waiting(field, quota, policy), season["state"] == "finals"
+    while seated := (
+        _next_final(field, quota, policy, rng) if is_final else _next_match(waiting, policy, rng)
+    ):
         for player in seated:
             player.open += 1
             player.booked += 1
+            waiting.update(player)
         versions = [player.version for player in seated]
         yield matches.insert(scope, rng.permutation(versions).tolist(), trial=False)
 
@@ -45,48 +49,32 @@ def _trials(scope: Scope, rng: np.random.Generator) -> Iterator[list[int]]:
     field = pending + entrants.entries(scope, "active") if pending else []
     if len(field) < scope.policy.seats:
         return
+    kinds: dict[tuple[bool, bool], list[int]] = {}
+    for place, other in enumerate(field):
+        kinds.setdefault(_trial_order(other), []).append(place)
     for entry in pending:
         for _ in range(scope.policy.trial_matches - sum(entrants.trials(scope, entry.version))):
+            listed = sorted(place for kind in kinds.values() for place in shortlist(kind, rng))
             others = sorted(
-                (other for other in field if other is not entry),
-                key=lambda other: (not other.baseline, other.state != "active", rng.random()),
+                (field[place] for place in listed if field[place] is not entry),
+                key=lambda other: (*_trial_order(other), rng.random()),
             )
             yield [each.version for each in [entry, *others[: scope.policy.seats - 1]]]
 
 
-def _next_match(
-    field: list[Player], quota: int, policy: Policy, rng: np.random.Generator
-) -> list[Player]:
-    """Seat whoever has played least of those who owe matches or are not yet settled."""
-    due = [
-        player
-        for player in field
-        if player.open < policy.max_open_matches
-        and (player.booked < quota or _needs_placement(player, policy))
-    ]
-    if not due:
-        return []
-    first = min(due, key=lambda player: player.booked)
-    others = [
-        player
-        for player in field
-        if player is not first and (player.baseline or player.open < policy.max_open_matches)
-    ]
-    if len(others) < policy.seats - 1:
-        return []
-    return pairing.choose(
-        [first],
-        others,
-        policy.seats - 1,
-        tier=lambda player: player.booked >= quota,
-        policy=policy,
-        rng=rng,
-    )
+def _trial_order(entry: Entry) -> tuple[bool, bool]:
+    return not entry.baseline, entry.state != "active"
 
 
-def _needs_placement(player: Player, policy: Policy) -> bool:
-    provisional = player.sigma > policy.provisional_sigma
-    return provisional or player.season_matches + player.open < policy.placement_matches
+def _next_match(waiting: Waiting, policy: Policy, rng: np.random.Generator) -> list[Player]:
+    """Seat whoever is most due a match, by preference with others who owe one."""
+    if (first := waiting.first()) is None:
+        return []
+    others, count = waiting.opponents(first, rng), policy.seats - 1
+    if len(others) < count:
+        return []
+    tier = waiting.has_met_quota
+    return pairing.choose([first], others, count, tier=tier, policy=policy, rng=rng)
 
 
 def _next_final(

@@ -116,7 +116,10 @@ class Ledger:
         clock = self._clock
         for event in events:
             clock = clock.joined(read_time(event.time)[0], event.time)
-        if doubtful := [e for e in events if _needs_a_closer_look(e, self._record.model)]:
+        model = self._record.model
+        if doubtful := [
+            e for e in events if _needs_a_closer_look(e, model) or self._may_lack_margin(e, changes)
+        ]:
             table = EventTable.from_events(doubtful)
             settings = {key: self._rules_of(key) | changes.get(key, {}) for key in table.keys}
             Record.of(table, self._record.model, settings).checked()
@@ -125,6 +128,17 @@ class Ledger:
         self._keys.update(keys)
         for key, values in changes.items():
             self._changes.setdefault(key, {}).update(values)
+
+    def _may_lack_margin(self, event: Event, changes: Changes) -> bool:
+        """Whether an event has equal ranks that are not plainly allowed."""
+        outcome, model = event.outcome, self._record.model
+        if outcome.kind == "scores" or len(set(outcome.values)) == len(outcome.values):
+            return False
+        if len(event.teams) > 2 or not model.p_draw > 0:
+            return True
+        key = event.teams[0][0].key
+        rules: dict[str, Any] = self._rules_of(key) | changes.get(key, {})
+        return bool(rules["effect"] or rules["beta"] == 0 or not model.beta > 0)
 
     def _rules_of(self, key: Hashable) -> dict[str, object]:
         """Return the two settings that decide which events a competitor may be in."""
@@ -147,12 +161,11 @@ def _keys_alone(keys: Iterable[Hashable]) -> EventTable:
 
 
 def _needs_a_closer_look(event: Event, model: Model) -> bool:
-    """Whether an event has anything that `Record` may refuse, such as a tie or a repeated key."""
+    """Whether an event has anything else that `Record` may refuse, such as a repeated key."""
     members, outcome = [m for team in event.teams for m in team], event.outcome
-    if outcome.kind == "scores":
-        unusual = outcome.ranks is not None or not model.score_likelihood.is_gaussian
-    else:
-        unusual = len(set(outcome.values)) < len(outcome.values)
+    unusual = outcome.kind == "scores" and (
+        outcome.ranks is not None or not model.score_likelihood.is_gaussian
+    )
     if len(event.teams) > 2:
         unusual |= event.importance != 1 or not model.rank_likelihood.is_gaussian
     unusual |= any(member.weight < 0 for member in members)
