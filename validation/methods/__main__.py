@@ -11,11 +11,12 @@ from ttt_pp.model.files import write_whole
 from validation.benchmark.measuring import in_new_process, machine
 from validation.methods import accuracy, against_nuts, corrected, costs, heavy_tails, page
 from validation.methods.short_careers import short_careers
+from validation.methods.waits import waits
 from validation.pages import DOCS, fill
 
 _RESULTS = Path(__file__).with_name("results.json")
 _PAGES = dict.fromkeys(("effects", "gradients"), "tuning.md")
-_PAGES |= dict.fromkeys(("large_runs", "large_errors", "short_careers"), "pymc.md")
+_PAGES |= dict.fromkeys(("large_runs", "large_errors", "short_careers", "waits"), "pymc.md")
 _PAGES |= {f"heavy_{n}": "drift.md" for n in ("against_nuts", "evidence", "recovery", "tour")}
 _SIMULATED = (
     accuracy.accuracy,
@@ -23,6 +24,7 @@ _SIMULATED = (
     costs.small,
     costs.length,
     against_nuts.nuts_league,
+    waits,
     heavy_tails.heavy_against_nuts,
     heavy_tails.heavy_evidence,
     heavy_tails.heavy_recovery,

@@ -44,7 +44,7 @@ def tables(parts: dict[str, Any]) -> dict[str, str]:
     exact: dict[str, Any] = {"accuracy": _accuracy, "trust": _trust}
     exact |= dict.fromkeys(("corrected", "corrected_errors", "effects", "gradients"), _as_it_is)
     exact |= dict.fromkeys(("heavy_against_nuts", "heavy_evidence", "heavy_recovery"), _as_it_is)
-    exact["short_careers"] = _as_it_is
+    exact |= dict.fromkeys(("short_careers", "waits"), _as_it_is)
     exact["heavy_tour"] = lambda rows: "\n\n".join(
         map(_as_it_is, ([rows[0]["cost"]], rows[0]["shocks"]))
     )
