@@ -49,7 +49,8 @@ def _errors(career: pd.DataFrame, model: Model) -> dict[str, float]:
     later, last = np.ones(len(_GRID)), career["time"].max()
     for number, game in enumerate(career[::-1].itertuples()):
         alone.register(number, prior=ttt.Gaussian(game.mu, game.sigma))
-        alone.record_winner(*["player", number][:: game.sign], game.time)
+        winner, loser = ["player", number][:: game.sign]
+        alone.record_winner(winner, loser, game.time)
         if game.time < last:
             spread = model.values()["gamma"] * (last - game.time) ** 0.5
             later, last = ndimage.gaussian_filter1d(later, spread / step, truncate=8), game.time

@@ -90,13 +90,14 @@ class StepChains:
 
     def match(self, part: int, parts: int, states: States | None, tolerance: float) -> None:
         """Settle one of some equal parts of the competitors, given what was last gathered."""
-        cuts = self._start.searchsorted(self._start[-1] * np.array([part, part + 1]) // parts)
+        ends = self._start[-1] * np.array([part, part + 1]) // parts
+        first, stop = self._start.searchsorted(ends)
         states = states and states._replace(link=self._link)
         chains = self.arrays, self._chains, self._members, states, self._fronts, self._start
         if len(self.arrays.log_odds):
-            _match_volatilities(*chains, *cuts, self._sigma)
+            _match_volatilities(*chains, first, stop, self._sigma)
         else:
-            _match_steps(*chains, *cuts, self._damping, tolerance)
+            _match_steps(*chains, first, stop, self._damping, tolerance)
 
     def start_from(self, state: Mapping[str, Any], states: States | None) -> None:
         """Take the sites of a fit of the same skills, as shares of the drift's own variance."""

@@ -277,14 +277,16 @@ class Filter:
     def advance(self, first: int, stop: int, report: Report | None = None) -> None:
         """Forecast and then absorb the times numbered ``first:stop``."""
         plan, half, is_solved = self.passes.plan, self.passes.halves[0], False
-        arrays: tuple[Any, ...] = (
+        steps = self.passes.steps.arrays if self.passes.steps else None
+        arrays: tuple[Any, Any, Any, Any, Any, Any, Any] = (
             plan.observed,
             plan.teams,
             self.passes.chains,
             half.states,
             half.front,
+            self._times,
+            steps,
         )
-        arrays += self._times, self.passes.steps and self.passes.steps.arrays
         while (first := _advance(*arrays, first, stop, is_solved, self._tolerance, report)) < stop:
             self._solve_alone(first)
             is_solved = True

@@ -1,6 +1,7 @@
 """Forecasts from a smoother that takes in one time after another."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ttt_pp.engines.factorized.messages import Messages, depart
 from ttt_pp.engines.factorized.passes import Passes
@@ -66,7 +67,7 @@ def _revise(passes: Passes, earlier: Indices, start: int, stop: int) -> None:
         sweep(plan.observed, plan.teams, *arrays, start, stop, forward, _TOLERANCE, None)
 
 
-def _earlier_members(owner: Indices) -> Indices:
+def _earlier_members(owner: NDArray[np.uint32]) -> Indices:
     """Return the member before each that has the same owner, or -1."""
     order = np.argsort(owner, kind="stable").astype(np.int32)
     earlier, follows = np.full(len(owner), -1, np.int32), np.diff(owner[order]) == 0

@@ -52,5 +52,5 @@ def _has_cheap_knots(problem: Problem, options: Options) -> bool:
     from ttt_pp.engines.nuts.varying import of_outcomes
 
     count = len(of_outcomes(problem.record.model, options.priors))
-    most = _MOST_OF_OUTCOMES * problem.has_closed_form.all()
+    most = _MOST_OF_OUTCOMES * bool(problem.has_closed_form.all())
     return len(problem.table) > 0 and count <= most

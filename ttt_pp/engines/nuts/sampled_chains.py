@@ -14,6 +14,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class SampledChains:
         # A first skill gets a step of zeros, so that all arrays have a value for each variable.
         later, steps = later_steps(problem.record)
         step = np.where(is_first, len(later), later.searchsorted(variables.skill))
-        arrays = {name: np.append(getattr(steps, name), 0)[step] for name in _STEP_ARRAYS}
+        arrays: Any = {name: np.append(getattr(steps, name), 0)[step] for name in _STEP_ARRAYS}
         self._steps, entrants = dataclasses.replace(steps, **arrays), who[is_first]
         self._scales = own.drift_scale[who], own.drift_scale[entrants]
         self._of_drift = {full: own for full, own in drift_names(model).items() if full in names}

@@ -133,7 +133,7 @@ def varying_target(record: Record, priors: ScalarPriors, coords: Mapping[str, An
     """Return the posterior of a small history."""
     problem, count = problem_at(record, priors, priors.start), len(priors.start)
     variables = Variables(problem, own_effects=False)
-    guess = np.bincount(variables.of_skill, information(problem))
+    guess = np.bincount(variables.of_skill, information(problem)).astype(float)
     varying = Varying(variables, priors, guess)
     start = np.append(priors.start, np.zeros(varying.size - count))
     conditional, first_free = np.arange(varying.size) >= count, count + varying.chains.size
