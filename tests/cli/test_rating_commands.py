@@ -262,7 +262,7 @@ def test_slips_with_files_name_their_cause(run):
         "predict absent.csv": "There is no file",
         "predict fit.nc --fixtures none.csv": "has no fixtures",
         "rate undated.csv --resume fit.nc": "has no dates",
-        "rate all.csv --home-column home": "no layout that takes --home-column",
+        "rate all.csv --draw-column neutral": "no layout that takes --draw-column",
         "rate early.csv --save late.csv": "named as a table",
     }.items():
         assert cause in run(line, 2).err

@@ -20,6 +20,7 @@ def test_several_files_rate_as_one(run):
     assert run("predict [el]*.csv Ada Bo").out == run("predict all.csv Ada Bo").out
 
 
+@pytest.mark.long
 def test_events_and_the_leaderboard_on_the_elo_scale(run):
     plain = board(run, "all.csv --method filter").set_index("competitor")
     elo = board(run, "all.csv --method filter --elo --events events.csv").set_index("competitor")

@@ -24,6 +24,7 @@ def history_of(events):
     return history
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("number", [1, 2, 3])
 def test_a_row_is_what_the_history_up_to_it_gives(number):
     rows = event_ratings(history_of(EVENTS)).query("event == @number + 1")
