@@ -32,6 +32,9 @@ Oracles, each of which returns an `Answer`:
     The true moments and log evidence, with Monte Carlo standard errors.
 ``general_posterior(case, prior=None, draws=2**17, seed=0)``
     The same under every likelihood and importance, and for exact fields.
+``extended_posterior(case, prior=None, draws=100_000, seed=0)``
+    The same for ranks, where ``model`` holds ``margin_sigma`` or ``statistic_sigma`` and the
+    parameters that go with them. An event's ``statistics`` are laid out like its ``weights``.
 ``one_game(case)``
     The same for a single event of two teams, by quadrature.
 
@@ -62,6 +65,7 @@ Stored answers, whose format is in ``cases/README.md``:
 from reference.answer import Answer
 from reference.dense_joint import joint_ep
 from reference.exact import exact_posterior
+from reference.extended import extended_posterior
 from reference.general import general_posterior
 from reference.linear import random_walk
 from reference.single import one_game
@@ -71,6 +75,7 @@ from reference.textbook import factorized_ep, forward_filter
 __all__ = [
     "Answer",
     "exact_posterior",
+    "extended_posterior",
     "extreme_case",
     "extremes",
     "factorized_ep",

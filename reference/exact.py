@@ -40,9 +40,15 @@ def exact_posterior(
         sampled the errors are 0 and ``effective_draws`` is None.
     """
     form = linear_form(case, prior, repeat=True)
-    mean, covariance = form.joint()
-    size = len(form.skills)
-    outcomes = dict(enumerate(form.outcomes(), start=size))
+    return conditioned(form.skills, *form.joint(), form.outcomes(), draws, seed)
+
+
+def conditioned(
+    skills: list[Skill], mean: Array, covariance: Array, known: list[Outcome], draws: int, seed: int
+) -> Answer:
+    """Condition a Gaussian over the skills and then some sums, on what is known of each sum."""
+    size = len(skills)
+    outcomes = dict(enumerate(known, start=size))
     ranked = {row: outcome for row, outcome in outcomes.items() if isinstance(outcome, Interval)}
     scored = [row for row, outcome in outcomes.items() if isinstance(outcome, Score)]
 
@@ -52,10 +58,10 @@ def exact_posterior(
         mean, covariance, log_mass = observe(mean, covariance, row, outcomes[row])
         log_evidence += log_mass
     if len(ranked) > 1:
-        answer = _sample(form.skills, mean, covariance, ranked, draws, seed)
+        answer = _sample(skills, mean, covariance, ranked, draws, seed)
         return replace(answer, log_evidence=answer.log_evidence + log_evidence)
     return Answer(
-        skills=form.skills,
+        skills=skills,
         mean=mean[:size],
         sigma=np.sqrt(np.diag(covariance)[:size]),
         log_evidence=log_evidence,

@@ -19,6 +19,7 @@ from ttt_pp.model.drift import Drift, is_heavy
 from ttt_pp.model.drifts import ConstantDrift
 from ttt_pp.model.errors import InvalidParameter, NotConverged
 from ttt_pp.model.events import Event, Member, Outcome, as_list
+from ttt_pp.model.extensions import unseated
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.internal import Facade, inside
 from ttt_pp.model.ledger import Ledger
@@ -60,6 +61,14 @@ class History(Facade[Ledger]):
         The points of score that one unit of skill is worth.
     effect_sigma : float, optional
         The standard deviation of an effect's prior, if it is not ``sigma``.
+    margin_sigma : float, optional
+        Gives each competitor its own draw margin, as a multiple of that which ``p_draw`` gives.
+        The multiple starts at ``N(1, margin_sigma²)``. Try 0.25.
+    margin_drift_scale : float
+        The ``drift_scale`` of those multiples.
+    statistic_mu, statistic_scale, statistic_sigma : float
+        A `Member`'s statistic is ``statistic_mu + statistic_scale · (performance + noise)``, where
+        the noise has the standard deviation ``statistic_sigma``. That one has no default.
     unknown_keys : {"reject", "prior"}
         Whether a prediction about a stranger raises `UnknownKey` or uses the prior.
     fields : {"chained", "exact"}
@@ -88,6 +97,11 @@ class History(Facade[Ledger]):
         score_sigma: float = 1.0,
         score_scale: float = 1.0,
         effect_sigma: float | None = None,
+        margin_sigma: float | None = None,
+        margin_drift_scale: float = DEFAULT_MODEL.margin_drift_scale,
+        statistic_mu: float = 0.0,
+        statistic_scale: float = 1.0,
+        statistic_sigma: float | None = None,
         unknown_keys: Literal["reject", "prior"] = "reject",
         fields: Fields = "chained",
         rank_likelihood: RankLikelihood = DEFAULT_MODEL.rank_likelihood,
@@ -103,6 +117,11 @@ class History(Facade[Ledger]):
             score_sigma=score_sigma,
             score_scale=score_scale,
             effect_sigma=effect_sigma,
+            margin_sigma=margin_sigma,
+            margin_drift_scale=margin_drift_scale,
+            statistic_mu=statistic_mu,
+            statistic_scale=statistic_scale,
+            statistic_sigma=statistic_sigma,
             unknown_keys=unknown_keys,
             fields=fields,
             rank_likelihood=rank_likelihood,
@@ -132,7 +151,8 @@ class History(Facade[Ledger]):
 
     def events(self) -> Iterator[Event]:
         """Yield the events in the order that they were recorded in, without any settings."""
-        return self._inside.record.table.events()
+        record = self._inside.record
+        return (unseated(record.table) if record.model.extensions else record.table).events()
 
     def __len__(self) -> int:
         return len(self._inside)
@@ -195,6 +215,7 @@ class History(Facade[Ledger]):
 
         It takes this class's arguments, and the drift's parameters by name (``gamma=0.1``). A
         ``p_draw`` that `read_history` estimated is estimated again for other ``fields``.
+        ``statistic_sigma=None`` drops the members' statistics.
         """
         record, estimated = self._inside.record, self._inside.estimated.difference(changes)
         model = record.model.updated(**changes)

@@ -11,8 +11,10 @@ from ttt_pp.model.arrays import Floats
 from ttt_pp.model.drift import is_heavy
 from ttt_pp.model.drifts import volatile_part
 from ttt_pp.model.dynamics import mixture_of
+from ttt_pp.model.extensions import with_own_margins
 from ttt_pp.model.problem import Problem, later_steps
 from ttt_pp.model.record import Record
+from ttt_pp.model.rewriting import luck_variances, margin_weights
 
 
 def draw_skills(problem: Problem, rng: np.random.Generator) -> Floats:
@@ -51,9 +53,20 @@ def played_with(record: Record, skills: Floats, rng: np.random.Generator) -> Rec
     table = problem.table
     if not len(table):
         return record
-    means = problem.by_team(skills[problem.skills.of_member] * table.weight)
-    given = *problem.team_variances, np.full(len(means), scale)
-    result = draw_results(table, record.is_exact_field, rng, means, *given)
+    played, (noise, *given) = skills[problem.skills.of_member], problem.team_variances
+    statistic, luck = record.table.statistic, None
+    if record.model.extensions:
+        # Each member's own performance is needed, and leaves the teams no more noise to draw.
+        luck = luck_variances(table, problem.competitors.beta)
+        performed = rng.normal(played, np.sqrt(luck))
+        statistic = _statistics(record, performed, rng)
+    means = problem.by_team(played * table.weight)
+    centres = means if luck is None else problem.by_team(performed * table.weight)
+    given = [noise * (luck is None), *given, np.full(len(means), scale)]
+    result = draw_results(table, record.is_exact_field, rng, centres, *given)
+    if record.model.margin_sigma is not None:
+        _decide_by_own_margins(problem, performed, centres, result)
+        problem = Problem(Record(table, record.settings, record.model.updated(margin_sigma=None)))
     rank = np.array(table.rank) if table.has_both.any() else table.rank
     for events in kinds_of(problem, ~problem.has_closed_form):
         one = table.event_start[events]
@@ -61,9 +74,31 @@ def played_with(record: Record, skills: Floats, rng: np.random.Generator) -> Rec
         result[one], result[one + 1] = (sign < 0, sign > 0) if first is None else (first, second)
         if table.has_both[events[0]]:
             rank[one], rank[one + 1] = sign < 0, sign > 0
-    return dataclasses.replace(
-        record, table=dataclasses.replace(record.table, result=result, rank=rank)
+    table = dataclasses.replace(record.table, result=result, rank=rank, statistic=statistic)
+    return dataclasses.replace(record, table=table)
+
+
+def _statistics(record: Record, performed: Floats, rng: np.random.Generator) -> Floats:
+    """Draw a statistic for each member that had one."""
+    model, recorded = record.model, record.table.statistic
+    if model.statistic_sigma is None:
+        return recorded
+    drawn = model.statistic_mu + model.statistic_scale * rng.normal(
+        performed, model.statistic_sigma
     )
+    return np.where(np.isnan(recorded), np.nan, drawn)
+
+
+def _decide_by_own_margins(
+    problem: Problem, performed: Floats, of_teams: Floats, result: Floats
+) -> None:
+    """Write the ranks of two teams. Margins of a negative sum meet halfway, and allow no draw."""
+    table, model = problem.table, problem.record.model
+    margin = problem.by_team(performed * margin_weights(table, problem.competitors.beta, model))
+    one = table.event_start[:-1][with_own_margins(table, model)]
+    gap = of_teams[one] - of_teams[one + 1] + (margin[one] - margin[one + 1]) / 2
+    half = np.maximum(margin[one] + margin[one + 1], 0) / 2
+    result[one], result[one + 1] = gap < -half, gap > half
 
 
 def replay(record: Record, rng: np.random.Generator) -> tuple[Record, Floats]:

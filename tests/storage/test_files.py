@@ -173,8 +173,8 @@ def test_bad_files_get_a_clear_error(tmp_path):
         file["events/competitor"][0] = 99
     refused("none of the competitors")
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 3
-    refused("newer format 3.*Upgrade")
+        file.attrs["format_version"] = 4
+    refused("newer format 4.*Upgrade")
 
 
 def test_a_path_that_cannot_be_written(tmp_path):

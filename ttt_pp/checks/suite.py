@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import json
 import operator
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from importlib import resources
@@ -24,6 +24,7 @@ from ttt_pp.model.events import Event, Member, Outcome
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.internal import inside
 from ttt_pp.model.record import Record
+from ttt_pp.model.reserved import UNIT, UNIT_SIGMA
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,8 @@ class Scenario:
         stored, table = self._stored["exact"], record.table
         skills = table.layout.skills
         keys = [table.keys[number] for number in skills.competitor]
-        by_skill = {(key, _time(time)): rest for key, time, *rest in stored["skills"]}
+        by_skill = {(_key(key), _time(time)): rest for key, time, *rest in stored["skills"]}
+        by_skill |= {(UNIT, time): [1.0, UNIT_SIGMA, 0.0, 0.0] for _, time in by_skill}
         by_pair = {(first, second): rest for first, second, *rest in stored["differences"]}
         by_pair |= {
             (second, first): [-mu, *rest] for (first, second), (mu, *rest) in by_pair.items()
@@ -93,15 +95,20 @@ class Scenario:
         )
 
 
+def _key(stored: str | list[str]) -> Hashable:
+    return stored if isinstance(stored, str) else tuple(stored)
+
+
 def _time(stored: str | float) -> Time:
     return dt.date.fromisoformat(stored) if isinstance(stored, str) else stored
 
 
 def _event(stored: Mapping[str, Any]) -> Event:
     weights = stored.get("weights") or [[1.0] * len(team) for team in stored["teams"]]
+    statistics = stored.get("statistics") or [[None] * len(team) for team in stored["teams"]]
     teams = [
-        [Member(key, weight=weight) for key, weight in zip(team, shares, strict=True)]
-        for team, shares in zip(stored["teams"], weights, strict=True)
+        [Member(key, weight=share, statistic=seen) for key, share, seen in zip(*team, strict=True)]
+        for team in zip(stored["teams"], weights, statistics, strict=True)
     ]
     if "scores" in stored:
         outcome = Outcome.scores(

@@ -43,6 +43,9 @@ class Member:
     weight : float
         The share of its performance that the team gets, in this event alone. With
         ``effect=True`` it may be negative: the effect is then the slope of a *covariate*.
+    statistic : float, optional
+        What it achieved in this event alone, such as kills or goals. Higher is better. The model
+        needs a ``statistic_sigma``.
     prior : Gaussian, optional
         The distribution of its first skill.
     beta : float, optional
@@ -59,6 +62,7 @@ class Member:
     key: Hashable
     _: KW_ONLY
     weight: float = 1.0
+    statistic: float | None = None
     prior: Gaussian | None = None
     beta: float | None = None
     drift_scale: float | None = None
@@ -97,6 +101,8 @@ class Member:
         if _is_missing(self.effect) or self.effect not in (None, True, False):
             raise InvalidParameter(f"effect is {self.effect!r}, but must be True or False.")
         (FINITE if self.effect else NON_NEGATIVE).check("weight", self.weight)
+        if self.statistic is not None:
+            FINITE.check("statistic", self.statistic)
         if self.attributes is not None:
             object.__setattr__(self, "attributes", checked_attributes(self.attributes))
             if has_surrogate([*self.attributes, *self.attributes.values()]):

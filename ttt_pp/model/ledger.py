@@ -11,6 +11,7 @@ from ttt_pp.model.advice import Check
 from ttt_pp.model.clock import read_time
 from ttt_pp.model.errors import warn
 from ttt_pp.model.events import Event, Member
+from ttt_pp.model.extensions import check_unreserved
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Changes, collect_changes
@@ -109,9 +110,14 @@ class Ledger:
         members = [*registered, *(m for event in events for team in event.teams for m in team)]
         changes = collect_changes(members)
         keys = dict.fromkeys(member.key for member in members)
+        if self._record.model.extensions:
+            check_unreserved(keys)
         if any(self._could_spoil_the_past(key, values) for key, values in changes.items()):
             table = _keys_alone(keys).extended(EventTable.from_events(events))
             self._reset(self.record.extended(table, changes).checked())
+            if self._record.model.margin_sigma is not None:
+                # A player that became an effect has lost its margin's seats in old events.
+                self.starts, self._fits = {}, {}
             return
         clock = self._clock
         for event in events:
@@ -155,5 +161,6 @@ def _needs_a_closer_look(event: Event, model: Model) -> bool:
         unusual = len(set(outcome.values)) < len(outcome.values)
     if len(event.teams) > 2:
         unusual |= event.importance != 1 or not model.rank_likelihood.is_gaussian
-    unusual |= any(member.weight < 0 for member in members)
+    unusual |= model.margin_sigma is not None
+    unusual |= any(member.weight < 0 or member.statistic is not None for member in members)
     return unusual or len({m.key for m in members if m.weight}) < len(members)

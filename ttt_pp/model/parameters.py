@@ -21,6 +21,16 @@ _RANGES = {
     "score_scale": POSITIVE,
     "effect_sigma": POSITIVE,
 }
+_EXTENSIONS = {
+    "margin_sigma": {"margin_sigma": Range(0, 1, strict=True), "margin_drift_scale": NON_NEGATIVE},
+    "statistic_sigma": {
+        "statistic_mu": FINITE,
+        "statistic_scale": POSITIVE,
+        "statistic_sigma": POSITIVE,
+    },
+}
+"""The parameter that turns each extension on, and all of its parameters."""
+_ALL_RANGES = _RANGES | _EXTENSIONS["margin_sigma"] | _EXTENSIONS["statistic_sigma"]
 Fields = Literal["chained", "exact"]
 """The two models of an event of three or more teams."""
 
@@ -42,15 +52,22 @@ class Model:
     score_sigma: float = 1.0
     score_scale: float = 1.0
     effect_sigma: float | None = None
+    margin_sigma: float | None = None
+    margin_drift_scale: float = 0.1
+    statistic_mu: float = 0.0
+    statistic_scale: float = 1.0
+    statistic_sigma: float | None = None
     unknown_keys: Literal["reject", "prior"] = "reject"
     fields: Fields = "chained"
     rank_likelihood: RankLikelihood
     score_likelihood: ScoreLikelihood
 
     def __post_init__(self) -> None:
-        for name, allowed in _RANGES.items():
+        for name, allowed in _ALL_RANGES.items():
             value = getattr(self, name)
-            if not (is_symbolic(value) or (name == "effect_sigma" and value is None)):
+            if not (
+                is_symbolic(value) or (value is None and name in ("effect_sigma", *_EXTENSIONS))
+            ):
                 object.__setattr__(self, name, allowed.check(name, value))
         check_drift(self.drift)
         check_likelihood("rank_likelihood", self.rank_likelihood, RankLikelihood, "Logistic()")
@@ -70,14 +87,22 @@ class Model:
         drawless = not (is_symbolic(self.p_draw) or self.p_draw)
         return 0.0 if drawless else self.rank_likelihood.margin_factor(self.p_draw)
 
+    @property
+    def extensions(self) -> list[str]:
+        """Which of ``margin_sigma`` and ``statistic_sigma`` are set."""
+        return [name for name in _EXTENSIONS if getattr(self, name) is not None]
+
+    def _own_ranges(self) -> dict[str, Range]:
+        return _RANGES | {k: v for name in self.extensions for k, v in _EXTENSIONS[name].items()}
+
     def ranges(self) -> dict[str, Range]:
         """Return the range of every numeric parameter, its parts' included, by name."""
-        parts = _part_names(self).items()
-        return _RANGES | {full: getattr(self, part).ranges()[name] for full, (part, name) in parts}
+        own, parts = self._own_ranges(), _part_names(self).items()
+        return own | {full: getattr(self, part).ranges()[name] for full, (part, name) in parts}
 
     def values(self) -> dict[str, Any]:
         """Return the value of every numeric parameter, named as in `ranges`."""
-        values = {name: getattr(self, name) for name in _RANGES}
+        values = {name: getattr(self, name) for name in self._own_ranges()}
         if self.effect_sigma is None:
             values["effect_sigma"] = self.sigma
         for full, (part, name) in _part_names(self).items():
@@ -127,6 +152,6 @@ def _part_names(model: Model) -> dict[str, tuple[str, str]]:
     """Add the drift's parameters, which are prefixed only where their own name is taken."""
     others = _likelihood_names(model)
     return {
-        f"drift_{name}" if name in _RANGES or name in others else name: ("drift", name)
+        f"drift_{name}" if name in _ALL_RANGES or name in others else name: ("drift", name)
         for name in model.drift.ranges()
     } | others

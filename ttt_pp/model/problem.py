@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,10 +13,13 @@ from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of, sum_runs
 from ttt_pp.model.chains import running_totals
 from ttt_pp.model.drift import Steps, is_heavy
 from ttt_pp.model.dynamics import evaluate, first_covariance, stack
+from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.extensions import with_own_margins
 from ttt_pp.model.layout import Gaps, Skills
 from ttt_pp.model.namespace import root, totals
 from ttt_pp.model.ranges import is_symbolic
 from ttt_pp.model.record import Record
+from ttt_pp.model.rewriting import unexplained
 from ttt_pp.model.settings import Resolved
 from ttt_pp.model.table import EventTable
 
@@ -102,8 +104,7 @@ class Problem:
     step_sites: StepSites | None = None
 
     def __post_init__(self) -> None:
-        if (table := self.record.table.unrolled) is not self.record.table:
-            object.__setattr__(self, "record", dataclasses.replace(self.record, table=table))
+        object.__setattr__(self, "record", self.record.as_solved)
 
     @property
     def table(self) -> EventTable:
@@ -178,6 +179,9 @@ class Problem:
         """The variance of each team's performance given the skills: ``Σ (weight · beta)²``."""
         table = self.table
         own = (self.competitors.beta[table.competitor] * np.array(table.weight)) ** 2
+        if table.has_statistics:
+            # Both the weight and the variance of the luck that is left have this factor once.
+            own = own / unexplained(table, self.competitors.beta, self.record.model)
         return self._stretched(self.by_team(own), table.noise**2)
 
     @cached_property
@@ -231,13 +235,21 @@ class Problem:
 
         Weights do not enter it.
         """
-        factor = self.record.model.margin_factor
+        model = self.record.model
+        if model.margin_sigma is not None and with_own_margins(self.table, model).any():
+            raise InvalidParameter(
+                "Backtests and forecast scores cannot take own draw margins (margin_sigma). Tune "
+                "the evidence, forecast from a fit by predict_outcome(), or leave margin_sigma out."
+            )
+        factor = model.margin_factor
         if not (is_symbolic(factor) or factor):
             return np.zeros(len(first))
         spread = self._margin_shares()
         return factor * root(spread[first] + spread[second])
 
     def _margin_shares(self) -> Floats:
+        if self.record.model.margin_sigma is not None:
+            return np.zeros(len(self.table.result))
         spread = self.by_team((self.competitors.beta**2)[self.table.competitor])
         return self._stretched(spread, self.table.noise**2 * ~self.record.is_exact_field)
 

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ttt_pp.model import extensions
 from ttt_pp.model.arrays import Flags, owners_of, sum_runs
 from ttt_pp.model.errors import InvalidParameter, TieWithoutDrawProbability
 from ttt_pp.model.events import MAX_TEAMS
 from ttt_pp.model.likelihood import Scores
 from ttt_pp.model.parameters import Model
+from ttt_pp.model.rewriting import rewritten
 from ttt_pp.model.settings import Changes, Settings
-from ttt_pp.model.table import EventTable
-
-MAX_FIELD_IMPORTANCE = 100
-"""The highest importance of an event of three or more teams, each unit of which costs a copy."""
+from ttt_pp.model.table import MAX_FIELD_IMPORTANCE, EventTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,29 +31,58 @@ class Record:
     @classmethod
     def of(cls, table: EventTable, model: Model, changes: Changes | None = None) -> Record:
         """Return the record of a table whose competitors have only the settings in ``changes``."""
-        return cls(table, Settings.default(0).updated(table.index, changes or {}), model)
+        settings = Settings.default(0).updated(table.index, changes or {})
+        return cls(*extensions.seated(table, settings, model), model)
 
     def extended(self, table: EventTable, changes: Changes) -> Record:
         """Return this record with more events and keys, and changed settings. It is unchecked."""
         joined = self.table.extended(table) if table.keys else self.table
-        return Record(joined, self.settings.updated(joined.index, changes), self.model)
+        settings = self.settings.updated(joined.index, changes)
+        return Record(*extensions.seated(joined, settings, self.model), self.model)
 
     def with_model(self, model: Model) -> Record:
         """Return the same events under another model, which must allow their outcomes."""
-        record = Record(self.table, self.settings, model)
+        table, settings = self.table, self.settings
+        if model.extensions != self.model.extensions:
+            if self.model.extensions:
+                table, settings = extensions.without_effects(table, settings)
+            extensions.check_unreserved(table.keys)
+            if model.statistic_sigma is None:
+                table = dataclasses.replace(table, statistic=np.array(np.nan))
+            table, settings = extensions.seated(table, settings, model)
+        elif model.extensions:
+            settings = extensions.with_priors(table, settings, model)
+        record = Record(table, settings, model)
         record._check_likelihoods()
         record._check_ties()
         return record
+
+    @property
+    def as_solved(self) -> Record:
+        """The same skills under the events that engines take: rewritten, and unrolled."""
+        if self.model.extensions and not self.table.is_rewritten:
+            return self._rewritten
+        table = self.table.unrolled
+        return self if table is self.table else Record(table, self.settings, self.model)
+
+    @cached_property
+    def _rewritten(self) -> Record:
+        return Record(*rewritten(self.table, self.settings, self.model), self.model).as_solved
 
     def select(self, events: Any) -> Record:
         """Return the chosen events (indices or a mask). All keys stay, with their indices."""
         return Record(self.table.select(events), self.settings, self.model)
 
     def with_plain_importance(self) -> Record:
-        """Return the same events, each counted once, as they are to be drawn or forecast."""
-        if (self.table.importance == 1).all():
+        """Return the same events, as they are to be drawn or forecast.
+
+        Each counts once, its statistics are not known yet, and `Problem` leaves its teams alone.
+        """
+        if (self.table.importance == 1).all() and not self.model.extensions:
             return self
-        table = dataclasses.replace(self.table, importance=np.array(1.0))
+        table = dataclasses.replace(
+            self.table, importance=np.array(1.0), statistic=np.array(np.nan), is_rewritten=True
+        )
         return Record(table, self.settings, self.model)
 
     def without_unplayed(self) -> Record:
@@ -128,6 +157,8 @@ class Record:
     def _check_likelihoods(self) -> None:
         table, model = self.table, self.model
         ranks, scores = model.rank_likelihood, model.score_likelihood
+        for broken, fault in extensions.faults(table, self.settings, model):
+            self._refuse(broken, fault)
         if table.is_field.any():
             power = table.importance
             self._refuse(

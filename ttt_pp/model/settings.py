@@ -34,7 +34,10 @@ class Resolved(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    """Arrays of shape ``(competitors,)``, NaN wherever the default applies, and attributes."""
+    """Arrays of shape ``(competitors,)``, NaN wherever the default applies, and attributes.
+
+    ``margin`` marks the effects whose default sigma is ``margin_sigma``, in a rewritten record.
+    """
 
     mu: Floats
     sigma: Floats
@@ -42,6 +45,7 @@ class Settings:
     drift_scale: Floats
     effect: Flags
     attributes: Attributes = field(default_factory=Attributes)
+    margin: Flags | None = None
 
     def __post_init__(self) -> None:
         freeze(*vars(self).values())
@@ -70,7 +74,8 @@ class Settings:
     def take(self, competitors: Any) -> Settings:
         """Return the settings of the chosen competitors."""
         arrays = {name: getattr(self, name)[competitors] for name in ARRAYS}
-        return Settings(**arrays, attributes=self.attributes)
+        margin = None if self.margin is None else self.margin[competitors]
+        return Settings(**arrays, attributes=self.attributes, margin=margin)
 
     def resolve(self, model: Model) -> Resolved:
         """Fill in the defaults, which may be PyTensor variables."""
@@ -80,9 +85,13 @@ class Settings:
             players, effects = 1.0 * (unset & ~self.effect), 1.0 * (unset & self.effect)
             return for_players * players + for_effects * effects + np.nan_to_num(own)
 
+        effect_sigma = model.values()["effect_sigma"]
+        if self.margin is not None:
+            margins = 1.0 * self.margin
+            effect_sigma = effect_sigma * (1 - margins) + margins * model.values()["margin_sigma"]
         return Resolved(
             filled(self.mu, model.mu, 0.0),
-            filled(self.sigma, model.sigma, model.values()["effect_sigma"]),
+            filled(self.sigma, model.sigma, effect_sigma),
             filled(self.beta, model.beta, 0.0),
             filled(self.drift_scale, 1.0, 0.0),
         )

@@ -15,7 +15,11 @@ from ttt_pp.model.clock import Clock, read_time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import Event, Member, Outcome
 from ttt_pp.model.layout import Layout
+from ttt_pp.model.reserved import is_reserved
 from ttt_pp.model.words import counted
+
+MAX_FIELD_IMPORTANCE = 100
+"""The highest importance of an event of three or more teams, each unit of which costs a copy."""
 
 COLUMNS = {
     "time": ("event", np.float64),
@@ -30,6 +34,7 @@ COLUMNS = {
     "team_start": ("team_edge", np.int32),
     "competitor": ("member", np.int32),
     "weight": ("member", np.float64),
+    "statistic": ("member", np.float64),
 }
 """What each column has one value for, and its type."""
 
@@ -54,7 +59,7 @@ class EventTable:
         NaN where the model's applies.
     importance, noise : ndarray, shape (events,)
     repeat : ndarray of bool, shape (events,)
-        Marks the copies that `unrolled` makes, which do not count as events played.
+        Marks what `unrolled` and `model.rewriting` add to an event, which does not count as played.
     event_start : ndarray, shape (events + 1,)
         Each event's run of teams.
     result : ndarray, shape (teams,)
@@ -65,6 +70,10 @@ class EventTable:
         Each team's run of members.
     competitor, weight : ndarray, shape (members,)
         The index into ``keys``, and the member's weight.
+    statistic : ndarray, shape (members,)
+        NaN where the member has none.
+    is_rewritten : bool
+        Whether `Problem` is to take the events as they are, under any extension of the model.
     """
 
     keys: tuple[Hashable, ...]
@@ -81,6 +90,8 @@ class EventTable:
     noise: Floats = dataclasses.field(default_factory=lambda: np.array(1.0))
     rank: Floats = dataclasses.field(default_factory=lambda: np.array(np.nan))
     repeat: Flags = dataclasses.field(default_factory=lambda: np.array(False))
+    statistic: Floats = dataclasses.field(default_factory=lambda: np.array(np.nan))
+    is_rewritten: bool = False
 
     def __post_init__(self) -> None:
         sizes = {"event": len(self.time), "team": len(self.result), "member": len(self.competitor)}
@@ -105,6 +116,7 @@ class EventTable:
         members = [member for team in teams for member in team]
         index: dict[Hashable, int] = {}
         competitor = [index.setdefault(member.key, len(index)) for member in members]
+        statistics = [member.statistic for member in members]
         return cls(
             keys=tuple(index),
             clock=clock,
@@ -119,6 +131,9 @@ class EventTable:
             team_start=starts_of([len(team) for team in teams]),
             competitor=np.array(competitor),
             weight=np.array([member.weight for member in members]),
+            statistic=np.array(
+                np.nan if statistics.count(None) == len(members) else statistics, float
+            ),
         )
 
     def __len__(self) -> int:
@@ -161,6 +176,8 @@ class EventTable:
         renumber = np.array([index.setdefault(key, len(index)) for key in other.keys], np.int32)
         example = other.clock.decode(other.time[:1]) or [None]
         plain = COLUMNS.keys() - {"event_start", "team_start", "competitor"}
+        if not (self.has_statistics or other.has_statistics):
+            plain.remove("statistic")
         return EventTable(
             keys=tuple(index),
             clock=self.clock.joined(other.clock, example[0]),
@@ -191,6 +208,20 @@ class EventTable:
                 columns[name] = column[0] if is_uniform else column[chosen[level]]
         return dataclasses.replace(self, **columns)
 
+    def with_members(self, team: Any, **columns: Any) -> EventTable:
+        """Return these events with other columns, and each member in its ``team``; −1 is none."""
+        order = np.argsort(team, kind="stable")[np.count_nonzero(team < 0) :]
+        for name, (level, _) in COLUMNS.items():
+            if level == "member":
+                columns[name] = columns.get(name, getattr(self, name))[order]
+        return dataclasses.replace(self, team_start=starts_of(np.bincount(team[order])), **columns)
+
+    @cached_property
+    def has_statistics(self) -> bool:
+        """Whether any member has a statistic."""
+        values = self.statistic
+        return not np.isnan(values[:1] if values.strides == (0,) else values).all()
+
     @cached_property
     def is_field(self) -> Flags:
         """Whether each event has three or more teams."""
@@ -215,7 +246,7 @@ class EventTable:
         return dataclasses.replace(
             self.select(events),
             importance=np.where(repeated, 1.0, self.importance)[events],
-            repeat=np.diff(events, prepend=-1) == 0,
+            repeat=(np.diff(events, prepend=-1) == 0) | self.repeat[events],
         )
 
     @property
@@ -237,13 +268,18 @@ class EventTable:
     def describe(self, event: int) -> str:
         """Name an event for a message."""
         members = self.competitor[self.members_of([event])]
-        names = ", ".join(repr(self.keys[number]) for number in members[:4])
-        more = ", …" if len(members) > 4 else ""
+        keys = [key for number in members if not is_reserved(key := self.keys[number])]
+        names, more = ", ".join(map(repr, keys[:4])), ", …" if len(keys) > 4 else ""
         return f"event at time {self.clock.decode([self.time[event]])[0]} ({names}{more})"
 
     def _member(self, member: int) -> Member:
-        weight = float(self.weight[member])
-        return Member(self.keys[self.competitor[member]], weight=weight, effect=weight < 0 or None)
+        weight, statistic = float(self.weight[member]), float(self.statistic[member])
+        return Member(
+            self.keys[self.competitor[member]],
+            weight=weight,
+            statistic=None if np.isnan(statistic) else statistic,
+            effect=weight < 0 or None,
+        )
 
     def events(self) -> Iterator[Event]:
         """Yield the events as objects."""

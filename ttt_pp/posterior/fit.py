@@ -14,6 +14,7 @@ from ttt_pp.model.arrays import Floats
 from ttt_pp.model.drift import Drift
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import Outcome, as_list, as_member, as_ordered, as_teams
+from ttt_pp.model.extensions import margins_of
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.likelihood import RankLikelihood, ScoreLikelihood
 from ttt_pp.model.methods import Method
@@ -122,6 +123,23 @@ class Posterior(SkillQueries):
         from ttt_pp.posterior import careers
 
         return careers.volatilities(self._inside)
+
+    def draw_margins(self) -> pd.DataFrame:
+        """Return each competitor's own draw margin under ``margin_sigma``, at each appearance.
+
+        The columns are those of `to_frame`. A margin is a multiple of the usual one, so that 1.2
+        is a fifth wider. Every query of skills also takes its key, ``("draw margin", competitor)``.
+        """
+        from ttt_pp.posterior.labels import key_index
+
+        if self.model.margin_sigma is None:
+            raise InvalidParameter(
+                "All competitors of this fit have one draw margin. To give each its own, fit "
+                "with_model(margin_sigma=0.25)."
+            )
+        chosen = margins_of(self._inside.record.table)[self._inside.problem.skills.competitor]
+        frame = self.to_frame()[chosen].reset_index(drop=True)
+        return frame.assign(competitor=key_index([key for _, key in frame["competitor"]]))
 
     def to_elpd(self) -> Any:
         """Return `pointwise_loo` as the ``ELPDData`` that ``arviz.compare`` takes.

@@ -33,6 +33,8 @@ PARTS = {part.argument: part for part in (DRIFT, *LIKELIHOODS)}
 
 _LIBRARIES = {"numpy", "scipy", "numba", "xarray", "h5netcdf", "pymc", "nutpie", "arviz"}
 _EVENTS = {name: (level,) for name, (level, _) in COLUMNS.items() if name != "repeat"}
+# Only a history that has any stores this column.
+_STATISTIC = {"statistic": _EVENTS.pop("statistic")}
 # The format that added each column. In an older file, it has its default.
 _ADDED_IN = {"importance": 2, "noise": 2, "rank": 2}
 _SETTINGS = dict.fromkeys(ARRAYS, ("competitor",))
@@ -63,7 +65,7 @@ def to_tree(record: Record, solution: Solution) -> xr.DataTree:
         {"attributes": np.array([json.dumps(row) for row in rows], object)} if attributes else {}
     )
     groups = {
-        "events": _dataset(table, _EVENTS),
+        "events": _dataset(table, _EVENTS | (_STATISTIC if table.has_statistics else {})),
         "competitors": _dataset(record.settings, _SETTINGS).assign(
             {name: ("competitor", text) for name, text in texts.items()}
         ),
@@ -136,7 +138,7 @@ def from_tree(tree: xr.DataTree) -> tuple[Record, Solution]:
         trace=tree.children["trace"].copy() if "trace" in tree.children else None,
         **_arrays(tree["solution"]),
     )
-    _check_solution(record.table, solution)
+    _check_solution(record, solution)
     return record, solution
 
 
@@ -154,6 +156,7 @@ def _record(tree: xr.DataTree, header: dict[str, Any]) -> Record:
     clock = Clock(kind, decode_zone(header["clock"]["zone"]))
     events = _arrays(tree["events"])
     stored = [name for name in _EVENTS if _ADDED_IN.get(name, 1) <= tree.attrs["format_version"]]
+    stored += _STATISTIC.keys() & events.keys()
     table = EventTable(keys=keys, clock=clock, **{name: events[name] for name in stored})
     _require(kind in (None, *get_args(TimeKind)), "the kind of time is unknown")
     _check_table(table)
@@ -183,9 +186,9 @@ def _check_table(table: EventTable) -> None:
     _require(known.all(), "a member is none of the competitors")
 
 
-def _check_solution(table: EventTable, solution: Solution) -> None:
+def _check_solution(record: Record, solution: Solution) -> None:
     _require(solution.method in get_args(Method), "the method is unknown")
-    solved = table.unrolled
+    table, solved = record.table, record.as_solved.table
     skills, gaps = len(table.layout.skills.time), len(solved.result) - len(solved)
     sizes = {
         "member": len(solved.competitor),

@@ -38,10 +38,13 @@ def exact_answer(scenario: Raw, *, replicates: int = REPLICATES, draws: int = DR
     case, prior = scenario | {"events": events}, prior_of(scenario)
     linear = not any(nonlinear_part(case, event) or is_exact_field(case, event) for event in events)
     oracle = reference.exact_posterior if linear else reference.general_posterior
+    if scenario["model"].keys() & {"margin_sigma", "statistic_sigma"}:
+        oracle = reference.extended_posterior
     runs = [oracle(case, prior=prior, draws=draws, seed=seed) for seed in range(replicates)]
     skills = runs[0].skills
     written = {day(event["time"]): event["time"] for event in scenario["events"]}
     effects = {key for key, own in scenario["competitors"].items() if own.get("effect")}
+    effects |= {key for key, _ in skills if isinstance(key, tuple)}
     unit = np.eye(len(skills))
     last = {key: unit[place] for place, (key, _) in enumerate(skills) if key not in effects}
     pairs = list(combinations(last, 2))

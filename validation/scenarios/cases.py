@@ -16,6 +16,7 @@ _PLAYERS = ["Ada", "Ben", "Cleo", "Dev", "Eli", "Fay"]
 _STRENGTH = dict(zip(_PLAYERS, np.linspace(1, -1, len(_PLAYERS)), strict=True))
 _DAYS = [0, 14, 63, 210, 245]
 _DATES = [(dt.date(2024, 1, 6) + dt.timedelta(days)).isoformat() for days in _DAYS]
+_KILLS = {"statistic_mu": 12.0, "statistic_scale": 3.0, "statistic_sigma": 1.2}
 
 _STORED = {
     "one_game": "One game under the default prior",
@@ -100,6 +101,23 @@ def _points(rng: np.random.Generator) -> list[Raw]:
         for time, teams in _pairings([0.0, 0.5, 2.25, 4.0], rng)
     ]
     return [events[0] | {"score_sigma": 3.0}, *events[1:]]
+
+
+def _skirmishes(rng: np.random.Generator) -> list[Raw]:
+    events, teams = [], [_PLAYERS[::2], _PLAYERS[1::2]]
+    for number in range(9):
+        performed = _performances([[key] for team in teams for key in team], rng).reshape(2, 3)
+        noisy = rng.normal(performed, _KILLS["statistic_sigma"])
+        kills = np.rint(_KILLS["statistic_mu"] + _KILLS["statistic_scale"] * noisy).tolist()
+        kills[number % 2][number % 3] = None
+        ranks = (-performed.sum(axis=1)).argsort().tolist()
+        events.append({"time": number // 3, "teams": teams, "ranks": ranks, "statistics": kills})
+    return events
+
+
+def _chess_result(gap: float, rng: np.random.Generator) -> Raw:
+    performed = rng.normal(gap, 2**0.5)
+    return {"ranks": [int(performed < -0.55), int(performed > 0.55)]}
 
 
 def _league(
@@ -320,6 +338,21 @@ def cases() -> list[Raw]:
             **exact,
         ),
         _made("scored_fields", "Exact fields of five with scores", _fields(*8 * [None]), **exact),
+        _made(
+            "statistics",
+            "Two fixed teams of three, with most members' kills",
+            _skirmishes,
+            model={"sigma": 1.5} | _KILLS,
+            drift=walk,
+        ),
+        _made(
+            "draw_margins",
+            "A league in which each player has its own, drifting draw margin",
+            _league(_chess_result),
+            model={"sigma": 1.5, "p_draw": 0.3, "margin_sigma": 0.3, "margin_drift_scale": 0.3},
+            drift=walk,
+            hard=True,
+        ),
         _stored(
             "ten_straight_wins", "One player wins all ten games, under a wide prior", hard=True
         ),

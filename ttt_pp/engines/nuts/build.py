@@ -26,6 +26,7 @@ from ttt_pp.gaussian.recursion import recur
 from ttt_pp.model.drift import DriftSum, is_heavy, is_walk, parts_of
 from ttt_pp.model.drifts import ConstantDrift, volatile_part
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.extensions import fixed_parameters
 from ttt_pp.model.namespace import totals
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.ranges import is_symbolic
@@ -61,6 +62,12 @@ def build(record: Record, priors: Any = None) -> pm.Model:
 def with_priors(record: Record, priors: Any) -> tuple[pm.Model, Record, Problem]:
     """Return a model of the priors alone, the record with their variables, and one with numbers."""
     priors, record = check_priors(record, priors), Problem(record).record
+    for name, extension in fixed_parameters(record.table, record.model).items():
+        if name in priors:
+            raise InvalidParameter(
+                f"With {extension}, {name} must be a number, and cannot have a prior. Find it with "
+                f"tune(history, [{name!r}])."
+            )
     if symbolic := [name for name, v in record.model.values().items() if is_symbolic(v)]:
         raise InvalidParameter(
             f"The history's {symbolic[0]} is a variable of PyMC, but must be a number. Give the "

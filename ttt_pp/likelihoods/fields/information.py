@@ -9,6 +9,7 @@ from ttt_pp.likelihoods.fields.orders import POINTS
 from ttt_pp.likelihoods.fields.outcomes import all_paths, outcomes_of
 from ttt_pp.likelihoods.fields.performances import Performances
 from ttt_pp.model.arrays import Floats
+from ttt_pp.model.errors import InvalidParameter
 
 
 def quality(performances: Performances) -> float:
@@ -39,6 +40,11 @@ def information_gain(performances: Performances) -> float:
     By the law of total variance, the divergence's terms in means and traces cancel in
     expectation. What stays is half the expected fall of the covariance's log determinant.
     """
+    if performances.by_own_margins:
+        raise InvalidParameter(
+            "The information gain, by which pairings are ranked too, cannot take own draw margins "
+            "(margin_sigma). Use quality(), or fit without them."
+        )
     gaussian = performances.as_gaussian()
     if gaussian.teams == 2:
         return float(gaussian.lead().information()[0])

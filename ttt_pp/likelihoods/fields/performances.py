@@ -29,6 +29,8 @@ class Performances(NamedTuple):
         Where the scores decide who wins, `ScoreLikelihood.log_chances` of a gap's moments.
     exact : bool
         Whether it is an exact field, which has no margin, and where equal ranks are unordered.
+    by_own_margins : callable, optional
+        `pair_chances`, where the players have draw margins of their own.
     """
 
     total: Mixture
@@ -37,6 +39,7 @@ class Performances(NamedTuple):
     likelihood: RankLikelihood
     count_chances: Callable[[Floats, Floats], Floats | None] | None = None
     exact: bool = False
+    by_own_margins: Callable[[], Floats] | None = None
 
     @property
     def teams(self) -> int:
@@ -61,6 +64,8 @@ class Performances(NamedTuple):
 
     def pair_chances(self) -> Floats:
         """Return the probabilities that the first of two teams wins, loses and ties."""
+        if self.by_own_margins and not self.count_chances:
+            return self.by_own_margins()
         lead = self.lead()
         logs = self.count_chances(lead.mean, lead.variance) if self.count_chances else None
         chances = np.exp((lead.log_chances() if logs is None else logs)[:, [0, 2, 1]])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
@@ -17,11 +18,14 @@ from ttt_pp.likelihoods.fields.performances import Performances
 from ttt_pp.likelihoods.fields.simulated import games_for, latin_hypercube
 from ttt_pp.model.arrays import Floats, Indices, owners_of, starts_of
 from ttt_pp.model.errors import ConflictingCompetitorConfig, InvalidParameter, NonFiniteResult
-from ttt_pp.model.events import SETTINGS, Member, as_teams
+from ttt_pp.model.events import SETTINGS, Member, Teams, as_teams
+from ttt_pp.model.extensions import MARGIN_BETA
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.problem import Problem
+from ttt_pp.model.reserved import MARGIN, is_margin
 from ttt_pp.model.settings import Settings, collect_changes
 from ttt_pp.posterior.labels import unknown_key
+from ttt_pp.posterior.prediction.margins import chances_between
 
 MAX_CORRELATED_TEAMS = 2_000
 """The most teams in a prediction whose teams are correlated, or known through draws."""
@@ -39,14 +43,22 @@ _LINEUPS_A_QUERY = 128
 
 def points_of(problem: Problem, members: Sequence[Member], time: Any) -> Points:
     """Return members as points, or refuse a stranger or a setting that the fit did not have."""
-    table = problem.table
-    who, strangers = [], []
+    table, model = problem.table, problem.record.model
+    who, strangers, margins = [], [], []
     for member in members:
-        number = table.find(member.key)
+        if member.statistic is not None:
+            raise InvalidParameter(
+                f"The query gives {member.key!r} a statistic, which is known only once the event "
+                "is over. Leave it out, or record the event and fit again."
+            )
+        number, key = table.find(member.key), member.key
+        # One who has not met a single opponent in a ranked event has the prior's margin.
+        owner = key[1] if model.margin_sigma is not None and is_margin(key) else None
         if number is not None:
             _check_settings(problem, member, number)
-        elif problem.record.model.unknown_keys == "prior":
-            strangers.append(member)
+        elif model.unknown_keys == "prior" or owner in table.index:
+            strangers.append(member if owner is None else Member(key, effect=True))
+            margins.append(owner is not None)
         else:
             raise unknown_key(table, member.key)
         who.append(-1 if number is None else number)
@@ -54,7 +66,11 @@ def points_of(problem: Problem, members: Sequence[Member], time: Any) -> Points:
         return Points.at(who, time)
     index = {key: number for number, key in enumerate(dict.fromkeys(m.key for m in strangers))}
     settings = Settings.default(0).updated(index, collect_changes(strangers))
-    return Points.at(who, time, settings.take([index[member.key] for member in strangers]))
+    settings = settings.take([index[member.key] for member in strangers])
+    if any(margins):
+        mu = np.where(margins, 1.0, settings.mu)
+        settings = dataclasses.replace(settings, mu=mu, margin=np.array(margins))
+    return Points.at(who, time, settings)
 
 
 def _check_settings(problem: Problem, member: Member, number: int) -> None:
@@ -101,6 +117,16 @@ def performances_of(
             f"The number of teams is {len(lineup):,}, but {type(likelihood).__name__} is for two. "
             "Ask for one pair at a time, or fit with Probit()."
         )
+    model, decided = beliefs.problem.record.model, None
+    if model.margin_sigma is not None and len(lineup) == 2:
+        decided = partial(
+            _by_own_margins, beliefs, lineup, time, effect[place], beta[0, place], stretch
+        )
+    elif model.margin_sigma is not None and model.fields == "chained":
+        raise InvalidParameter(
+            f"The number of teams is {len(lineup):,}, but own draw margins (margin_sigma) are for "
+            "two. Ask for one pair at a time, or fit with fields='exact'."
+        )
     shared = np.bincount(place) > 1
     if shared.any():
         _check_seats(members, place, owners_of(starts), effect)
@@ -110,7 +136,7 @@ def performances_of(
             f"The number of teams is {len(lineup):,}, but may be {most:,} at most "
             "where they are correlated. Predict from a factorized fit, with no shared effect."
         )
-    exact = len(lineup) > 2 and beliefs.problem.record.model.fields == "exact"
+    exact = len(lineup) > 2 and model.fields == "exact"
     weight, factor = (
         np.array([m.weight for m in seats], float),
         margin_factors(beliefs) * (not exact),
@@ -146,7 +172,29 @@ def performances_of(
             beliefs.likelihood("score").log_chances, beliefs.parameter("score_scale")[:, 0]
         )
     total = Mixture(skills.weight, mean, variance, covariance)
-    return Performances(total, noise, margin_share, likelihood, counts, exact)
+    return Performances(total, noise, margin_share, likelihood, counts, exact, decided)
+
+
+def _by_own_margins(
+    beliefs: Beliefs, lineup: Teams, time: float, effect: Any, beta: Floats, stretch: float
+) -> Floats:
+    """Return `Performances.pair_chances`, given each seat's ``effect`` and stretched ``beta``."""
+    seats, side = [*lineup[0], *lineup[1]], np.repeat([0, 1], [len(team) for team in lineup])
+    if not np.bincount(side, beta * ~effect).all():
+        raise InvalidParameter(
+            "A team has no player of a positive beta, which own draw margins cannot take. Give it "
+            "one, or leave margin_sigma out."
+        )
+    margins = [Member((MARGIN, seats[seat].key)) for seat in np.flatnonzero(~effect)]
+    members, place = distinct([*seats, *margins])
+    usual = beliefs.problem.record.model.margin_factor * np.linalg.norm(beta)
+    owned = np.equal.outer([0, 1], side[~effect])
+    loads = np.zeros((3, len(place)))
+    loads[0, : len(seats)] = (1 - 2 * side) * [member.weight for member in seats]
+    loads[1:, len(seats) :] = usual * owned / owned.sum(axis=1, keepdims=True)
+    luck = np.append(beta, np.full(len(margins), stretch * MARGIN_BETA)) ** 2
+    skills = beliefs.jointly(points_of(beliefs.problem, members, time))
+    return chances_between(skills, place, loads, luck)
 
 
 def performances_of_each(
