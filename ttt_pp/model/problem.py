@@ -13,8 +13,6 @@ from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of, sum_runs
 from ttt_pp.model.chains import running_totals
 from ttt_pp.model.drift import Steps, is_heavy
 from ttt_pp.model.dynamics import evaluate, first_covariance, stack
-from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.extensions import with_own_margins
 from ttt_pp.model.layout import Gaps, Skills
 from ttt_pp.model.namespace import root, totals
 from ttt_pp.model.ranges import is_symbolic
@@ -233,15 +231,9 @@ class Problem:
     def draw_margins(self, first: Any, second: Any) -> Floats:
         """Return the draw margin between each pair of teams, which is 0 in an exact field.
 
-        Weights do not enter it.
+        Weights do not enter it. Under ``margin_sigma`` it is 0 too, as the margins are skills.
         """
-        model = self.record.model
-        if model.margin_sigma is not None and with_own_margins(self.table, model).any():
-            raise InvalidParameter(
-                "Backtests and forecast scores cannot take own draw margins (margin_sigma). Tune "
-                "the evidence, forecast from a fit by predict_outcome(), or leave margin_sigma out."
-            )
-        factor = model.margin_factor
+        factor = self.record.model.margin_factor
         if not (is_symbolic(factor) or factor):
             return np.zeros(len(first))
         spread = self._margin_shares()

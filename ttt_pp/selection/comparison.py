@@ -174,6 +174,16 @@ def _comparable(histories: Mapping[str, History]) -> dict[str, Record]:
                     "scores cannot be compared. Make one from the other with with_model(). To set "
                     "ranks against scores, compare the log loss of their backtests."
                 )
+        if not np.array_equal(*map(_statistics, (first, record))):
+            raise InvalidParameter(
+                f"{name!r} and {first_name!r} hold different statistics of members, whose density "
+                "is part of the evidence. Compare the log loss of their backtests instead."
+            )
+        if (record.model.margin_sigma is None) != (first.model.margin_sigma is None):
+            raise InvalidParameter(
+                f"Only one of {name!r} and {first_name!r} has own draw margins (margin_sigma), "
+                "which inflate EP's evidence. Compare the log loss of their backtests instead."
+            )
         if record.model.fields != first.model.fields and tied_or_scored_fields(record.table).any():
             raise InvalidParameter(
                 f"{name!r} and {first_name!r} differ in fields. Chained fields with ties or scores "
@@ -181,6 +191,10 @@ def _comparable(histories: Mapping[str, History]) -> dict[str, Record]:
                 "fields='exact', or compare the pairs_right of their backtests."
             )
     return records
+
+
+def _statistics(record: Record) -> Floats:
+    return record.table.statistic[~np.isnan(record.table.statistic)]
 
 
 def _spaces(records: dict[str, Record], parameters: Any) -> dict[str, Space]:

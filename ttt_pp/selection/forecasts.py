@@ -16,10 +16,13 @@ from ttt_pp.likelihoods.observations import Observations
 from ttt_pp.likelihoods.pairs import Lead
 from ttt_pp.model.arrays import Flags, Floats, owners_of
 from ttt_pp.model.drifts import ConstantDrift
+from ttt_pp.model.extensions import with_own_margins
 from ttt_pp.model.likelihood import ScoreFixture
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
+from ttt_pp.model.rewriting import luck_variances, margin_weights
 from ttt_pp.model.settings import Settings
+from ttt_pp.posterior.prediction.margins import chances_given
 from ttt_pp.selection.pairs import DRAW, Pairs, draw_share
 
 # Tuning differentiates forecasts numerically, so they must be smooth far below its step.
@@ -102,6 +105,25 @@ class Forecast:
         model, lead = self.record.model, self.lead.take(self.pairs.scored)
         return model.score_likelihood.log_chances(model.score_scale, lead.mean, lead.variance)
 
+    @cached_property
+    def _own(self) -> Flags:
+        """Whether the competitors' own draw margins decide each event."""
+        return with_own_margins(self.record.table, self.record.model)
+
+    @cached_property
+    def _own_chances(self) -> Floats:
+        """The log probabilities of the three outcomes, in each of those events."""
+        problem, pair = self.problem, self.pairs.start[:-1][self._own]
+        table, beta, lead = problem.table, problem.competitors.beta, self.lead.take(pair)
+        share, skill = margin_weights(table, beta, self.record.model), problem.skills.of_member
+        centre = problem.by_team(share * self.mean[skill])
+        spread = problem.by_team(share**2 * (self.variance[skill] + luck_variances(table, beta)))
+        sides = self.pairs.first[pair], self.pairs.second[pair]
+        mean = np.column_stack([lead.mean, *(centre[side] for side in sides)])
+        variance = np.column_stack([lead.variance, *(spread[side] for side in sides)])
+        with np.errstate(divide="ignore"):
+            return np.log(chances_given(mean, variance[..., None] * np.eye(3)))
+
     def fit_draw_band(self, events: Flags) -> DrawBand:
         """Return the band that makes the forecast number of draws in some events the observed one.
 
@@ -120,9 +142,11 @@ class Forecast:
     def log_probability(self, outcome: np.ndarray | int, band: DrawBand) -> Floats:
         """Return the log probability of one given outcome for each pair."""
         scored, outcome = self.pairs.scored, np.broadcast_to(outcome, len(self.pairs.first))
-        found = np.empty(len(scored))
-        if not scored.all():
-            found[~scored] = self.lead.take(~scored).observe(DRAW - outcome[~scored])[0]
+        found, own = np.empty(len(scored)), self._own[self.pairs.event]
+        if (ranked := ~scored & ~own).any():
+            found[ranked] = self.lead.take(ranked).observe(DRAW - outcome[ranked])[0]
+        if own.any():
+            found[own] = self._own_chances[np.arange(own.sum()), outcome[own]]
         if scored.any() and self._count_chances is not None:
             found[scored] = self._count_chances[np.arange(scored.sum()), outcome[scored]]
         elif scored.any():
@@ -149,8 +173,11 @@ class Forecast:
         """Return the log probability of each event's whole outcome, or its scores' log density."""
         is_field = self.problem.table.is_field
         scores = np.empty(len(is_field))
-        if not is_field.all():
-            scores[~is_field] = self._log_scores_of_two(~is_field)
+        if (usual := ~is_field & ~self._own).any():
+            scores[usual] = self._log_scores_of_two(usual)
+        if self._own.any():
+            outcome = self.pairs.outcome[self.pairs.start[:-1][self._own]]
+            scores[self._own] = self._own_chances[np.arange(len(outcome)), outcome]
         if is_field.any():
             scores[is_field] = run_filter(Problem(self._apart(is_field))).loo
         return scores

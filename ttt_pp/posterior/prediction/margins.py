@@ -6,14 +6,36 @@ from scipy.special import ndtr, roots_hermitenorm
 from ttt_pp.gaussian.mixture import Mixture
 from ttt_pp.model.arrays import Floats, Indices
 
-_NODES = 48
+_NODES = 32
+_CENTRE_AND_HALF = np.array([[1, 0.5, -0.5], [0, 0.5, 0.5]])
+
+
+def chances_given(mean: Floats, covariance: Floats) -> Floats:
+    """Return the probabilities that the first team wins, ties and loses, shape ``(pairs, 3)``.
+
+    With the gap ``d`` and the margins ``a`` and ``b``, it wins if ``c = d + (a − b) / 2`` is above
+    ``h = max(a + b, 0) / 2``, and loses if ``c`` is below ``−h``. Given ``h``, ``c`` is Gaussian.
+
+    Parameters
+    ----------
+    mean, covariance : ndarray, shapes (pairs, 3) and (pairs, 3, 3)
+        Those of ``d``, ``a`` and ``b``.
+    """
+    centre, half = _CENTRE_AND_HALF @ mean.T
+    covariance = _CENTRE_AND_HALF @ covariance @ _CENTRE_AND_HALF.T
+    sigma = np.sqrt(covariance[:, 1, 1])
+    slope = covariance[:, 0, 1] / sigma
+    rest, found = np.sqrt(covariance[:, 0, 0] - slope**2), np.zeros((3, len(mean)))
+    nodes, weights = roots_hermitenorm(_NODES)
+    for node, weight in zip(nodes, weights / weights.sum(), strict=True):
+        c, h = (centre + node * slope) / rest, (half + node * sigma).clip(0) / rest
+        ties = ndtr(h - np.abs(c)) - ndtr(-h - np.abs(c))
+        found += weight * np.array([ndtr(c - h), ties, ndtr(-c - h)])
+    return found.T
 
 
 def chances_between(skills: Mixture, place: Indices, loads: Floats, luck: Floats) -> Floats:
-    """Return the probabilities that the first team wins, loses and ties.
-
-    With the margins ``a`` and ``b``, it wins if ``c = d + (a − b) / 2`` is above
-    ``h = max(a + b, 0) / 2``, and loses if that is below ``−h``. Given ``a + b``, ``c`` is Gaussian.
+    """Return the probabilities that the first team of a line-up wins, loses and ties.
 
     Parameters
     ----------
@@ -26,18 +48,9 @@ def chances_between(skills: Mixture, place: Indices, loads: Floats, luck: Floats
     luck : ndarray, shape (seats,)
         The variance of each seat's performance around its skill.
     """
-    loads = np.array([[1, 0.5, -0.5], [0, 0.5, 0.5]]) @ loads
     noise = (loads * luck) @ loads.T
     loads = loads @ np.equal.outer(place, range(skills.mean.shape[1]))
-    centre, half = loads @ skills.mean.T
-    covariance = np.einsum("is,js,cs->ijc", loads, loads, skills.variance) + noise[..., None]
+    covariance = np.einsum("is,js,cs->cij", loads, loads, skills.variance) + noise
     if skills.covariance is not None:
-        covariance = covariance + (loads @ skills.covariance @ loads.T)[..., None]
-    nodes, weights = roots_hermitenorm(_NODES)
-    sigma = np.sqrt(covariance[1, 1])
-    slope = covariance[0, 1] / sigma
-    centre, half = centre + np.outer(nodes, slope), (half + np.outer(nodes, sigma)).clip(0)
-    rest = np.sqrt(covariance[0, 0] - slope**2)
-    wins, losses = ndtr((centre - half) / rest), ndtr((-centre - half) / rest)
-    ties = ndtr((half - np.abs(centre)) / rest) - ndtr((-half - np.abs(centre)) / rest)
-    return (weights / weights.sum()) @ np.array([wins, losses, ties]) @ skills.weight
+        covariance += loads @ skills.covariance @ loads.T
+    return (skills.weight @ chances_given(skills.mean @ loads.T, covariance))[[0, 2, 1]]
