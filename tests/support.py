@@ -30,9 +30,10 @@ def history_of(case, **changes):
 
 def event_of(raw):
     weights = raw.get("weights") or [[1.0] * len(team) for team in raw["teams"]]
+    statistics = raw.get("statistics") or [[None] * len(team) for team in raw["teams"]]
     teams = [
-        [ttt.Member(key, weight=weight) for key, weight in zip(team, shares, strict=True)]
-        for team, shares in zip(raw["teams"], weights, strict=True)
+        [ttt.Member(key, weight=w, statistic=seen) for key, w, seen in zip(*team, strict=True)]
+        for team in zip(raw["teams"], weights, statistics, strict=True)
     ]
     if "scores" in raw:
         outcome = ttt.Outcome.scores(

@@ -22,6 +22,7 @@ _UNIX_SECONDS = 1e8
 _DAY = 86_400.0
 # In simulated leagues, chaining moves ratings by about half a sigma (rms) from these numbers of
 # teams on, and by more in larger fields. A margin does so once teams × p_draw is large too.
+_WIDE_MARGINS = 0.5
 _HARMED_BY_TIES = 7
 _HARMED_BY_SCORES = 5
 _HARMED_BY_MARGINS, _MARGINS = 5, 1.3
@@ -161,7 +162,20 @@ def chained_fields(record: Record) -> str | None:
     return harm and f"{harm} Use --fields exact (fields='exact')."
 
 
+def wide_margins(record: Record) -> str | None:
+    """Whether two competitors' own draw margins may well have a negative sum."""
+    sigma = record.model.margin_sigma
+    if sigma is None or sigma <= _WIDE_MARGINS:
+        return None
+    return (
+        f"margin_sigma is {sigma:g}, but a competitor's draw margin is a multiple of the usual one "
+        "and starts around 1. So wide a prior gives many negative margins, which a fit rules out "
+        f"and predictions do not. Keep it at {_WIDE_MARGINS} or less."
+    )
+
+
 MODEL_CHECKS: tuple[Check, ...] = (
+    wide_margins,
     drift_for_the_unit,
     uneven_teams,
     uninformed_effects,

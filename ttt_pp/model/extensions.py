@@ -7,8 +7,7 @@ that the engines solve for, and `model.rewriting` only changes what is observed 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Iterator
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 
@@ -67,17 +66,12 @@ def seated(table: EventTable, settings: Settings, model: Model) -> tuple[EventTa
 
 def with_priors(table: EventTable, settings: Settings, model: Model) -> Settings:
     """Return the settings with those that the model gives the added effects."""
-    margin = {
-        "prior": (1.0, model.margin_sigma),
-        "beta": MARGIN_BETA,
-        "drift_scale": model.margin_drift_scale,
-        "effect": True,
-    }
+    margin = {"prior": (1.0, model.margin_sigma), "beta": MARGIN_BETA, "effect": True}
     unit = {"prior": (1.0, UNIT_SIGMA), "effect": True}
     changes: Changes = {
         key: dict(unit if key == UNIT else margin) for key in table.keys if is_reserved(key)
     }
-    return settings.updated(table.index, changes)
+    return dataclasses.replace(settings.updated(table.index, changes), margin=margins_of(table))
 
 
 def without_effects(table: EventTable, settings: Settings) -> tuple[EventTable, Settings]:
@@ -86,10 +80,10 @@ def without_effects(table: EventTable, settings: Settings) -> tuple[EventTable, 
     table, number = unseated(table), np.cumsum(kept) - 1
     keys = tuple(key for key, stays in zip(table.keys, kept, strict=True) if stays)
     table = dataclasses.replace(table, keys=keys, competitor=number[table.competitor])
-    return table, settings.take(kept)
+    return table, dataclasses.replace(settings.take(kept), margin=None)
 
 
-def check_unreserved(keys: Any) -> None:
+def check_unreserved(keys: Iterable[Hashable]) -> None:
     """Refuse a user's own use of a key that the model keeps for its effects."""
     for key in filter(is_reserved, keys):
         raise InvalidParameter(

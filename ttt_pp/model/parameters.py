@@ -21,8 +21,8 @@ _RANGES = {
     "score_scale": POSITIVE,
     "effect_sigma": POSITIVE,
 }
-_EXTENSIONS = {
-    "margin_sigma": {"margin_sigma": Range(0, 1, strict=True), "margin_drift_scale": NON_NEGATIVE},
+EXTENSIONS = {
+    "margin_sigma": {"margin_sigma": POSITIVE, "margin_drift_scale": NON_NEGATIVE},
     "statistic_sigma": {
         "statistic_mu": FINITE,
         "statistic_scale": POSITIVE,
@@ -30,7 +30,7 @@ _EXTENSIONS = {
     },
 }
 """The parameter that turns each extension on, and all of its parameters."""
-_ALL_RANGES = _RANGES | _EXTENSIONS["margin_sigma"] | _EXTENSIONS["statistic_sigma"]
+_ALL_RANGES = _RANGES | EXTENSIONS["margin_sigma"] | EXTENSIONS["statistic_sigma"]
 Fields = Literal["chained", "exact"]
 """The two models of an event of three or more teams."""
 
@@ -66,7 +66,7 @@ class Model:
         for name, allowed in _ALL_RANGES.items():
             value = getattr(self, name)
             if not (
-                is_symbolic(value) or (value is None and name in ("effect_sigma", *_EXTENSIONS))
+                is_symbolic(value) or (value is None and name in ("effect_sigma", *EXTENSIONS))
             ):
                 object.__setattr__(self, name, allowed.check(name, value))
         check_drift(self.drift)
@@ -90,10 +90,10 @@ class Model:
     @property
     def extensions(self) -> list[str]:
         """Which of ``margin_sigma`` and ``statistic_sigma`` are set."""
-        return [name for name in _EXTENSIONS if getattr(self, name) is not None]
+        return [name for name in EXTENSIONS if getattr(self, name) is not None]
 
     def _own_ranges(self) -> dict[str, Range]:
-        return _RANGES | {k: v for name in self.extensions for k, v in _EXTENSIONS[name].items()}
+        return _RANGES | {k: v for name in self.extensions for k, v in EXTENSIONS[name].items()}
 
     def ranges(self) -> dict[str, Range]:
         """Return the range of every numeric parameter, its parts' included, by name."""

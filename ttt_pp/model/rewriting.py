@@ -44,7 +44,7 @@ def rewritten(table: EventTable, settings: Settings, model: Model) -> tuple[Even
         table = _between_margins(table, margin_weights(recorded, beta, model), margins, model)
         # Left to the model, their sigma can have a prior.
         sigma = np.where(margins, np.nan, settings.sigma)
-        settings = dataclasses.replace(settings, sigma=sigma, margin=margins)
+        settings = dataclasses.replace(settings, sigma=sigma)
     if recorded.has_statistics:
         table = table.extended(_statistics_as_scores(recorded, model))
         table = table.select(np.argsort(_parents(recorded), kind="stable"))

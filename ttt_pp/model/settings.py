@@ -36,7 +36,7 @@ class Resolved(NamedTuple):
 class Settings:
     """Arrays of shape ``(competitors,)``, NaN wherever the default applies, and attributes.
 
-    ``margin`` marks the effects whose default sigma is ``margin_sigma``, in a rewritten record.
+    ``margin`` marks the effects whose defaults are ``margin_sigma`` and ``margin_drift_scale``.
     """
 
     mu: Floats
@@ -86,14 +86,16 @@ class Settings:
             return for_players * players + for_effects * effects + np.nan_to_num(own)
 
         effect_sigma = model.values()["effect_sigma"]
-        if self.margin is not None:
+        effect_drift_scale: Floats | float = 0.0
+        if self.margin is not None and model.margin_sigma is not None:
             margins = 1.0 * self.margin
-            effect_sigma = effect_sigma * (1 - margins) + margins * model.values()["margin_sigma"]
+            effect_sigma = effect_sigma * (1 - margins) + margins * model.margin_sigma
+            effect_drift_scale = margins * model.margin_drift_scale
         return Resolved(
             filled(self.mu, model.mu, 0.0),
             filled(self.sigma, model.sigma, effect_sigma),
             filled(self.beta, model.beta, 0.0),
-            filled(self.drift_scale, 1.0, 0.0),
+            filled(self.drift_scale, 1.0, effect_drift_scale),
         )
 
 

@@ -29,6 +29,8 @@ def history_facts(record: Record) -> Facts:
         names += [f"score_{n}" for n in ("sigma", "scale") if model.score_likelihood.depends_on(n)]
         parts["score_likelihood"] = model.score_likelihood
     names += [] if model.effect_sigma is None else ["effect_sigma"]
+    names += [] if model.margin_sigma is None else ["margin_sigma", "margin_drift_scale"]
+    names += [f"statistic_{name}" for name in ("mu", "scale", "sigma") if table.has_statistics]
     facts |= {name: f"{getattr(model, name):.4g}" for name in names}
     if table.is_field.any():
         facts["fields"] = model.fields

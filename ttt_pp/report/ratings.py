@@ -12,6 +12,7 @@ from ttt_pp.checks.wording import name_of
 from ttt_pp.model.clock import Time
 from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import check_count
+from ttt_pp.model.reserved import is_reserved
 from ttt_pp.posterior import Posterior
 from ttt_pp.report.facts import history_facts
 from ttt_pp.report.fonts import browser_fonts
@@ -139,6 +140,7 @@ def _curves(fit: Posterior, keys: Iterable[Hashable]) -> Section:
 def _effects(fit: Posterior, time: Time | str | None) -> list[Section]:
     record = inside(fit).record
     effects = {record.table.keys[number] for number in np.flatnonzero(record.settings.effect)}
+    effects = {key for key in effects if not (record.model.extensions and is_reserved(key))}
     if not effects:
         return []
     rows = fit.leaderboard(time=time, effects=True)

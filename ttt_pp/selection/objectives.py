@@ -42,6 +42,10 @@ BIASED = (
     "Factorized EP's evidence is biased, above all against effects, and can reverse a conclusion. "
     "Use --method auto (method='auto')."
 )
+INFLATED = (
+    "Under own draw margins EP's evidence is too high for each draw, and favours too small a "
+    "margin_sigma. Tune that by objective='log-loss', or give it a prior in sample()."
+)
 
 
 def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
@@ -136,7 +140,9 @@ class Scorer:
     @property
     def cautions(self) -> tuple[str, ...]:
         """What is wrong with this engine's evidence."""
-        return () if self._engine.correlated or self._engine.causal else (BIASED,)
+        found = () if self._engine.correlated or self._engine.causal else (BIASED,)
+        has_margins = self.record.model.margin_sigma is not None and self.objective == "evidence"
+        return (*found, INFLATED) if has_margins else found
 
     def solve(self, model: Model, *, whole: bool = True) -> Solution:
         """Return the engine's fit, from the best one so far. Unless ``whole``, for its evidence."""

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.parameters import Model
+from ttt_pp.model.parameters import EXTENSIONS, Model
 from ttt_pp.model.ranges import Range
 from ttt_pp.model.record import Record
 
@@ -142,6 +142,8 @@ def default_parameters(record: Record) -> list[str]:
         "mu": False,
         "beta": False,
     }
+    seen = {"margin_sigma": wanted["p_draw"], "statistic_sigma": table.has_statistics}
+    wanted |= {name: seen[switch] for switch in model.extensions for name in EXTENSIONS[switch]}
     wanted |= {f"rank_{name}": any_ranked for name in model.rank_likelihood.ranges()}
     wanted |= {f"score_{name}": any_scored for name in scores.ranges()}
     return [name for name in wanted if wanted[name]] + [

@@ -15,6 +15,7 @@ import xarray as xr
 from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.attributes import Attributes, checked_attributes
 from ttt_pp.model.clock import Clock, TimeKind
+from ttt_pp.model.extensions import with_priors
 from ttt_pp.model.methods import Method
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import ARRAYS, Settings
@@ -164,7 +165,10 @@ def _record(tree: xr.DataTree, header: dict[str, Any]) -> Record:
     model = DEFAULT_MODEL.updated(
         **{k: PARTS[k].decode(v) if k in PARTS else v for k, v in header["model"].items()}
     )
-    return Record(table, Settings(**own), model).checked()
+    settings = Settings(**own)
+    if model.extensions:
+        settings = with_priors(table, settings, model)
+    return Record(table, settings, model).checked()
 
 
 def _require(holds: Any, fault: str) -> None:
