@@ -3,7 +3,6 @@
 Given the path of the football internationals, it tries draw margins on those instead.
 """
 
-import datetime as dt
 import sys
 
 import numpy as np
@@ -74,12 +73,18 @@ def margins_table() -> str:
         leagues = [drawish_league(seed, games) for seed in range(LEAGUES)]
         found = [margin_errors(h.converge(method="joint"), truth) for h, truth in leagues]
         tuned = [
-            ttt.tune(h, ["margin_sigma"], method="corrected", level=None).values["margin_sigma"]
-            for h, _ in leagues
+            np.median([_tuned_sigma(history, objective) for history, _ in leagues])
+            for objective in ("evidence", "log-loss")
         ]
-        rows.append([games, *_summary(found), f"{np.median(tuned):.2f}"])
-    header = ["Games a player", "Correlation", "Rms error", "In 90% interval"]
-    return pages.table([*header, "Tuned `margin_sigma`, median"], rows)
+        usual = np.sqrt(np.mean((np.hstack(found)[0] - 1) ** 2))
+        rows.append([games, *_summary(found), f"{usual:.3f}", *(f"{x:.2f}" for x in tuned)])
+    header = ["Games a player", "Correlation", "Rms error", "In 90% interval", "Rms error of 1"]
+    return pages.table([*header, "`margin_sigma` by evidence", "By log loss"], rows)
+
+
+def _tuned_sigma(history: ttt.History, objective: str) -> float:
+    tuning = ttt.tune(history, ["margin_sigma"], objective=objective, level=None)
+    return tuning.values["margin_sigma"]
 
 
 def statistics_table() -> str:
@@ -97,33 +102,24 @@ def statistics_table() -> str:
 
 
 def football_table(path: str) -> str:
-    """Forecast each year from 2015 to 2024 by a fit to all earlier games."""
-    # These are the parameters that validation/forecasts tuned on the games before 2011.
-    model = {"sigma": 1.57, "gamma": 0.011, "p_draw": 0.326}
-    whole = ttt.read_history(path, home_advantage=True).with_model(**model)
-    events, losses = list(whole.events()), {}
-    effects = set(whole.competitors) - set(whole.filter().leaderboard()["competitor"])
-    for sigma in (None, 0.1, 0.25):
-        history = ttt.History(**model, margin_sigma=sigma, unknown_keys="prior")
-        for key in effects:
-            history.register(key, effect=True)
-        history.add_events(event for event in events if event.time.year < 2015)
-        found = []
-        for year in range(2015, 2025):
-            fit, games = history.converge(), [e for e in events if e.time.year == year]
-            time = dt.date(year, 7, 1)
-            found += [-fit.predict_ranking(e.teams, e.outcome, time=time, log=True) for e in games]
-            history.add_events(games)
-        losses[sigma] = np.array(found)
+    """Backtest the internationals with one draw margin, and with each team's own."""
+    plain = ttt.backtest(ttt.read_history(path, home_advantage=True))
+    own = ttt.backtest(plain.history.with_model(margin_sigma=0.25))
+    gains = plain.events["log_loss"] - own.events["log_loss"]
     rows = [
-        [f"`margin_sigma={sigma}`", f"{loss.mean():.4f}", _gain(losses[None] - loss)]
-        for sigma, loss in losses.items()
+        [name, ", ".join(f"`{k}={v:.2g}`" for k, v in test.values.items()), f"{test.log_loss:.4f}"]
+        for name, test in (("One margin", plain), ("Own margins", own))
     ]
-    return pages.table([f"{len(found):,} games", "Log loss", "Gain a game"], rows)
-
-
-def _gain(gains: np.ndarray) -> str:
-    return f"{gains.mean():+.4f} ± {gains.std() / len(gains) ** 0.5:.4f}" if gains.any() else ""
+    last = own.history.converge().draw_margins().groupby("competitor")["mu"].last().sort_values()
+    widest, narrowest = (
+        ", ".join(f"{key} {mu:.2f}" for key, mu in end.items())
+        for end in (last[::-1].head(), last.head())
+    )
+    return (
+        pages.table([f"{len(gains):,} games from {own.test_from}", "Tuned", "Log loss"], rows)
+        + f"\n\nThe gain is {gains.mean():.4f} ± {gains.sem():.4f} a game. The widest margins today "
+        f"are {widest}.\nThe narrowest are {narrowest}."
+    )
 
 
 def main() -> None:

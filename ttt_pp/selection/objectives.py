@@ -44,7 +44,7 @@ BIASED = (
 )
 INFLATED = (
     "Under own draw margins EP's evidence is too high for each draw, and favours too small a "
-    "margin_sigma. Tune that by objective='log-loss', or give it a prior in sample()."
+    "margin_sigma. Tune that by objective='log-loss'."
 )
 
 
