@@ -117,8 +117,8 @@ def football_table(path: str) -> str:
     )
     return (
         pages.table([f"{len(gains):,} games from {own.test_from}", "Tuned", "Log loss"], rows)
-        + f"\n\nThe gain is {gains.mean():.4f} ± {gains.sem():.4f} a game. The widest margins today "
-        f"are {widest}.\nThe narrowest are {narrowest}."
+        + f"\n\nThe gain is {gains.mean():.4f} ± {gains.sem():.4f} a game.\n"
+        f"The widest margins at the end are {widest}.\nThe narrowest are {narrowest}."
     )
 
 

@@ -8,6 +8,7 @@ import ttt_pp as ttt
 from tests.extensions.cases import KINDS, MARGINS, STATISTICS, case_of
 from tests.support import event_of, history_of
 from ttt_pp import likelihoods, report
+from ttt_pp.tables.reader import read_results
 
 WIN, PAIR = ttt.Outcome.ranking([0, 1]), [["a"], ["b"]]
 MEASURED = [[ttt.Member("a", statistic=3)], ["b"]]
@@ -33,7 +34,7 @@ def test_a_saved_and_grown_history_is_a_fresh_one(tmp_path, kind, method):
     fit = history_of(case | {"events": case["events"][:2]}).fit(method)
     fit.save(tmp_path / "fit.nc")
     loaded = ttt.load(tmp_path / "fit.nc")
-    asked = (f.predict_win_probabilities(PAIR, time=9) for f in (fit, loaded))
+    asked = (f.predict_win_probabilities(["c", "e"], time=9) for f in (fit, loaded))
     np.testing.assert_equal(*asked)
     grown = ttt.History.from_posterior(loaded)
     grown.add_events(map(event_of, case["events"][2:]))
@@ -67,7 +68,7 @@ def test_more_rows_do_not_give_home_advantage_the_margins_drift():
     rows = {"home": list("abab"), "away": list("baba"), "home_score": 1, "away_score": [0, 1] * 2}
     frame = pd.DataFrame(rows | {"time": [0, 100, 200, 300]})
     first = ttt.read_history(frame[:2], home_advantage=True).with_model(**MARGINS)
-    grown = ttt.read_history(frame[2:], onto=first).converge()
+    grown = read_results(frame[2:], {}, {}, onto=first).history.converge()
     assert grown.skill_at("home advantage", 10**4) == grown.current_skill("home advantage")
 
 

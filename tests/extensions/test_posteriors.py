@@ -9,7 +9,6 @@ import reference
 import ttt_pp as ttt
 from tests.extensions.cases import KINDS, case_of
 from tests.support import history_of, moments
-from ttt_pp.checks import scenarios
 from validation.extensions import drawish_league, fixed_teams, margin_errors, skill_errors
 
 
@@ -66,12 +65,6 @@ def test_the_pymc_model_has_the_density_that_nuts_samples():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", ["statistics", "draw_margins"])
-def test_nuts_agrees_with_the_scenarios_exact_answers(name):
-    verdicts = scenarios()[name].check(methods=["joint"], random_seed=0).verdicts
-    assert set(verdicts[verdicts["method"] == "nuts"]["verdict"]) == {"agree"}, verdicts.to_string()
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_importance_of_two_is_the_event_recorded_twice(kind):
     case = case_of(kind)

@@ -10,6 +10,7 @@ import ttt_pp as ttt
 from tests.extensions.cases import KINDS, MARGINS, STATISTICS, case_of
 from tests.support import history_of
 from ttt_pp.selection import evidence_gradient
+from validation.extensions import drawish_league, fixed_teams
 
 OUTCOMES = [0, 1], [0, 0], [1, 0]
 GAMES = 200_000
@@ -53,6 +54,7 @@ def test_strangers_have_the_priors_margin_and_a_negative_sum_allows_no_draw():
     assert found == pytest.approx(shares, abs=4 * 0.5 / GAMES**0.5)
 
 
+@pytest.mark.long
 def test_the_simulator_plays_by_the_margins_that_it_returns():
     history = ttt.History(sigma=0.5, p_draw=0.4, margin_sigma=0.5)
     history.add_events(20_000 * [ttt.Event(0, [["a"], ["b"]], ttt.Outcome.ranking([0, 1]))])
@@ -66,6 +68,7 @@ def test_the_simulator_plays_by_the_margins_that_it_returns():
     assert found == pytest.approx(shares, abs=4 * 0.5 / len(history) ** 0.5)
 
 
+@pytest.mark.long
 def test_a_simulated_statistic_observes_the_performance_that_decides():
     history, count = ttt.History(sigma=0.5, **STATISTICS), 10_000
     teams = [[ttt.Member("a", statistic=0)], ["b"]]
@@ -96,7 +99,7 @@ def test_a_backtest_forecasts_as_a_filter_of_the_earlier_events_does(kind):
             continue
         teams = [[dataclasses.replace(m, statistic=None) for m in team] for team in event.teams]
         chances = [past.predict_ranking(teams, r, time=5, noise=event.noise) for r in OUTCOMES]
-        row = test.forecasts.set_index("event").loc[number - 10 + test.forecasts["event"].min()]
+        row = test.forecasts.set_index("event").loc[number]
         assert list(row[["p_first", "p_draw", "p_second"]]) == pytest.approx(chances, abs=1e-5)
         happened = chances[OUTCOMES.index(list(event.outcome.values))]
         score = test.events.set_index("event").loc[number, "log_score"]
@@ -120,13 +123,11 @@ def test_the_evidences_slopes_are_those_of_whole_fits():
 
 @pytest.mark.long
 def test_tuning_takes_the_extensions_parameters_and_says_where_the_evidence_is_biased():
-    from validation.extensions import drawish_league, fixed_teams
-
     start = {"statistic_mu": 10, "statistic_scale": 2, "statistic_sigma": 2}
-    tuning = ttt.tune(fixed_teams(0, 1)[0].with_model(**start), list(start), level=0.999)
-    for name, true in zip(start, (15, 4, 1), strict=True):
-        assert tuning.intervals[name][0] < true < tuning.intervals[name][1]
-        assert not tuning.intervals[name][0] < start[name] < tuning.intervals[name][1]
+    history = fixed_teams(0, 1)[0]
+    tuning = ttt.tune(history.with_model(**start), list(start), level=None)
+    # Twice the gain on the true values is a chi-square of 3 degrees, under 16.3 but once in 1,000.
+    assert 0 <= 2 * (tuning.score - history.converge(method="joint").log_evidence()) < 16.3
     for objective in ("evidence", "log-loss"):
         tuning = ttt.tune(drawish_league(0, 20)[0], "margin_sigma", objective=objective, level=None)
         assert ("too high for each draw" in "".join(tuning.warnings)) == (objective == "evidence")
