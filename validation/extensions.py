@@ -8,11 +8,13 @@ import sys
 import numpy as np
 
 import ttt_pp as ttt
+from ttt_pp.selection.objectives import Objective
 from validation import pages
 
 PAGE = pages.DOCS / "extensions.md"
 LEAGUES = 10
 MARGIN_SIGMA = 0.3
+_OBJECTIVES: tuple[Objective, ...] = ("evidence", "log-loss")
 _FIRST_WINS = ttt.Outcome.ranking([0, 1])
 
 
@@ -74,7 +76,7 @@ def margins_table() -> str:
         found = [margin_errors(h.converge(method="joint"), truth) for h, truth in leagues]
         tuned = [
             np.median([_tuned_sigma(history, objective) for history, _ in leagues])
-            for objective in ("evidence", "log-loss")
+            for objective in _OBJECTIVES
         ]
         usual = np.sqrt(np.mean((np.hstack(found)[0] - 1) ** 2))
         rows.append([games, *_summary(found), f"{usual:.3f}", *(f"{x:.2f}" for x in tuned)])
@@ -82,7 +84,7 @@ def margins_table() -> str:
     return pages.table([*header, "`margin_sigma` by evidence", "By log loss"], rows)
 
 
-def _tuned_sigma(history: ttt.History, objective: str) -> float:
+def _tuned_sigma(history: ttt.History, objective: Objective) -> float:
     tuning = ttt.tune(history, ["margin_sigma"], objective=objective, level=None)
     return tuning.values["margin_sigma"]
 

@@ -87,13 +87,14 @@ def test_a_simulated_statistic_observes_the_performance_that_decides():
 
 @pytest.mark.long
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_backtest_forecasts_as_a_filter_of_the_earlier_events_does(kind):
+@pytest.mark.parametrize(("method", "engine"), [("filter", "filter"), ("smoother", "factorized")])
+def test_a_backtest_forecasts_as_a_fit_of_the_earlier_events_does(kind, method, engine):
     case = case_of(kind, events=12)
     # A score among the results has no margin, and must not shift the others' rows.
     case["events"].insert(10, {"time": 5, "teams": [["a"], ["b"]], "scores": [2, 1]})
     history = history_of(case)
-    test = ttt.backtest(history, [], test_from=5)
-    past = history_of(case | {"events": case["events"][:10]}).filter()
+    test = ttt.backtest(history, [], test_from=5, method=method)
+    past = history_of(case | {"events": case["events"][:10]}).fit(engine)
     for number, event in list(enumerate(history.events()))[11:]:
         if len(event.teams) > 2:
             continue

@@ -162,7 +162,7 @@ def check_margin_model(model: Model) -> None:
 
 def fixed_parameters(table: EventTable, model: Model) -> dict[str, str]:
     """Map each parameter that `model.rewriting` needs as a number to the extension that does."""
-    fixed = {}
+    fixed: dict[str, str] = {}
     if model.margin_sigma is not None:
         fixed |= dict.fromkeys(("beta", "p_draw", "margin_drift_scale"), "own draw margins")
     if model.statistic_sigma is not None:

@@ -178,13 +178,14 @@ class EventTable:
         plain = COLUMNS.keys() - {"event_start", "team_start", "competitor"}
         if not (self.has_statistics or other.has_statistics):
             plain.remove("statistic")
+        joined: dict[str, Any] = {n: np.append(getattr(self, n), getattr(other, n)) for n in plain}
         return EventTable(
             keys=tuple(index),
             clock=self.clock.joined(other.clock, example[0]),
             event_start=np.append(self.event_start, other.event_start[1:] + len(self.result)),
             team_start=np.append(self.team_start, other.team_start[1:] + len(self.competitor)),
             competitor=np.append(self.competitor, renumber[other.competitor]),
-            **{name: np.append(getattr(self, name), getattr(other, name)) for name in plain},
+            **joined,
         )
 
     def members_of(self, events: Any) -> Indices:

@@ -174,7 +174,7 @@ def _comparable(histories: Mapping[str, History]) -> dict[str, Record]:
                     "scores cannot be compared. Make one from the other with with_model(). To set "
                     "ranks against scores, compare the log loss of their backtests."
                 )
-        if not np.array_equal(*map(_statistics, (first, record))):
+        if not np.array_equal(_statistics(first), _statistics(record)):
             raise InvalidParameter(
                 f"{name!r} and {first_name!r} hold different statistics of members, whose density "
                 "is part of the evidence. Compare the log loss of their backtests instead."

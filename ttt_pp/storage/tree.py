@@ -66,7 +66,7 @@ def to_tree(record: Record, solution: Solution) -> xr.DataTree:
         {"attributes": np.array([json.dumps(row) for row in rows], object)} if attributes else {}
     )
     groups = {
-        "events": _dataset(table, _EVENTS | (_STATISTIC if table.has_statistics else {})),
+        "events": _dataset(table, _EVENTS | _STATISTIC if table.has_statistics else _EVENTS),
         "competitors": _dataset(record.settings, _SETTINGS).assign(
             {name: ("competitor", text) for name, text in texts.items()}
         ),
