@@ -20,6 +20,7 @@ ONE_OF_EACH_DRIFT = [
     "mean_reversion",
     "smooth",
     "level_and_form",
+    "careers",
 ]
 
 
@@ -45,7 +46,7 @@ def test_the_shipped_answers_match_independent_ones(name, case):
 
 def test_the_drift_scenarios_cover_every_gaussian_drift():
     used = {drift for name in ONE_OF_EACH_DRIFT for drift in SCENARIOS[name]._stored["drift"]}
-    assert used == BUILT_IN.keys() - {"student-t"}
+    assert used == BUILT_IN.keys() - {"student-t", "shock", "volatile"}
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH_DRIFT)

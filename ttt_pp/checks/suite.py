@@ -61,6 +61,7 @@ class Scenario:
                 beta=own.get("beta"),
                 drift_scale=own.get("drift_scale"),
                 effect=own.get("effect"),
+                attributes={"born": _time(own["born"])} if "born" in own else None,
             )
         history.add_events(map(_event, stored["events"]))
         return history_of(inside(history).record)  # which gives no advice on uneven teams

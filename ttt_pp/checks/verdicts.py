@@ -100,7 +100,7 @@ def _judged(
     standard_errors = frame[f"{aspect.column}_se"].to_numpy()
     verdict, beyond = judge(errors, standard_errors, aspect.tolerance, shared)
     if not warning and not np.isfinite(errors + standard_errors).all():
-        warning = "One of the two gives no finite estimate."
+        warning = f"One of the two gives no finite estimate of the {aspect.label}."
     if warning:
         verdict, beyond = "inconclusive", 0
     worst = np.abs(errors).argmax()

@@ -284,6 +284,21 @@ def cases() -> list[Raw]:
             competitors={"Dev": {"drift_scale": 0.0}},
         ),
         _made(
+            "careers",
+            "Experience, age and seasons, with one birth date unknown",
+            _season,
+            drift={
+                "constant": {"gamma": 0.03},
+                "career": {"growth": 0.4, "games": 2.0, "bend": 0.5, "wear": 3.0, "rust": 0.2},
+                "age": {"peak": 26.0, "rise": 8.0, "decline": 4.0},
+                "periodic": {"amplitude": 0.5, "period": 365.25},
+            },
+            competitors={
+                key: {"born": f"{year}-05-01"}
+                for key, year in (("Ada", 2006), ("Ben", 1998), ("Cleo", 1988))
+            },
+        ),
+        _made(
             "logistic",
             "A league with draws, under logistic noise",
             _league(_logistic_result),

@@ -27,10 +27,25 @@ def _step_variances(name: str, values: Mapping[str, Any], times: Array) -> Array
 
 
 def _stationary(name: str, values: Mapping[str, Any], times: Array) -> Array:
+    if name == "periodic":
+        phase = 2 * np.pi * np.subtract.outer(times, times) / values["period"]
+        return values["amplitude"] ** 2 * np.cos(phase)
     lag = np.abs(np.subtract.outer(times, times)) / values["timescale"]
     if name == "matern":
         return values["amplitude"] ** 2 * (1 + 3**0.5 * lag) * np.exp(-(3**0.5) * lag)
     return values["gamma"] ** 2 * values["timescale"] / 2 * np.exp(-lag)
+
+
+def _trend(name: str, values: Mapping[str, Any], times: Array, played: Array, born: Any) -> Array:
+    if name == "experience":
+        return values["growth"] * (1 - np.exp(-played / values["games"]))
+    if name == "age":
+        past_peak = (times - day(born)) / 3652.5 - values["peak"] / 10 if born else 0 * times
+        fall = np.where(past_peak > 0, values["decline"], values["rise"]) * past_peak**2
+        return fall[0] - fall
+    folds, years = np.log(1 + played / values["games"]), np.diff(times, prepend=times[0]) / 365
+    losses = values["wear"] * years * played / 100 + values["rust"] * np.log(1 + 16 * years**2)
+    return values["growth"] * folds + values["bend"] * folds**2 / 10 - losses.cumsum()
 
 
 def prior_of(scenario: Mapping[str, Any]) -> Prior:
@@ -47,9 +62,9 @@ def prior_of(scenario: Mapping[str, Any]) -> Prior:
         mean = np.full(len(times), own["mu"], float)
         covariance = np.full((len(times), len(times)), own["sigma"] ** 2)
         for name, values in drift.items() if own["drift_scale"] else ():
-            if name == "experience":
-                mean += values["growth"] * (1 - np.exp(-played / values["games"]))
-            elif name not in ("matern", "mean-reverting"):
+            if name in ("experience", "career", "age"):
+                mean += _trend(name, values, times, played, own.get("born"))
+            elif name not in ("matern", "mean-reverting", "periodic"):
                 total = np.cumsum([0, *_step_variances(name, values, times)])
                 covariance += own["drift_scale"] ** 2 * np.minimum.outer(total, total)
             elif len(drift) == 1:

@@ -33,6 +33,9 @@ DRIFTS = {
     "experience": ttt.ExperienceDrift(1, 3),
     "mean-reverting": ttt.MeanRevertingDrift(0.3, 4),
     "matern": ttt.MaternDrift(0.8, 4),
+    "career": ttt.CareerDrift(0.5, 2, 0.3, 4, 9),
+    "age": ttt.AgeDrift(20, 3, 2),
+    "periodic": ttt.PeriodicDrift(0.6, 7),
 }
 
 
@@ -136,7 +139,7 @@ def test_the_variables_have_named_dimensions_and_the_outcomes_are_observed():
 
 
 def test_every_gaussian_drift_is_listed():
-    assert DRIFTS.keys() == BUILT_IN.keys() - {"student-t"}
+    assert DRIFTS.keys() == BUILT_IN.keys() - {"student-t", "shock", "volatile"}
 
 
 @pytest.mark.parametrize("name", [*DRIFTS, "sum"])
@@ -160,7 +163,7 @@ def test_the_model_has_the_density_and_gradient_of_the_kernel(name):
 
 def three_days(drift):
     history = ttt.History(sigma=2, drift=drift)
-    history.register("b", drift_scale=2)
+    history.register("b", drift_scale=2, attributes={"born": -18})
     history.register("c", drift_scale=0)
     for time, teams in ((0, ["a", "b"]), (1, ["c", "a"]), (5, [["b"], ["a", "c"]])):
         history.add_events([ttt.Event(time, teams, ttt.Outcome.scores([3, 1]))])
