@@ -80,6 +80,7 @@ def _seated(table: EventTable, key: str, weights: Floats) -> EventTable:
         team_start=starts_of(np.diff(table.team_start) + seated),
         competitor=np.insert(table.competitor, ends, len(table.keys)),
         weight=np.insert(table.weight, ends, weights[seated]),
+        statistic=np.array(np.nan),  # Files hold none.
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ttt_pp.model.arrays import Flags, starts_of
 from ttt_pp.model.record import Record
-from ttt_pp.model.table import EventTable
+from ttt_pp.model.table import COLUMNS, EventTable
 from ttt_pp.model.words import counted, flag
 from ttt_pp.tables.options import Log
 from ttt_pp.tables.seats import HOME
@@ -70,10 +70,9 @@ def counted_once(record: Record, venue: Any, log: Log, *, told: bool, facing: bo
 def _on_neutral_ground(table: EventTable, events: Flags) -> EventTable:
     kept = table.competitor != table.index.get(HOME, -1)
     kept |= ~np.repeat(events, np.diff(table.team_start[::2]))
+    members = {n: getattr(table, n)[kept] for n, (level, _) in COLUMNS.items() if level == "member"}
     starts = starts_of(np.add.reduceat(kept, table.team_start[:-1]))
-    return dataclasses.replace(
-        table, team_start=starts, competitor=table.competitor[kept], weight=table.weight[kept]
-    )
+    return dataclasses.replace(table, team_start=starts, **members)
 
 
 def _pairs(games: Any, venue: Any) -> tuple[Flags, Flags]:
