@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ttt_pp.model.arrays import Flags, starts_of
+from ttt_pp.model.arrays import Flags, owners_of
 from ttt_pp.model.record import Record
-from ttt_pp.model.table import COLUMNS, EventTable
 from ttt_pp.model.words import counted, flag
 from ttt_pp.tables.options import Log
 from ttt_pp.tables.seats import HOME
@@ -61,18 +60,11 @@ def counted_once(record: Record, venue: Any, log: Log, *, told: bool, facing: bo
             f"In {counted(int(lone.sum()), 'game')}, first the {table.describe(int(lone.argmax()))}"
             ", no row of the opponent has the same time, result and venue. Each row counts."
         )
-    table = _on_neutral_ground(table, homeless & paired)
+    team, hosting = owners_of(table.team_start), table.competitor == table.index.get(HOME, -1)
+    table = table.with_members(np.where(hosting & (homeless & paired)[team // 2], -1, team))
     table = dataclasses.replace(table, competitor=name[table.competitor]).select(~repeated)
     record = dataclasses.replace(record, table=table)
     return record.without_unplayed() if twins else record
-
-
-def _on_neutral_ground(table: EventTable, events: Flags) -> EventTable:
-    kept = table.competitor != table.index.get(HOME, -1)
-    kept |= ~np.repeat(events, np.diff(table.team_start[::2]))
-    members = {n: getattr(table, n)[kept] for n, (level, _) in COLUMNS.items() if level == "member"}
-    starts = starts_of(np.add.reduceat(kept, table.team_start[:-1]))
-    return dataclasses.replace(table, team_start=starts, **members)
 
 
 def _pairs(games: Any, venue: Any) -> tuple[Flags, Flags]:
