@@ -13,6 +13,7 @@ import ttt_pp as ttt
 from ttt_pp.model.drift import scales_of
 from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem, later_steps
+from validation.methods.heavy_tails import league
 
 METHODS = ("factorized", "joint", "corrected", "filter")
 FORM = ttt.MeanRevertingDrift(0.4, 2)
@@ -101,7 +102,7 @@ def test_a_jump_is_found_where_it_was_and_kept_sharp():
     assert fit.skill_at("a", 2.5).mu == pytest.approx(curve(fit)[0, 2:4].mean())
 
 
-@pytest.mark.parametrize("nu", [2.5, 3, 8, 200])
+@pytest.mark.parametrize("nu", [2.05, 2.5, 3, 8, 200])
 @pytest.mark.parametrize("margin", [0.3, 2, 6])
 def test_student_t_steps_have_the_evidence_of_the_true_density(nu, margin):
     noise = 0.18
@@ -117,6 +118,21 @@ def test_student_t_steps_have_the_evidence_of_the_true_density(nu, margin):
     fit = measured([0, margin], ttt.StudentTDrift(0.5, nu)).converge()
     # The error of the trapezoid rule over the scales.
     assert fit.log_evidence() == pytest.approx(first.logpdf(0) + np.log(second), abs=0.01)
+
+
+@pytest.mark.parametrize("nu", [2.001, 2.1, 3, 1e9])
+@pytest.mark.parametrize(
+    "others", [(), pytest.param((FORM,), marks=pytest.mark.long)], ids=["walk", "with form"]
+)
+def test_student_t_steps_keep_their_variance_and_joint_ep_reads_the_same_sites(nu, others):
+    drift = sum(others, ttt.StudentTDrift(0.5, nu))
+    history = measured([0.1, 0.4, 3, 2.7], drift)
+    weights, variances, _ = scales_of(drift, later_steps(inside(history).record)[1], np)
+    assert np.dot(weights, variances)[0] == pytest.approx(0.25, rel=1e-12)
+    # One chain has no correlation to restore. Both stop within 1e-6 of their fixed point.
+    factorized, joint = history.converge(), history.converge(method="joint")
+    assert curve(joint) == pytest.approx(curve(factorized), abs=1e-5)
+    assert joint.log_evidence() == pytest.approx(factorized.log_evidence(), abs=1e-5)
 
 
 @given(st.floats(1e-6, 60), st.floats(0.1, 3))
@@ -252,3 +268,14 @@ def test_a_backtest_follows_jumps_under_a_mixture_and_is_plain_under_equal_compo
         losses.append(-test.log_score)
     assert losses[0] < losses[1] / 2
     assert losses[1] == pytest.approx(losses[2], rel=1e-3)
+
+
+@pytest.mark.long
+def test_a_league_converges_where_nearly_all_the_variance_is_in_the_far_tail():
+    history = league(ttt.StudentTDrift(0.4, 3), 5, 30, 30, 3, outcome="scores", score_scale=1)[0]
+    # Both have the scale 0.2, and so nearly the same steps.
+    near, nearer = (
+        history.with_model(gamma=0.2 * (nu / (nu - 2)) ** 0.5, nu=nu).converge(max_iter=40)
+        for nu in (2.001, 2.00001)
+    )
+    assert nearer.log_evidence() == pytest.approx(near.log_evidence(), abs=0.05)

@@ -110,7 +110,14 @@ class Drift(Parametrised):
         # The trapezoid rule in the log of the scale, which is an inverse chi-square.
         logs = [node * (2 / nu) ** 0.5 for node in _NODES]
         heights = [xp.exp(nu / 2 * (1 - x - xp.exp(-x))) for x in logs]
-        total, scales = sum(heights), [(nu - 2) / nu * xp.exp(x) for x in logs]
+        scales, spacing = [xp.exp(x) for x in logs], logs[1] - logs[0]
+        # One more component sums the rule's endless tail, which near nu=2 has most of the variance.
+        mass, moment = (-1 / xp.expm1(-power * spacing) for power in (nu / 2, nu / 2 - 1))
+        heights.append(heights[-1] * xp.exp(-nu / 2 * spacing) * mass)
+        scales.append(scales[-1] * xp.exp(spacing) * moment / mass)
+        total = sum(heights)
+        mean = sum(h * s for h, s in zip(heights, scales, strict=True)) / total
+        scales = [scale / mean for scale in scales]
         is_shock = [not is_symbolic(scale) and scale > _SHOCK for scale in scales]
         return Scales([h / total for h in heights], [variance * s for s in scales], is_shock)
 

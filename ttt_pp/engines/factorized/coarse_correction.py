@@ -103,6 +103,9 @@ class CoarseCorrection:
         """Compute the stiffness at the present sites. A stale one only slows convergence."""
         plan, skills = self._plan, self._plan.problem.skills
         _, move, noise = plan.problem.prior
+        if passes.steps is not None:
+            noise = noise.copy()
+            noise[:, 0, 0] = passes.steps.arrays.other_noise + passes.steps.arrays.variance
         totals = np.zeros((len(noise), 4), np.float32)
         total_sites(plan.skill, passes.chains.sites, *self.places, self.share, totals)
         size, ends = noise.shape[1], skills.chain_start

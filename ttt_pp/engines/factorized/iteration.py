@@ -131,6 +131,8 @@ class _Iterations:
             yield watch.distance(self.step)
             if self.step > 1e4 * self._epsilon or math.isnan(measured_at):
                 precision = float(self._passes.chains.sites[:, 0].sum())
+                if self._passes.steps is not None:
+                    precision /= self._passes.steps.widening
                 if not measured_at / _STALE <= precision <= measured_at * _STALE:
                     levels.measure_stiffness(self._passes)
                     mixer.forget()

@@ -84,6 +84,13 @@ class StepChains:
         self._fronts = np.array([prior, prior, prior])
         self._damping = np.ones(len(prior))
 
+    @property
+    def widening(self) -> float:
+        """The geometric mean of the sites' variances over the drift's own."""
+        variance, nominal = self.arrays.variance, self.arrays.nominal
+        ratios = variance[variance > 0] / nominal[variance > 0]
+        return float(np.exp(np.log(ratios).mean())) if len(ratios) else 1.0
+
     def gather(self) -> None:
         """Total the members' sites for each skill."""
         _gather(self._skill, self._members.sites, self._chains.sites)
