@@ -8,7 +8,7 @@ import numpy as np
 
 from ttt_pp.model.clock import Time
 from ttt_pp.model.drift import Drift, Matrix, Scales, Steps, is_heavy, parts_of
-from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.events import as_list
 from ttt_pp.model.parametrised import parameter
 
@@ -242,7 +242,7 @@ class AgeDrift(Drift):
 
     The curve is two half parabolas that meet at ``peak``. It gains ``rise`` over the ten years
     before, and loses ``decline`` over the ten after. Dates give ages in years, and other times in
-    their own unit. It adds no variance.
+    their own unit. It adds no variance, and warns if nobody has ``born``.
     """
 
     peak: float = parameter(26.0, lower=0, strict=True)
@@ -254,9 +254,18 @@ class AgeDrift(Drift):
         decades = (age - self.peak) / 10
         return -xp.where(decades < 0, self.rise, self.decline) * decades**2
 
-    def gain(self, steps: Steps, xp: Any) -> Any:
+    def ages(self, steps: Steps) -> tuple[Any, Any]:
+        """Return the age at each step's start and at its end, or NaN without ``born``."""
         born, year = steps.attribute("born", as_time=True), 365.25 if steps.clock.is_calendar else 1
-        before, after = (np.nan_to_num((time - born) / year) for time in (steps.start, steps.end))
+        return (steps.start - born) / year, (steps.end - born) / year
+
+    def gain(self, steps: Steps, xp: Any) -> Any:
+        if len(steps.start) and not steps.attributes.values.get("born"):
+            warn(
+                "AgeDrift changes nothing, because nobody has the attribute 'born'. Read ages or "
+                "birth dates with the results, or call register(key, attributes={'born': ...})."
+            )
+        before, after = map(np.nan_to_num, self.ages(steps))
         return self.curve(after, xp) - self.curve(before, xp)
 
 

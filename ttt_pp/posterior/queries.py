@@ -109,6 +109,21 @@ class SkillQueries(Facade[Fitted]):
             }
         )
 
+    def skill_parts(self, key: Hashable) -> pd.DataFrame:
+        """Split a learning curve among the parts of a sum of drifts. Their means add up to it.
+
+        Returns
+        -------
+        DataFrame
+            Columns part, time, mu and sigma, with each part at each appearance. ``"level"`` is what
+            carries the prior: all walks together. Passing states, such as ``"mean-reverting"`` and
+            ``"periodic"``, are centred on 0. Gains of the mean, such as ``"career"`` and ``"age"``,
+            start at 0, and are certain unless their parameters were sampled.
+        """
+        from ttt_pp.posterior.parts import skill_parts
+
+        return skill_parts(self._inside, int(self._numbers([key], "key")[0]))
+
     def skill_at(self, key: Hashable, time: When) -> Gaussian:
         """Return a skill at any time, or at the last appearance for None.
 

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.clock import Clock, Time
+from ttt_pp.model.clock import Time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import check_count
 from ttt_pp.posterior import Posterior
 from ttt_pp.posterior.labels import unknown_key
-from ttt_pp.report.style import GREY, PALE, PALETTE, legend, plain, prepared
+from ttt_pp.report.style import GREY, PALE, PALETTE, label_time, legend, plain, prepared
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,7 +69,7 @@ def plot_learning_curves(
             ax.vlines(times, low, high, color=colour, alpha=0.3, linewidth=5)
         elif curve:
             ax.fill_between(times, low, high, color=colour, alpha=0.14, linewidth=0)
-    _label_time(ax, inside(fit).record.table.clock)
+    label_time(ax, inside(fit).record.table.clock)
     what = "Skill above the field" if relative else "Skill"
     ax.set_ylabel(f"{what}, with {100 * probability:g}% band")
     ax.grid(axis="y", color=PALE)
@@ -92,19 +92,6 @@ def _chosen(fit: Posterior, keys: Iterable[Hashable] | None) -> list[Hashable]:
         if inside(fit).record.table.find(key) is None:
             raise unknown_key(inside(fit).record.table, key)
     return chosen
-
-
-def _label_time(ax: Axes, clock: Clock) -> None:
-    from matplotlib import dates, ticker
-
-    if clock.is_calendar:
-        locator = dates.AutoDateLocator(tz=clock.zone)
-        ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=clock.zone))
-        return
-    ax.set_xlabel("Time")
-    if clock.kind == "integer":
-        ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, min_n_ticks=1))
 
 
 def plot_leaderboard(

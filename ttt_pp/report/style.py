@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ttt_pp.model.clock import Clock
 from ttt_pp.report.fonts import add_fallback_fonts
 
 if TYPE_CHECKING:
@@ -49,6 +50,20 @@ def prepared(ax: Axes | None, *, width: float = 7.5, height: float = 4.2) -> Axe
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
     return ax
+
+
+def label_time(ax: Axes, clock: Clock) -> None:
+    """Give the horizontal axis the ticks that suit a kind of time."""
+    from matplotlib import dates, ticker
+
+    if clock.is_calendar:
+        locator = dates.AutoDateLocator(tz=clock.zone)
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=clock.zone))
+        return
+    ax.set_xlabel("Time")
+    if clock.kind == "integer":
+        ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, min_n_ticks=1))
 
 
 def legend(ax: Axes, handles: Sequence[Any], **options: Any) -> None:

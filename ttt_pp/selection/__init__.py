@@ -1,5 +1,6 @@
 """Choosing a model: tuning its parameters, backtesting its forecasts, comparing it with others."""
 
+from ttt_pp.selection.ages import age_curve
 from ttt_pp.selection.backtesting import Backtest, backtest
 from ttt_pp.selection.comparison import Comparison, compare
 from ttt_pp.selection.ordering import mean_share, pairs_right
@@ -9,6 +10,7 @@ __all__ = [
     "Backtest",
     "Comparison",
     "Tuning",
+    "age_curve",
     "backtest",
     "compare",
     "evidence_gradient",

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ttt_pp.engines.interface import EPSILON
 from ttt_pp.history import History
+from ttt_pp.model.arguments import generator_of
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import as_list
-from ttt_pp.model.ranges import Range
+from ttt_pp.model.ranges import Range, check_count
+from ttt_pp.posterior.queries import Seed
 from ttt_pp.selection.intervals import boundaries, cautions, profile_intervals
 from ttt_pp.selection.objectives import (
     SLOPE_METHODS,
@@ -24,7 +27,7 @@ from ttt_pp.selection.objectives import (
     check_choice,
     record_of,
 )
-from ttt_pp.selection.search import maximise, open_ends
+from ttt_pp.selection.search import curvature_at, maximise, open_ends
 from ttt_pp.selection.space import Space
 
 if TYPE_CHECKING:
@@ -69,6 +72,8 @@ class Tuning:
     warnings: tuple[str, ...]
     fits: int
     _scorer: Scorer = field(kw_only=True)
+    _space: Space = field(kw_only=True)
+    _known_covariance: Floats | None = field(kw_only=True)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each parameter, with the columns parameter, value, lower and upper."""
@@ -86,6 +91,25 @@ class Tuning:
             self.history.model.updated(**{name: value}) for value in as_list(values, "values")
         ]
         return np.array([self._scorer.terms(model).sum() for model in models])
+
+    @cached_property
+    def _peak_and_covariance(self) -> tuple[Floats, Floats]:
+        space = replace(self._space, base=self.history.model)
+        if self._known_covariance is not None:
+            return space.start, self._known_covariance
+        return space.start, np.linalg.inv(curvature_at(self._scorer.surface(space), space.start))
+
+    def draws(self, count: int = 4_000, *, random_seed: Seed = 0) -> pd.DataFrame:
+        """Return plausible values of all the tuned parameters together, a row for each draw.
+
+        They are Gaussian in the search's coordinates, such as a positive parameter's logarithm,
+        with the objective's curvature at its peak. If ``level`` was None, that takes more fits.
+        """
+        import pandas as pd
+
+        size, rng = check_count("count", count), generator_of(random_seed)
+        points = rng.multivariate_normal(*self._peak_and_covariance, size, method="eigh")
+        return pd.DataFrame(map(self._space.values, points))
 
     def __repr__(self) -> str:
         lines = [f"Tuned by {self.objective} ({self.method}): {self.score:,.2f} nats"]
@@ -142,6 +166,7 @@ def tune(
     surface = scorer.surface(space)
     intervals: dict[str, tuple[float, float]] = {}
     warnings: list[str] = []
+    covariance = None
     for _ in range(_RESTARTS):
         peak, settled, _ = found = maximise(surface, surface.best)
         if level is None:
@@ -169,6 +194,8 @@ def tune(
         (*warnings, *scorer.cautions),
         scorer.fits,
         _scorer=scorer,
+        _space=space,
+        _known_covariance=covariance,
     )
 
 
