@@ -17,7 +17,6 @@ import ttt_pp as ttt
 from ttt_pp.selection import mean_share, pairs_right
 from ttt_pp.selection.ordering import MIN_EARLIER_EVENTS
 from validation.forecasts import protocol
-from validation.forecasts.career import CareerDrift
 from validation.pages import table
 
 TRAIN_SHARE = 0.1
@@ -47,11 +46,12 @@ class PracticeDrift(ttt.Drift):
 
 
 WALK = ttt.ConstantDrift(0.025)
+CAREER = ttt.CareerDrift(growth=0.6, games=3, bend=0, wear=0, rust=0)
 CANDIDATES = {
     "walk": WALK,
     "walk, experience": WALK + ttt.ExperienceDrift(1.9, 11),
     "walk, practice": WALK + PracticeDrift(),
-    "walk, appearances, career": WALK + ttt.PerAppearanceDrift(0.05) + CareerDrift(0.6, 3),
+    "walk, appearances, career": WALK + ttt.PerAppearanceDrift(0.05) + CAREER,
 }
 # These two would be carried far past the short careers that they are tuned on.
 UNTUNED = ("wear", "bend")

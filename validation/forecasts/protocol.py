@@ -27,12 +27,6 @@ def backtest_all(candidates: dict[str, ttt.History]) -> dict[str, Backtest]:
     return {name: report(name, ttt.backtest(h, warm_up=WARM_UP)) for name, h in candidates.items()}
 
 
-def smoothed(name: str, tuned: Backtest) -> dict[str, Backtest]:
-    """Backtest a tuned model again by the smoother."""
-    result = ttt.backtest(tuned.history, [], method="smoother", warm_up=WARM_UP)
-    return {name: report(name, result)}
-
-
 def report(name: str, result: Backtest) -> Backtest:
     """Print one line about a backtest, and hand it on."""
     print(
@@ -42,7 +36,7 @@ def report(name: str, result: Backtest) -> Backtest:
 
 
 def choose(results: dict[str, Backtest]) -> str:
-    """Return the model with the least training log loss. Of equals it is the first: the filter."""
+    """Return the model with the least training log loss."""
     return min(results, key=lambda name: results[name].training_log_loss)
 
 
@@ -79,10 +73,15 @@ def _row(name: str, result: Backtest) -> list[str]:
     return [name, *(f"{score:.4f}" for score in scores), f"{ours.gain:.4f} ± {ours.gain_se:.4f}"]
 
 
-def publish(name: str, results: dict[str, Any], text: str) -> None:
-    """Keep results beside this file, to six digits, and put their text into the manual."""
+def keep(name: str, results: dict[str, Any]) -> None:
+    """Keep results beside this file, to six digits."""
     rounded = json.loads(json.dumps(results), parse_float=lambda text: float(f"{float(text):.6g}"))
     document = json.dumps({"format": 1, "ttt_pp": ttt.__version__} | rounded, indent=1)
     write_whole(Path(__file__).with_name(f"{name}.json"), document + "\n")
-    fill(DOCS / "tuning.md", {name: text})
+
+
+def publish(name: str, results: dict[str, Any], text: str, *, page: str = "tuning.md") -> None:
+    """Keep results, and put their text into the manual."""
+    keep(name, results)
+    fill(DOCS / page, {name: text})
     print(text)

@@ -93,9 +93,8 @@ def backtest(
 def _show(result: Backtest, flags: list[str], as_json: bool) -> None:
     tested, trained = len(result.events), len(result.history) - len(result.events)
     if as_json:
-        facts = {
-            n: getattr(result, n) for n in ("method", "test_from", "values", "elo", "log_score")
-        }
+        names = "method", "test_from", "values", "elo", "log_score", "training_log_loss"
+        facts = {name: getattr(result, name) for name in names}
         counts = {"training_events": trained, "test_events": tested}
         print_json(facts | counts | {"scores": result.scores.to_dict("index"), "flags": flags})
         return
