@@ -11,7 +11,7 @@ from ttt_pp.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LONG = ("pymc", "studies", "tuning", "tutorial", "validation")
+LONG = ("careers", "pymc", "studies", "tuning", "tutorial", "validation")
 FENCE = re.compile(r"^```(\w*)[^\n]*\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
 

@@ -166,7 +166,7 @@ def plot_skill_parts(
         lines += ax.plot(times, mu, color=colour, marker=marker, linewidth=1.2, label=plain(name))
         ax.fill_between(times, mu - band, mu + band, color=colour, alpha=0.14, linewidth=0)
     label_time(ax, inside(fit).record.table.clock)
-    ax.set(title=plain(key), ylabel=f"Skill and its parts, with {100 * probability:g}% bands")
+    ax.set(title=plain(key), ylabel=f"Skill, with {100 * probability:g}% bands")
     ax.grid(axis="y", color=PALE)
     legend(ax, lines, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
@@ -187,6 +187,6 @@ def plot_age_curve(
     colour = PALETTE[len(ax.lines) % len(PALETTE)]
     ax.plot(curve["age"], curve["mu"], color=colour)
     ax.fill_between(curve["age"], curve["low"], curve["high"], color=colour, alpha=0.2, linewidth=0)
-    ax.set(xlabel="Age", ylabel=f"Skill less that at the peak, with {100 * probability:g}% band")
+    ax.set(xlabel="Age", ylabel=f"Skill against the peak, with {100 * probability:g}% band")
     ax.grid(axis="y", color=PALE)
     return ax

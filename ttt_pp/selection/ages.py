@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.drift import Drift, parts_of
 from ttt_pp.model.drifts import AgeDrift
-from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.internal import inside
 from ttt_pp.model.parameters import drift_names
 from ttt_pp.model.problem import later_steps
@@ -56,12 +56,21 @@ def age_curve(
     tail = (1 - Range(0, 1, strict=True).check("probability", probability)) / 2
     record = inside(learned.history if isinstance(learned, Tuning) else learned).record
     model, best = record.model, _age_part(record.model.drift)
-    at = _usual_ages(record, best) if ages is None else _checked(ages)
+    usual = _usual_ages(record, best)
+    at = usual if ages is None else _checked(ages)
     draws = learned.draws() if isinstance(learned, Tuning) else learned.parameters
     shared = {n: np.asarray(draws[n]) for n in drift_names(model) if n in draws}
     columns = {name: values.ravel() for name, values in shared.items() if values.ndim < 3}
     rows = pd.DataFrame(columns).to_dict("records") or [{}]
-    curves = np.array([_age_part(model.updated(**row).drift).curve(at) for row in rows])
+    parts = [_age_part(model.updated(**row).drift) for row in rows]
+    early, late = np.quantile([part.peak for part in parts], [0.025, 0.975])
+    if late - early > np.ptp(usual):
+        warn(
+            f"The peak may be anywhere from {early:.3g} to {late:.3g}, so the band means little. "
+            "Where all age together, only newcomers show whether the others rise or fall. Hold "
+            "peak fixed, or give it a prior."
+        )
+    curves = np.array([part.curve(at) for part in parts])
     mu = best.curve(at) if isinstance(learned, Tuning) else curves.mean(axis=0)
     low, high = np.quantile(curves, [tail, 1 - tail], axis=0)
     return pd.DataFrame({"age": at, "mu": mu, "low": low, "high": high})

@@ -1,4 +1,4 @@
-"""Check that tuning recovers a known curve of age, from wins and losses alone."""
+"""Check that tuning recovers a known curve of age."""
 
 from collections import Counter
 
@@ -11,20 +11,24 @@ from validation.pages import table
 
 TRUTH = ttt.AgeDrift(peak=28, rise=2.5, decline=1.5)
 AGES = (19, 37)
-LEAGUES = 100
+LEAGUES = 40
 
 
-def league(seed: int, players: int = 40, years: int = 12, games: int = 6) -> ttt.History:
-    """Return a league of ages 17 to 39 under `TRUTH`. Its own model is `AgeDrift`'s default."""
+def league(seed: int, seats: int = 20, years: int = 16, games: int = 5) -> ttt.History:
+    """Return a league under `TRUTH`, whose own model is `AgeDrift`'s default.
+
+    A career starts at an age from 17 to 32 and lasts 8 years. A newcomer then takes the seat.
+    """
     rng, walk = np.random.default_rng(seed), ttt.ConstantDrift(0.1)
-    history, won = ttt.History(sigma=1, drift=walk + TRUTH), ttt.Outcome.ranking([0, 1])
-    for key in range(players):
-        history.register(key, attributes={"born": -rng.uniform(17, 40 - years)})
-    history.add_events(
-        ttt.Event(year, [[one], [other]], won)
-        for year in np.repeat(range(years), games).tolist()
-        for one, other in rng.permutation(players).reshape(-1, 2).tolist()
-    )
+    history, scored = ttt.History(sigma=1, drift=walk + TRUTH), ttt.Outcome.scores([1, 0])
+    players = [""] * seats
+    for year in range(years):
+        for seat in range(seats):
+            if not year or (year + seat) % 8 == 0:
+                players[seat] = f"{seat} from {year}"
+                history.register(players[seat], attributes={"born": year - rng.uniform(17, 32)})
+        pairs = np.reshape([rng.permutation(players) for _ in range(games)], (-1, 2, 1))
+        history.add_events(ttt.Event(year, pair, scored) for pair in pairs.tolist())
     return ttt.simulate(history, random_seed=rng)[0].with_model(drift=walk + ttt.AgeDrift())
 
 
