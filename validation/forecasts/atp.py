@@ -26,7 +26,7 @@ _GAMES = (
     "--outcome both --first-score-column winner_games --second-score-column loser_games "
     "--noise best_of:5=0.85 --competitor-effect surface"
 )
-# These starts are rounded optima of the training games. They only shorten the search.
+# These starts come from rough searches on the training games.
 CANDIDATES = {
     "walk": "--sigma 0.45 --gamma 0.035",
     "walk, career, form, surfaces": (
@@ -89,9 +89,15 @@ def test(data: Path) -> None:
     header = ["Model", "Training", *(h for w in WINDOWS for h in (w, "Accuracy", "Elo's"))]
     rows = [[f"**{n}**" if n == chosen else n, *_cells(model)] for n, model in models.items()]
     counts = " and ".join(f"{models[chosen][window]['test_events']:,}" for window in WINDOWS)
-    command = _wrapped([*WINDOWS["2011–17"], *models[chosen]["flags"]])
-    text = f"The windows have {counts} games.\n\n{table(header, rows)}\n\n{command}"
-    protocol.publish("atp", results, text)
+    first, second = WINDOWS.values()
+    paragraphs = [
+        f"The windows have {counts} games.",
+        table(header, rows),
+        f"The winner is one command. For the later window, give `{shlex.join(second)}` "
+        "and no `--until`.",
+        _wrapped([*first, *_WARM_UP, *models[chosen]["flags"]]),
+    ]
+    protocol.publish("atp", results, "\n\n".join(paragraphs))
 
 
 def _cells(model: dict[str, Any]) -> list[str]:
