@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import json
 import operator
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from importlib import resources
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ttt_pp import likelihoods
-from ttt_pp.checks.crosscheck import DRAWS, cross_check, with_exact
+from ttt_pp.checks.crosscheck import DRAWS, compared, cross_check
 from ttt_pp.checks.estimates import Estimate, Moments, SkillPairs
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.history import History, history_of
@@ -24,6 +24,7 @@ from ttt_pp.model.events import Event, Member, Outcome
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.internal import inside
 from ttt_pp.model.record import Record
+from ttt_pp.model.reserved import UNIT, UNIT_SIGMA
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,7 @@ class Scenario:
                 beta=own.get("beta"),
                 drift_scale=own.get("drift_scale"),
                 effect=own.get("effect"),
+                attributes={"born": _time(own["born"])} if "born" in own else None,
             )
         history.add_events(map(_event, stored["events"]))
         return history_of(inside(history).record)  # which gives no advice on uneven teams
@@ -71,14 +73,16 @@ class Scenario:
         check = cross_check(history, draws=DRAWS if draws is None else draws, **options)
         if draws is None and not check.gate_passed:
             check = cross_check(history, **options)
-        return with_exact(check, self._exact(inside(history).record))
+        estimates = {**inside(check), "exact": self._exact(inside(history).record)}
+        return compared(check.fits, estimates, check.notes, check.random_seed)
 
     def _exact(self, record: Record) -> Estimate:
         """Return the stored answer in the order of the record's skills and pairs."""
         stored, table = self._stored["exact"], record.table
         skills = table.layout.skills
         keys = [table.keys[number] for number in skills.competitor]
-        by_skill = {(key, _time(time)): rest for key, time, *rest in stored["skills"]}
+        by_skill = {(_key(key), _time(time)): rest for key, time, *rest in stored["skills"]}
+        by_skill |= {(UNIT, time): [1.0, UNIT_SIGMA, 0.0, 0.0] for _, time in by_skill}
         by_pair = {(first, second): rest for first, second, *rest in stored["differences"]}
         by_pair |= {
             (second, first): [-mu, *rest] for (first, second), (mu, *rest) in by_pair.items()
@@ -93,15 +97,20 @@ class Scenario:
         )
 
 
+def _key(stored: str | list[str]) -> Hashable:
+    return stored if isinstance(stored, str) else tuple(stored)
+
+
 def _time(stored: str | float) -> Time:
     return dt.date.fromisoformat(stored) if isinstance(stored, str) else stored
 
 
 def _event(stored: Mapping[str, Any]) -> Event:
     weights = stored.get("weights") or [[1.0] * len(team) for team in stored["teams"]]
+    statistics = stored.get("statistics") or [[None] * len(team) for team in stored["teams"]]
     teams = [
-        [Member(key, weight=weight) for key, weight in zip(team, shares, strict=True)]
-        for team, shares in zip(stored["teams"], weights, strict=True)
+        [Member(key, weight=share, statistic=seen) for key, share, seen in zip(*team, strict=True)]
+        for team in zip(stored["teams"], weights, statistics, strict=True)
     ]
     if "scores" in stored:
         outcome = Outcome.scores(
@@ -111,6 +120,11 @@ def _event(stored: Mapping[str, Any]) -> Event:
         outcome = Outcome.ranking(stored["ranks"])
     stakes = {name: stored[name] for name in ("importance", "noise") if name in stored}
     return Event(_time(stored["time"]), teams, outcome, **stakes)
+
+
+def exact_answer(scenario: Scenario, record: Record) -> Estimate:
+    """Return a scenario's stored answer, in the order of its record's skills and pairs."""
+    return scenario._exact(record)  # noqa: SLF001
 
 
 def scenarios() -> dict[str, Scenario]:

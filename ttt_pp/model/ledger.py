@@ -11,6 +11,7 @@ from ttt_pp.model.advice import Check
 from ttt_pp.model.clock import read_time
 from ttt_pp.model.errors import warn
 from ttt_pp.model.events import Event, Member
+from ttt_pp.model.extensions import check_unreserved
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.record import Record
 from ttt_pp.model.settings import Changes, collect_changes
@@ -109,14 +110,22 @@ class Ledger:
         members = [*registered, *(m for event in events for team in event.teams for m in team)]
         changes = collect_changes(members)
         keys = dict.fromkeys(member.key for member in members)
+        if self._record.model.extensions:
+            check_unreserved(keys)
         if any(self._could_spoil_the_past(key, values) for key, values in changes.items()):
             table = _keys_alone(keys).extended(EventTable.from_events(events))
             self._reset(self.record.extended(table, changes).checked())
+            if self._record.model.margin_sigma is not None:
+                # A player that became an effect has lost its margin's seats in old events.
+                self.starts, self._fits = {}, {}
             return
         clock = self._clock
         for event in events:
             clock = clock.joined(read_time(event.time)[0], event.time)
-        if doubtful := [e for e in events if _needs_a_closer_look(e, self._record.model)]:
+        model = self._record.model
+        if doubtful := [
+            e for e in events if _needs_a_closer_look(e, model) or self._may_lack_margin(e, changes)
+        ]:
             table = EventTable.from_events(doubtful)
             settings = {key: self._rules_of(key) | changes.get(key, {}) for key in table.keys}
             Record.of(table, self._record.model, settings).checked()
@@ -125,6 +134,17 @@ class Ledger:
         self._keys.update(keys)
         for key, values in changes.items():
             self._changes.setdefault(key, {}).update(values)
+
+    def _may_lack_margin(self, event: Event, changes: Changes) -> bool:
+        """Whether an event has equal ranks that are not plainly allowed."""
+        outcome, model = event.outcome, self._record.model
+        if outcome.kind == "scores" or len(set(outcome.values)) == len(outcome.values):
+            return False
+        if len(event.teams) > 2 or not model.p_draw > 0:
+            return True
+        key = event.teams[0][0].key
+        rules: dict[str, Any] = self._rules_of(key) | changes.get(key, {})
+        return bool(rules["effect"] or rules["beta"] == 0 or not model.beta > 0)
 
     def _rules_of(self, key: Hashable) -> dict[str, object]:
         """Return the two settings that decide which events a competitor may be in."""
@@ -147,13 +167,13 @@ def _keys_alone(keys: Iterable[Hashable]) -> EventTable:
 
 
 def _needs_a_closer_look(event: Event, model: Model) -> bool:
-    """Whether an event has anything that `Record` may refuse, such as a tie or a repeated key."""
+    """Whether an event has anything else that `Record` may refuse, such as a repeated key."""
     members, outcome = [m for team in event.teams for m in team], event.outcome
-    if outcome.kind == "scores":
-        unusual = outcome.ranks is not None or not model.score_likelihood.is_gaussian
-    else:
-        unusual = len(set(outcome.values)) < len(outcome.values)
+    unusual = outcome.kind == "scores" and (
+        outcome.ranks is not None or not model.score_likelihood.is_gaussian
+    )
     if len(event.teams) > 2:
         unusual |= event.importance != 1 or not model.rank_likelihood.is_gaussian
-    unusual |= any(member.weight < 0 for member in members)
+    unusual |= model.margin_sigma is not None
+    unusual |= any(member.weight < 0 or member.statistic is not None for member in members)
     return unusual or len({m.key for m in members if m.weight}) < len(members)

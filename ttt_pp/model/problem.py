@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +17,7 @@ from ttt_pp.model.layout import Gaps, Skills
 from ttt_pp.model.namespace import root, totals
 from ttt_pp.model.ranges import is_symbolic
 from ttt_pp.model.record import Record
+from ttt_pp.model.rewriting import unexplained
 from ttt_pp.model.settings import Resolved
 from ttt_pp.model.table import EventTable
 
@@ -102,8 +102,7 @@ class Problem:
     step_sites: StepSites | None = None
 
     def __post_init__(self) -> None:
-        if (table := self.record.table.unrolled) is not self.record.table:
-            object.__setattr__(self, "record", dataclasses.replace(self.record, table=table))
+        object.__setattr__(self, "record", self.record.as_solved)
 
     @property
     def table(self) -> EventTable:
@@ -178,6 +177,9 @@ class Problem:
         """The variance of each team's performance given the skills: ``Σ (weight · beta)²``."""
         table = self.table
         own = (self.competitors.beta[table.competitor] * np.array(table.weight)) ** 2
+        if table.has_statistics:
+            # Both the weight and the variance of the luck that is left have this factor once.
+            own = own / unexplained(table, self.competitors.beta, self.record.model)
         return self._stretched(self.by_team(own), table.noise**2)
 
     @cached_property
@@ -229,7 +231,7 @@ class Problem:
     def draw_margins(self, first: Any, second: Any) -> Floats:
         """Return the draw margin between each pair of teams, which is 0 in an exact field.
 
-        Weights do not enter it.
+        Weights do not enter it. Under ``margin_sigma`` it is 0 too, as the margins are skills.
         """
         factor = self.record.model.margin_factor
         if not (is_symbolic(factor) or factor):
@@ -238,6 +240,8 @@ class Problem:
         return factor * root(spread[first] + spread[second])
 
     def _margin_shares(self) -> Floats:
+        if self.record.model.margin_sigma is not None:
+            return np.zeros(len(self.table.result))
         spread = self.by_team((self.competitors.beta**2)[self.table.competitor])
         return self._stretched(spread, self.table.noise**2 * ~self.record.is_exact_field)
 
