@@ -8,7 +8,6 @@ from dateutil import tz
 
 import ttt_pp as ttt
 from ttt_pp.model.clock import Clock
-from ttt_pp.tables.slices import slice_history
 
 START = dt.datetime(2024, 3, 1)
 MOMENTS = [START + n * dt.timedelta(days=1, hours=7, microseconds=123_457) for n in range(20)]
@@ -99,15 +98,16 @@ def test_a_repeated_or_skipped_time_is_one_instant_everywhere(zone_named, wall, 
         assert fit.leaderboard(time=wall)["last_time"][0].timestamp() == instants[1].timestamp()
     frame = pd.DataFrame({"time": pd.Series(times, dtype=object), "winner": "a", "loser": "b"})
     for limit, kept in (({"since": wall}, instants[1:]), ({"until": wall}, instants[:2])):
-        for part in (slice_history(history, **limit), ttt.read_history(frame, **limit)):
-            assert [event.time.astimezone(dt.UTC) for event in part.events()] == kept
+        part = ttt.read_history(frame, **limit)
+        assert [event.time.astimezone(dt.UTC) for event in part.events()] == kept
 
 
 def test_fold_chooses_the_second_of_a_repeated_time(zone_named):
     instants = utc("2024-10-27 00:30"), utc("2024-10-27 01:30")
-    history = duels(time.astimezone(zone_named("Europe/Berlin")) for time in instants)
-    assert len(slice_history(history, until=dt.datetime(2024, 10, 27, 2, 30, fold=1))) == 2
-    assert len(slice_history(history, since="0001", until="9999")) == 2
+    times = [time.astimezone(zone_named("Europe/Berlin")) for time in instants]
+    frame = pd.DataFrame({"time": pd.Series(times, dtype=object), "winner": "a", "loser": "b"})
+    assert len(ttt.read_history(frame, until=dt.datetime(2024, 10, 27, 2, 30, fold=1))) == 2
+    assert len(ttt.read_history(frame, since="0001", until="9999")) == 2
 
 
 def test_a_date_in_a_history_of_numbers_is_told_so():

@@ -13,6 +13,7 @@ from tests.tables.spelling import read, said, spelt
 from ttt_pp.tables.json_files import MAX_DEPTH
 
 HOME, LAST, SKIP = {"home_advantage": True}, {"unranked": "last"}, {"skip_bad_rows": True}
+SIDES = {"first_column": "winner", "second_column": "loser"}
 BOTH_SIDES = "date,venue,result,gf,ga,opponent,team|2031-08-02,Home,W,2,0,Brook,Alder|"
 
 
@@ -114,6 +115,8 @@ SHAPES = [
     ("judge,a,b,c,d|j1,1,2,3,0|j2,0,1,3,2", {}, "a>b>c b>d>c"),
     ("Date,Voter,a,b,c|2031-01-01,7,2,1,|2031-01-02,8,1,1,3", {}, "b>a a=b>c"),
     ("date,game,a,b,c|2031-01-01,Go,20,31,|2031-01-02,Go,5,0,7", {"wide": "scores"}, "b>a c>a>b"),
+    ("time,a,b|19:30,2,1", {"wide": "ranks"}, "b>a"),
+    ("map,a,b|7,2,1", {"wide": "ranks", "competitor_effect": "map"}, "b+b @ map=7>a+a @ map=7"),
     ("game,player,won|1,a,1|1,b,0|1,c,0", {}, "a>b=c"),
     ("Match,Name,Team,Result|1,a,x,L|1,b,y,Win|1,c,y,w|2,a,x,D|2,b,y,D", {}, "b+c>a a=b"),
     ("game,player,is_winner|1,a,|1,b,x|2,a,TRUE|2,b,false", {}, "b>a a>b"),
@@ -125,6 +128,23 @@ SHAPES = [
         "p1,p2,x,y|a,b,0,2",
         {"first_score_column": "x", "second_score_column": "y", "outcome": "wins"},
         "b>a b>a",
+    ),
+    *(
+        (f"winner,loser,{one},{two}|a,b,3,1|a,b,2,2", SIDES | named, "a>b a=b")
+        for one, two, named in (
+            ("winner_score", "loser_score", {}),
+            ("winner_pts", "loser_pts", {}),
+            (
+                "winner_sets",
+                "lost",
+                {"first_score_column": "winner_sets", "second_score_column": "lost"},
+            ),
+        )
+    ),
+    (
+        "Edwin,Ada,Edwin score,Ada score|a,b,3,1",
+        {"first_column": "Edwin", "second_column": "Ada"},
+        "a>b",
     ),
     ("Player,Opponent,Wins,Draws,Losses|a,b,1,1,0|b,a,0,1,1", {}, "a>b a=b"),
     ("model_a,model_b,winner_model_a,winner_model_b,winner_tie|a,b,0,1,0|a,b,0,0,1", {}, "b>a a=b"),

@@ -15,7 +15,6 @@ from ttt_pp.model.internal import inside
 from ttt_pp.tables.advice import advice
 from ttt_pp.tables.frames import results_frame
 from ttt_pp.tables.reader import options_of
-from ttt_pp.tables.slices import slice_history
 
 FOOTBALL = """date,home_team,away_team,home_score,away_score,cup,neutral
 2020-01-01,A,B,2,0,League,FALSE
@@ -113,7 +112,7 @@ def test_scores_are_ranks_and_p_draw_comes_from_the_ties(caplog):
     assert [ranks for _, ranks in games(history)] == [[0, 1], [0, 0], [1, 0], [0, 1]]
     assert (history.model.p_draw, history.model.sigma, history.model.drift.gamma) == (0.25, 2, 0.01)
     assert "p_draw is 0.25" in caplog.text
-    assert inside(slice_history(history, since=2021)).estimated == {"p_draw"}
+    assert inside(history).estimated == {"p_draw"}
     assert read(FOOTBALL, p_draw=0.1).model.p_draw == 0.1
     with pytest.raises(ttt.TieWithoutDrawProbability):
         read(FOOTBALL, p_draw=0)
@@ -215,7 +214,7 @@ def test_until_includes_the_whole_day():
 
 
 def test_the_most_active_keep_their_places_in_larger_events():
-    part = slice_history(read(RACES), top=2)
+    part = read(RACES, top_competitors=2)
     assert games(part) == [([["a"], ["c"]], [2, 3]), ([["a"], ["c"]], [2, 1])]
     assert part.competitors == ("a", "c")
 

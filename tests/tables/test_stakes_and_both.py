@@ -7,7 +7,6 @@ from ttt_pp import likelihoods
 from ttt_pp.model.internal import inside
 from ttt_pp.report.facts import history_facts
 from ttt_pp.tables.frames import frame_options, results_frame
-from ttt_pp.tables.slices import slice_history
 
 WINNERS = """t,winner,loser,winner_score,loser_score,cup,importance
 1,a,b,13,14,Friendly,2
@@ -76,10 +75,11 @@ def test_frames_read_back(text, effects):
             for e in events(history)
         ]
 
-    history = read(text, outcome="both", importance="importance", noise="cup:Final=2", **effects)
+    options = {"outcome": "both", "importance": "importance", "noise": "cup:Final=2", **effects}
+    history = read(text, **options)
     record = inside(history).record
     assert facts(ttt.read_history(results_frame(record), **frame_options(record))) == facts(history)
-    assert facts(slice_history(history, since=2, top=4)) == facts(history)[1:]
+    assert facts(read(text, since=2, top_competitors=4, **options)) == facts(history)[1:]
 
 
 def _sides(event):

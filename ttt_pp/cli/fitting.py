@@ -193,7 +193,7 @@ def _changed(saved: History, changes: dict[str, Any], reading: Reading) -> Histo
 
 def warn_of_idle(history: History, reading: Reading) -> None:
     """Warn of model flags that nothing in a saved fit uses, and of what its model harms."""
-    from ttt_pp.tables.reader import idle_warnings
+    from ttt_pp.tables.advice import idle_warnings
 
     reading.tell([], idle_warnings(reading.given, inside(history).record))
     inside(history).advised()

@@ -3,13 +3,18 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from ttt_pp.gaussian.pools import pools_of
 from ttt_pp.model.advice import MODEL_CHECKS
+from ttt_pp.model.drift import parts_of
+from ttt_pp.model.drifts import AgeDrift
 from ttt_pp.model.record import Record
-from ttt_pp.model.words import counted, quoted
+from ttt_pp.model.words import counted, flag, quoted
+from ttt_pp.tables.drift_text import format_likelihood
 
 _PLACEHOLDERS = ("bye", "(bye)", "draw", "tie", "tbd", "tba", "walkover", "w/o", "n/a", "-", "?")
 _IGNORED = re.compile(r"[\s\u200b\u0300-\u036f]|\.(?!\d)|^\(\d+\)")
@@ -20,12 +25,37 @@ def advice(record: Record) -> list[str]:
     return [text for check in CHECKS if len(record.table) and (text := check(record))]
 
 
+def idle_warnings(changes: Mapping[str, Any], record: Record) -> list[str]:
+    """Return a warning for each parameter that was set, but that nothing in the record uses."""
+    needs, scores = {}, record.model.score_likelihood
+    if not record.table.scored.any():
+        names = ("score_scale", "score_sigma", "score_likelihood")
+        needs = dict.fromkeys(names, f"{flag('outcome')} 'scores'")
+    else:
+        other = f"another {flag('score_likelihood')} than {format_likelihood(scores)}"
+        needs = {f"score_{n}": other for n in ("scale", "sigma") if not scores.depends_on(n)}
+    if not record.table.ranked.any():
+        needs["rank_likelihood"] = f"{flag('outcome')} 'ranks'"
+    elif not record.can_draw.any():
+        needs["p_draw"] = f"ranked events of two teams, or {flag('fields')} 'chained'"
+    ages = any(isinstance(part, AgeDrift) for part in parts_of(record.model.drift))
+    unaged = [
+        f"The drift of age changes nothing without birth dates. Give {flag('attributes')} or "
+        f"{flag('age_column')}."
+    ] * (ages and not record.settings.attributes.values.get("born"))
+    if not record.settings.effect.any():
+        needs["effect_sigma"] = f"an effect, such as {flag('home_advantage')}"
+    return unaged + [
+        f"{flag(name)} changes nothing in these results without {need}."
+        for name, need in needs.items()
+        if name in changes
+    ]
+
+
 def _pools(record: Record) -> str | None:
     table, effect = record.table, record.settings.effect
-    pool, played = (
-        pools_of(table, effect),
-        np.flatnonzero(table.layout.skills.event_count * ~effect),
-    )
+    pool = pools_of(table, effect)
+    played = np.flatnonzero(table.layout.skills.event_count * ~effect)
     sizes = np.bincount(pool[played])
     if np.count_nonzero(sizes) < 2:
         return None

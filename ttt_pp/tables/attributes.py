@@ -26,16 +26,14 @@ _YEAR = 365.25
 _BORN = re.compile("born(on)?|dob|birth(date|day|year)?|(date|year)ofbirth")
 
 
-def births(table: EventTable, players: int, sheet: Sheet, teams: Indices, named: bool) -> Changes:
+def births(table: EventTable, players: int, sheet: Sheet, teams: Indices) -> Changes:
     """Return ``born`` for those who play alone: the median of each row's time less its age.
 
-    Cells that are no age are passed over, unless their column was ``named``.
+    Cells that are no age are passed over, unless their column was named.
     """
+    named, columns = "age" in sheet.options.columns, sheet.all("age")
     ages = np.column_stack(
-        [
-            cells.numbers(c, sheet.decimal) if named else cells.loose_numbers(c)
-            for c in sheet.all("age")
-        ]
+        [cells.numbers(c, sheet.decimal) if named else cells.loose_numbers(c) for c in columns]
     )
     # Someone who is said to be 20 is on average 20.5.
     ages = (ages + 0.5 * (not (ages % 1 > 0).any())).ravel()
@@ -63,10 +61,11 @@ class _EveryColumn(Finder):
 def with_attributes(record: Record, options: Options, log: Log) -> Record:
     """Set the attributes in a table of competitors. Its names are the column that has the most."""
     source, table = options.attributes, record.table
-    sheet = read_sheet(source, _EveryColumn(name_of(source), Options()), log)
+    finder = _EveryColumn(name_of(source), Options(date_order=options.date_order), log)
+    sheet = read_sheet(source, finder)
     keys = {str(table.keys[k]): table.keys[k] for k in np.flatnonzero(~record.settings.effect)}
     names = max(sheet.all("attribute"), key=lambda column: len(keys.keys() & column.texts()))
-    sheet = sheet.take(np.array([text in keys for text in names.texts()], bool)[names.codes])
+    sheet = sheet.take(names.each(keys.__contains__))
     if not len(sheet.rows):
         raise InvalidParameter(
             f"No column of {sheet.source} names a competitor, such as {quoted(keys, 3)}. Spell "
@@ -74,15 +73,15 @@ def with_attributes(record: Record, options: Options, log: Log) -> Record:
         )
     columns = {column.name: column for column in sheet.all("attribute")}
     names = columns.pop(names.name)
-    who = np.array(names.texts(), object)[names.codes]
-    if (repeated := np.bincount(names.codes)[names.codes] > 1).any():
-        names.refuse(repeated, "has several rows. Keep one, or tell namesakes apart.")
+    who = names.each(str, object)
+    repeated = np.bincount(names.codes) > 1
+    names.refuse_values(repeated, "has several rows. Keep one, or tell namesakes apart.")
     found: dict[str, list[Any]] = {}
     for name, column in columns.items():
         if _BORN.fullmatch(squeezed(name)) and "born" not in found:
-            found["born"] = _born(column, table, Options(date_order=options.date_order), log)
+            found["born"] = _born(column, table, dataclasses.replace(sheet, decimal="usual"))
         else:
-            found.setdefault(name, _values(column, sheet.decimal))
+            found.setdefault(name, _values(column, sheet))
     changes: Changes = {
         keys[text]: {ATTRIBUTE + n: v[row] for n, v in found.items() if v[row] is not None}
         for row, text in enumerate(who)
@@ -100,26 +99,25 @@ def _times(clock: Clock, positions: Floats) -> list[Any]:
     return [None if np.isnan(position) else next(times) for position in positions]
 
 
-def _born(column: Column, table: EventTable, options: Options, log: Log) -> list[Any]:
-    clock, born = read_times(column, options, "usual", log)
+def _born(column: Column, table: EventTable, sheet: Sheet) -> list[Any]:
+    clock, born = read_times(column, sheet)
     if table.clock.is_calendar and not clock.is_calendar:
-        if (odd := (born < 1000) | (born > 9000)).any():
-            column.refuse(odd, "is neither a date nor a year. Write it as 1999-05-01.")
+        odd = (born < 1000) | (born > 9000)
+        column.refuse(odd, "is neither a date nor a year. Write it as 1999-05-01.")
         clock, born = Clock("date"), (born - 1969.5) * _YEAR
     elif clock.is_calendar and not table.clock.is_calendar:
         column.refuse(~np.isnan(born), "is a date, but the results' times are numbers. Give one.")
-    if (late := born > table.time.max()).any():
-        column.refuse(late, "is after the last result. Mend it, with a year of four digits.")
+    late = born > table.time.max()
+    column.refuse(late, "is after the last result. Mend it, with a year of four digits.")
     return _times(clock, born)
 
 
-def _values(column: Column, decimal: str | None) -> list[Any]:
+def _values(column: Column, sheet: Sheet) -> list[Any]:
     """Return a column as numbers, or else as ISO dates, or else as text."""
-    texts = np.array(column.texts(), object)
-    present = ~cells.is_missing(column.values.cast("string"))
+    texts, present = np.array(column.texts(), object), ~column.absent
     if present.any() and all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts[present]):
-        return _times(*read_times(column, Options(), decimal, Log()))
-    numbers = cells.distinct_numbers(column, decimal, column.values.cast("string"))
+        return _times(*read_times(column, sheet))
+    numbers = cells.distinct_numbers(column, sheet.decimal)
     if np.isfinite(numbers[present]).all():
         return np.where(present, numbers, np.array(None))[column.codes].tolist()
     return [text or None for text in texts[column.codes]]

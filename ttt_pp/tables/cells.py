@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 
 from ttt_pp.model.arrays import Flags, Floats
 from ttt_pp.model.words import flag
-from ttt_pp.tables.columns import MISSING, Column
+from ttt_pp.tables.columns import MISSING, Column, mask
 
 _YES = ("true", "t", "yes", "y", "1", "1.0", "1,0", "x", "wahr", "vrai", "verdadero", "ja", "oui")
 _NO = ("false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", "falso", "nein", "non")
@@ -37,17 +36,7 @@ SIDE_WORDS = "h|home|home win|white|left|a|away|away win|black|right"
 """The results that name a side by what it is, and not by where it stands."""
 
 
-def mask(array: pa.Array) -> Flags:
-    """Return Arrow's flags as NumPy's, with null as false."""
-    return pc.fill_null(array, False).to_numpy(zero_copy_only=False)
-
-
-def is_missing(texts: pa.Array) -> Flags:
-    """Return which texts stand for no value, in a column that does not hold names."""
-    return mask(pc.is_in(pc.utf8_lower(pc.fill_null(texts, "")), pa.array(MISSING)))
-
-
-def parse_numbers(texts: pa.Array, decimal: str) -> Floats:
+def _parsed(texts: pa.Array, decimal: str) -> Floats:
     """Read texts with one decimal mark and the other between thousands. NaN where that fails."""
     point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
     whole = rf"(\d+|[1-9]\d{{0,2}}(({group}|{_SPACES})\d{{3}})+)"
@@ -60,11 +49,14 @@ def parse_numbers(texts: pa.Array, decimal: str) -> Floats:
     return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def distinct_numbers(column: Column, decimal: str | None, texts: pa.Array) -> Floats:
-    """Read a column's distinct ``texts`` with one decimal mark for all. NaN where that fails."""
+def distinct_numbers(column: Column, decimal: str | None) -> Floats:
+    """Read a column's distinct values with one decimal mark for all. NaN where that fails."""
+    if pa.types.is_integer(column.values.type) or pa.types.is_floating(column.values.type):
+        return column.values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    texts = column.values if column.is_text else pa.array(column.texts(), pa.string())
     if decimal in (".", ","):
-        return parse_numbers(texts, decimal)
-    point, comma = parse_numbers(texts, "."), parse_numbers(texts, ",")
+        return _parsed(texts, decimal)
+    point, comma = _parsed(texts, "."), _parsed(texts, ",")
     lead = int(np.isnan(comma).sum() - np.isnan(point).sum())
     if lead:
         return point if lead > 0 else comma
@@ -82,8 +74,8 @@ def numbers(column: Column, decimal: str | None, remedy: str = "Mend or empty it
 
     ``decimal`` is the mark, or "usual" where a lone point is taken for one, or None.
     """
-    values, missing = numbers_or_missing(column, decimal)
-    broken = ~np.isfinite(values) & ~missing
+    values = distinct_numbers(column, decimal)
+    broken = ~np.isfinite(values) & ~column.absent
     column.refuse_values(broken, f"is not a number. {remedy}", "with a word for a number")
     return values[column.codes]
 
@@ -91,27 +83,14 @@ def numbers(column: Column, decimal: str | None, remedy: str = "Mend or empty it
 def loose_numbers(column: Column) -> Floats:
     """Return each row's number under either decimal mark, or NaN. It refuses nothing."""
     texts = column.values.cast("string")
-    return np.fmin(*(parse_numbers(texts, mark) for mark in ".,"))[column.codes]
-
-
-def numbers_or_missing(column: Column, decimal: str | None) -> tuple[Floats, Flags]:
-    """Return each distinct value's number or NaN, and whether it stands for no value."""
-    kind = column.values.type
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        values = column.values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        return values, np.isnan(values)
-    texts = column.values if column.is_text else pa.array(column.texts(), pa.string())
-    return distinct_numbers(column, decimal, texts), is_missing(texts)
+    return np.fmin(*(_parsed(texts, mark) for mark in ".,"))[column.codes]
 
 
 def flags(column: Column) -> Flags:
     """Return each row's yes or no. An empty cell is no."""
-    words = [text.casefold() for text in column.texts()]
-    column.refuse_values(
-        [word not in (*YES_OR_NO, *MISSING) for word in words],
-        "is neither true nor false. Write TRUE or FALSE, yes or no, 1 or 0.",
-    )
-    return np.array([word in _YES for word in words], bool)[column.codes]
+    fault = "is neither true nor false. Write TRUE or FALSE, yes or no, 1 or 0."
+    column.refuse(column.each(lambda text: text.casefold() not in (*YES_OR_NO, *MISSING)), fault)
+    return column.each(lambda text: text.casefold() in _YES)
 
 
 def spelt_venues(column: Column, role: str, named: bool) -> Column:
@@ -131,41 +110,31 @@ def spelt_venues(column: Column, role: str, named: bool) -> Column:
     return dataclasses.replace(column, values=pa.array(spelt, pa.string()))
 
 
-def venues(column: Column) -> dict[str, Flags]:
-    """Return the rows of each venue, from a column that `spelt_venues` has spelt."""
-    column.refuse_values(
-        [text not in ("", *_VENUES) for text in column.texts()],
-        f"is neither true nor false nor a venue, or could be either. Write Home, Away or Neutral. "
-        f"Or say what a yes means with {flag('home_column')} or {flag('neutral_column')}, where '' "
-        "ignores the column.",
-    )
-    return {venue: column.matches(venue) for venue in _VENUES}
-
-
 def scorelines(column: Column) -> Floats:
     """Return both sides' scores from cells like ``2-1``, shape ``(rows, 2)``. Else NaN."""
-    found = [_SCORELINE.fullmatch(text) for text in column.texts()]
-    pairs = [_line(*match.groups()) if match else [np.nan] * 2 for match in found]
-    return np.array(pairs).reshape(-1, 2)[column.codes]
+    return column.each(_line, float).reshape(-1, 2)
 
 
-def _line(verdict: str, *texts: str) -> list[float]:
+def _line(cell: str) -> list[float]:
     """Return a score from the first side. After W or L, the winner's may stand first."""
+    if not (found := _SCORELINE.fullmatch(cell)):
+        return [np.nan] * 2
+    verdict, *texts = found.groups()
     pair = [0.5 if text in ("½", "1/2") else float(text.replace(",", ".")) for text in texts]
     if verdict and (pair[0] == pair[1]) != (verdict in "DTdt"):
         return [np.nan] * 2
     return sorted(pair, reverse=verdict in "Ww") if verdict else pair
 
 
-def shares(column: Column, *, names_a_side: bool) -> Floats:
+def shares(column: Column) -> Floats:
     """Return the first side's share of the win, 1, ½ or 0, from a word or code. NaN if unplayed.
 
-    A column that ``names_a_side`` takes no 0, which could mean the first side or its loss.
+    A column named for the winner takes no 0, which could mean the first side or its loss.
     """
     words = [re.sub(r"^(-?\d)[.,]0+$", r"\1", text.casefold()) for text in column.texts()]
     words = ["draw" if re.fullmatch(DRAWS, word) else word for word in words]
-    codes: dict[str, Any] = {"1": 1.0, "2": 0.0}
-    if not names_a_side and "2" not in words:
+    codes = {"1": 1.0, "2": 0.0}
+    if "winner" not in column.name.casefold() and "2" not in words:
         codes = {"1": 1.0, "0": 0.5, "-1": 0.0} if "-1" in words else {"1": 1.0, "0": 0.0}
         codes |= {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
     known = SHARES | codes | dict.fromkeys((*MISSING, "*", "no result", "abandoned"), np.nan)

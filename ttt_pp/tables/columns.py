@@ -7,11 +7,10 @@ from __future__ import annotations
 
 import dataclasses
 import datetime as dt
-import re
 import unicodedata
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -83,9 +82,9 @@ class Column:
         values = self.values.filter(used)
         return dataclasses.replace(self, values=values, codes=codes, rows=self.rows[chosen])
 
-    def holding(self, values: np.ndarray) -> Column:
-        """Return this column with another value in each row."""
-        return self.of(self.source, self.name, pa.chunked_array([values]), self.rows)
+    def holding(self, values: Any, name: str = "") -> Column:
+        """Return this column with another value in each row, and perhaps another name."""
+        return self.of(self.source, name or self.name, pa.chunked_array([values]), self.rows)
 
     @property
     def is_text(self) -> bool:
@@ -95,17 +94,24 @@ class Column:
     @property
     def blank(self) -> Flags:
         """Which rows are empty."""
-        return self.values.is_null().to_numpy(zero_copy_only=False)[self.codes]
+        return mask(self.values.is_null())[self.codes]
+
+    @property
+    def absent(self) -> Flags:
+        """Which distinct values are empty, or a marker such as NA, where they are no names."""
+        if not self.is_text:
+            return mask(self.values.is_null())
+        return mask(pc.is_in(pc.utf8_lower(pc.fill_null(self.values, "")), pa.array(MISSING)))
 
     @property
     def missing(self) -> Flags:
-        """Which rows are empty, or hold a marker such as NA."""
-        return self.blank | self.matches("|".join(map(re.escape, MISSING)))
+        """Which rows hold a value that is `absent`."""
+        return self.absent[self.codes]
 
     def matches(self, pattern: str) -> Flags:
         """Return the rows whose whole text matches, in any case."""
         found = pc.match_substring_regex(self.values.cast(pa.string()), f"(?i)^(?:{pattern})$")
-        return pc.fill_null(found, False).to_numpy(zero_copy_only=False)[self.codes]
+        return mask(found)[self.codes]
 
     def tally(self, marked: Flags) -> str:
         """Count the marked rows for a message, with some of their values."""
@@ -121,6 +127,10 @@ class Column:
             return pc.fill_null(self.values, "").to_numpy(zero_copy_only=False).tolist()
         return [text_of(value) for value in self.values.to_pylist()]
 
+    def each(self, function: Callable[[str], Any], dtype: type = bool) -> np.ndarray:
+        """Return a function of each row's text."""
+        return np.array([function(text) for text in self.texts()], dtype)[self.codes]
+
     def keys(self) -> list[Hashable | None]:
         """Return the distinct values as competitors' keys: text, or whole numbers if typed so."""
         kind, values = self.values.type, self.values.to_pylist()
@@ -130,15 +140,16 @@ class Column:
         return [text_of(value) or None for value in values]
 
     def refuse_values(self, broken: Any, fault: str, skip: str = "") -> None:
-        """Raise for the first row whose distinct value is marked, if there is one."""
-        if np.any(broken):
-            self.refuse(np.asarray(broken, bool)[self.codes], fault, skip)
+        """Like `refuse`, with a mark for each distinct value."""
+        self.refuse(np.asarray(broken, bool)[self.codes], fault, skip)
 
-    def refuse(self, broken: Any, fault: str, skip: str = "") -> NoReturn:
-        """Raise for the first marked row, naming the file, row, column and value.
+    def refuse(self, broken: Any, fault: str, skip: str = "") -> None:
+        """Raise for the first marked row, if any, naming the file, row, column and value.
 
         ``skip`` says what the rows are, if the others can be read without them.
         """
+        if not broken.any():
+            return
         first, others = int(broken.argmax()), int(broken.sum()) - 1
         text = text_of(self.values[self.codes[first]].as_py())
         more = f" ({counted(others, 'more row')} like it.)" if others else ""
@@ -148,6 +159,11 @@ class Column:
         )
         vars(error).update(rows=self.rows[broken], reason=skip)
         raise error
+
+
+def mask(array: pa.Array) -> Flags:
+    """Return Arrow's flags as NumPy's, with null as false."""
+    return pc.fill_null(array, False).to_numpy(zero_copy_only=False)
 
 
 def text_of(value: Any) -> str:
@@ -192,8 +208,3 @@ def check_size(source: str, *, rows: int = 0, columns: int = 0) -> None:
                 f"{source} has more than {limit:,} {noun}, the most that is read. "
                 f"Save the {noun} that you need to a file of their own."
             )
-
-
-def sorted_keys(keys: Sequence[Hashable | None]) -> list[Any]:
-    """Return the distinct keys in an order that does not depend on the order of the rows."""
-    return sorted((key for key in dict.fromkeys(keys) if key is not None), key=str)

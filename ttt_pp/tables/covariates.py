@@ -17,7 +17,6 @@ from ttt_pp.model.settings import ATTRIBUTE, Changes
 from ttt_pp.model.table import EventTable
 from ttt_pp.model.words import counted, flag
 from ttt_pp.tables import cells
-from ttt_pp.tables.options import Log
 from ttt_pp.tables.sheet import Sheet
 
 _MARK = "covariate"
@@ -31,13 +30,11 @@ def covariates_of(record: Record) -> dict[Hashable, str]:
     return {key: text for key, text in marked.items() if key in index and effect[index[key]]}
 
 
-def with_covariates(
-    table: EventTable, sheet: Sheet, teams: Indices, log: Log
-) -> tuple[EventTable, Changes]:
+def with_covariates(table: EventTable, sheet: Sheet, teams: Indices) -> tuple[EventTable, Changes]:
     """Seat each covariate, and return its settings. ``teams`` has the teams of each row."""
     changes: Changes = {}
-    for text, places in sheet.roles.covariates.items():
-        name = text.partition(":")[0] if len(places) > 1 else text
+    for text, columns in sheet.named("covariate").items():
+        name = text.partition(":")[0] if len(columns) > 1 else text
         if name in map(str, table.keys):
             raise InvalidParameter(
                 f"{sheet.source}: the covariate {name!r} is named like a competitor or another "
@@ -45,19 +42,21 @@ def with_covariates(
             )
         remedy = f"Mend or empty it. For categories, use {flag('effect')}."
         values = np.zeros(teams.shape)
-        for side, place in enumerate(places):
-            values[:, side] = cells.numbers(sheet.columns[place], sheet.decimal, remedy)
+        for side, column in enumerate(columns):
+            values[:, side] = cells.numbers(column, sheet.decimal, remedy)
         weights = _differences(table, np.bincount(teams.ravel(), values.ravel()).astype(float))
         if empty := int(np.isnan(weights[table.event_start[:-1]]).sum()):
-            log.notes.append(f"{name!r} is left out of {counted(empty, 'event')} that lack it.")
-        lone = len(places) < teams.shape[1]
+            sheet.log.notes.append(
+                f"{name!r} is left out of {counted(empty, 'event')} that lack it."
+            )
+        lone = len(columns) < teams.shape[1]
         if lone and sheet.roles.layout == "winners" and not (weights < 0).any():
-            log.warnings.append(
+            sheet.log.warnings.append(
                 f"The covariate {name!r} goes to the winner and is never negative, so it gives "
                 f"the result away. Give the columns winner_{name} and loser_{name}."
             )
         elif lone:
-            log.notes.append(f"The covariate {name!r} goes to the first side.")
+            sheet.log.notes.append(f"The covariate {name!r} goes to the first side.")
         table = _seated(table, name, np.nan_to_num(weights))
         changes[name] = {"effect": True, ATTRIBUTE + _MARK: text}
     return table, changes
@@ -98,9 +97,8 @@ def with_scaled_priors(record: Record) -> Record:
 def numeric_effects(sheet: Sheet) -> list[str]:
     """Return a warning for each column of effects that looks like a measure."""
     warnings = []
-    for name, places in sheet.roles.effects.items():
-        texts = sheet.columns[places[0]].values.cast("string")
-        values = cells.parse_numbers(texts.filter(~cells.is_missing(texts)), ".")
+    for name, columns in sheet.named("effect").items():
+        values = cells.distinct_numbers(columns[0], ".")[~columns[0].absent]
         measured = (values < 0).any() or (values % 1).any()
         many = len(values) > (2 if measured else min(12, max(4, len(sheet.rows) // 2)))
         if many and np.isfinite(values).all() and not name.casefold().endswith("id"):

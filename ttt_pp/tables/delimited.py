@@ -17,9 +17,7 @@ import pyarrow.csv
 
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.words import counted, flag
-from ttt_pp.tables.cells import mask
-from ttt_pp.tables.columns import MAX_LINES_ABOVE_HEADER, check_size
-from ttt_pp.tables.options import Log
+from ttt_pp.tables.columns import MAX_LINES_ABOVE_HEADER, check_size, mask
 from ttt_pp.tables.roles import Finder, Roles, find_header
 from ttt_pp.tables.sheet import Sheet
 
@@ -32,7 +30,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _MAX_HEADER_LENGTH = 2**17 - 1
 
 
-def head_of(opener: Opener, finder: Finder, log: Log) -> tuple[str, str]:
+def head_of(opener: Opener, finder: Finder) -> tuple[str, str]:
     """Return a text file's encoding, and its first block as text."""
     with opener() as stream:
         head = stream.read(BLOCK)
@@ -53,7 +51,7 @@ def head_of(opener: Opener, finder: Finder, log: Log) -> tuple[str, str]:
             )
         encoding = match.encoding
         if encoding == "cp1252":
-            log.notes.append(
+            finder.log.notes.append(
                 f"The text is read as Windows-1252. If names look wrong, set {flag('encoding')}."
             )
     try:
@@ -70,9 +68,9 @@ def head_of(opener: Opener, finder: Finder, log: Log) -> tuple[str, str]:
     return codecs.lookup(encoding).name, text.lstrip("\ufeff")
 
 
-def read_delimited(opener: Opener, finder: Finder, log: Log) -> Sheet:
+def read_delimited(opener: Opener, finder: Finder) -> Sheet:
     """Read the columns that the header's layout needs, a block at a time."""
-    encoding, head = head_of(opener, finder, log)
+    encoding, head = head_of(opener, finder)
     if re.match(r'(\s*[%;].*\n)*\s*\[[A-Z]\w* "[^\n]*"\]', head[:1000]):
         raise InvalidParameter(
             f"{finder.source} is PGN, which is not read. Save its tags Date, White, Black and "
@@ -83,11 +81,15 @@ def read_delimited(opener: Opener, finder: Finder, log: Log) -> Sheet:
     given = finder.options.delimiter
     above, roles = find_header((_split(line, _delimiter(line, given)) for line in lines), finder)
     check_size(finder.source, columns=len(roles.header))
-    body = _Body(finder.source, roles, _delimiter(lines[above], given), above + 1)
+    body = _Body(finder, roles, _delimiter(lines[above], given), above + 1)
     with opener() as stream:
-        sheet = body.read(stream, encoding, log, finder.options.no_header)
+        sheet = body.read(stream, encoding)
     # Where cells are not parted by commas, 1.234 may well be a thousand and more.
-    return dataclasses.replace(sheet, decimal=None) if body.delimiter == ";" else sheet
+    return (
+        dataclasses.replace(sheet, decimal=finder.options.decimal)
+        if body.delimiter == ";"
+        else sheet
+    )
 
 
 def _delimiter(line: str, given: str | None) -> str:
@@ -112,12 +114,12 @@ def _split(line: str, delimiter: str) -> list[str]:
 class _Body:
     """The rows below the header. Those with too few or too many cells are set aside as met."""
 
-    def __init__(self, source: str, roles: Roles, delimiter: str, skipped: int) -> None:
-        self.source, self.roles, self.delimiter, self.skipped = source, roles, delimiter, skipped
-        self.width = len(roles.header)
+    def __init__(self, finder: Finder, roles: Roles, delimiter: str, skipped: int) -> None:
+        self.finder, self.roles, self.delimiter, self.skipped = finder, roles, delimiter, skipped
+        self.source, self.width = finder.source, len(roles.header)
         self.ragged: dict[int, str] = {}
 
-    def read(self, stream: pa.NativeFile, encoding: str, log: Log, no_header: bool) -> Sheet:
+    def read(self, stream: pa.NativeFile, encoding: str) -> Sheet:
         chunks: dict[int, list[pa.Array]] = {place: [] for place in self.roles.used}
         count = 0
         for batch in self._batches(stream, encoding):
@@ -127,7 +129,7 @@ class _Body:
             for place, parts in chunks.items():
                 parts.append(batch[place].dictionary_encode())
         rows = self._rows(count)
-        padded = self._padded(log)
+        padded = self._padded()
         cells = {}
         for place in list(chunks):
             last = pa.array([row[place] for row in padded], pa.string()).dictionary_encode()
@@ -136,7 +138,8 @@ class _Body:
             rows = np.append(rows, list(self.ragged))
             order = np.argsort(rows, kind="stable")
             rows, cells = rows[order], {place: c.take(order) for place, c in cells.items()}
-        return Sheet.of(self.source, self.roles, cells, rows, -1 if no_header else self.skipped)
+        top = -1 if self.finder.options.no_header else self.skipped
+        return Sheet.of(self.finder, self.roles, cells, rows, top)
 
     def _batches(self, stream: pa.NativeFile, encoding: str) -> Iterator[pa.RecordBatch]:
         names = [str(place) for place in range(self.width)]
@@ -172,9 +175,7 @@ class _Body:
         for cells in batch.columns:
             text = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
             if ((text == 10) | (text == 13)).any():
-                open_quote = mask(pc.match_substring_regex(cells, pattern))
-                if open_quote.any():
-                    place = int(open_quote.argmax())
+                for place in mask(pc.match_substring_regex(cells, pattern)).nonzero()[0].tolist():
                     self._refuse_quote(self._rows(before + place + 1)[-1], cells[place].as_py())
 
     def _refuse_quote(self, row: int, text: str) -> None:
@@ -183,7 +184,7 @@ class _Body:
             "into the rows below. Close or remove it."
         )
 
-    def _padded(self, log: Log) -> list[list[str]]:
+    def _padded(self) -> list[list[str]]:
         """Return the rows that were set aside, at the header's width."""
         padded, short = [], []
         for number, text in self.ragged.items():
@@ -200,7 +201,7 @@ class _Body:
                 short.append(number)
             padded.append([cell.strip("\x1a") for cell in cells] + [""] * (self.width - len(cells)))
         if short:
-            log.warnings.append(
+            self.finder.log.warnings.append(
                 f"{counted(len(short), 'row')} (from row {short[0]}) had fewer cells than the "
                 "header. The last columns were taken as empty: check that this is right."
             )

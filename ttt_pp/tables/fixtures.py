@@ -11,13 +11,13 @@ from ttt_pp.model.errors import InvalidParameter, UnknownKey
 from ttt_pp.model.events import Member
 from ttt_pp.model.record import Record
 from ttt_pp.model.words import flag, quoted
+from ttt_pp.tables.batches import read_batch
 from ttt_pp.tables.covariates import covariates_of
-from ttt_pp.tables.options import Log, Options, suggestion
-from ttt_pp.tables.reader import options_of, read_batch
+from ttt_pp.tables.options import Log, Options, stakes_of, suggestion
+from ttt_pp.tables.reader import options_of
 from ttt_pp.tables.roles import squeezed
 from ttt_pp.tables.seats import HOME, effect_key, effect_options
 from ttt_pp.tables.sources import name_of
-from ttt_pp.tables.stakes import stakes_of
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.record import Record
 from ttt_pp.posterior.labels import key_index, time_index
 from ttt_pp.tables.covariates import covariates_of
+from ttt_pp.tables.options import stakes_of
 from ttt_pp.tables.reader import FILE_MODEL, options_of
 from ttt_pp.tables.seats import HOME, split_effect_key
-from ttt_pp.tables.stakes import stakes_of
 
 
 def results_frame(record: Record) -> pd.DataFrame:

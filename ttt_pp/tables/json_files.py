@@ -7,7 +7,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,6 @@ from ttt_pp.tables.delimited import BLOCK, Opener
 from ttt_pp.tables.roles import Finder, NoLayout
 
 MAX_DEPTH = 64
-Cells = Callable[[str], list[Any]]
 
 _NO_MARKS = bytes(set(range(256)) - set(b'"[]{}'))
 # An object is loaded as a tuple of its pairs, so that a repeated field shows.
@@ -49,8 +48,8 @@ def check_depth(opener: Opener, encoding: str, source: str) -> None:
             depth, quotes = depths[-1], counts[-1]
 
 
-def read_document(opener: Opener, encoding: str, finder: Finder) -> tuple[list[str], Cells] | None:
-    """Return the fields of the outermost list of objects that fits a layout. None for lines."""
+def read_document(opener: Opener, encoding: str, finder: Finder) -> tuple[list[str], Any] | None:
+    """Return the fields and objects of the outermost list that fits a layout. None for lines."""
     # A document has no cycles, and searching it for them as it grows costs a third of the time.
     collecting = gc.isenabled()
     gc.disable()
@@ -84,7 +83,7 @@ def read_document(opener: Opener, encoding: str, finder: Finder) -> tuple[list[s
             except NoLayout as fault:
                 faults[len(rows)] = fault
         if len(found := [path for path in fitting if chosen in (None, path)]) == 1:
-            return fitting[found[0]], functools.partial(_cells, level[found[0]])
+            return fitting[found[0]], level[found[0]]
         if found or (fitting and "" not in fitting):
             raise InvalidParameter(
                 f"{finder.source} has results under {quoted(fitting)}. Choose with {flag('sheet')}."
@@ -97,10 +96,6 @@ def read_document(opener: Opener, encoding: str, finder: Finder) -> tuple[list[s
                 below[name] += [shared | inner for inner in _objects(value)]
         level, inherited = below, True
     raise faults[max(faults)]
-
-
-def _cells(rows: list[dict[str, Any]], name: str) -> list[Any]:
-    return [row.get(name) for row in rows]
 
 
 def _objects(value: Any) -> list[Any]:
@@ -157,43 +152,33 @@ def refuse_broken_row(opener: Opener, encoding: str, source: str) -> None:
                     f"{source}, row {row}: {shown!r} is not a whole JSON object. Mend or remove "
                     "it: the file needs one object a line."
                 )
-            if fault := _fault(record, "", row, firsts):
-                raise InvalidParameter(f"{source}, row {row}, {fault}")
+            for path, what, fault in _faults(record, "", row, firsts):
+                raise InvalidParameter(f"{source}, row {row}, column {path[1:]!r}: {what} {fault}")
 
 
-def _fault(value: Any, path: str, row: int, firsts: dict[str, tuple[int, Any]]) -> str | None:
-    """Say what is wrong with a value. ``firsts`` gathers each field's first row and value."""
+def _faults(value: Any, path: str, row: int, firsts: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+    """Yield where, what and why of each fault. ``firsts`` has each field's first row and value."""
     if value is None:
-        return None
+        return
     first_row, first = firsts.setdefault(path, (row, value))
-    parts = []
     if type(first) is not type(value):
-        return (
-            f"{_place(path, value)} is {_KINDS[type(value)]}, but row {first_row} has "
-            f"{_KINDS[type(first)]} there, {_shown(first)}. Give the field one type throughout."
-        )
-    if isinstance(value, str) and has_surrogate(value):
-        return f"{_place(path, value)} {BROKEN_TEXT}"
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"{_place(path, value)} is not a number that JSON allows. Write null for no value."
-    if isinstance(value, list):
-        parts = [(f"{path}[]", item) for item in value]
-    if isinstance(value, tuple):
-        names = set()
+        rival = f"row {first_row} has {_KINDS[type(first)]} there, {_shown(first)}"
+        fault = f"is {_KINDS[type(value)]}, but {rival}. Give the field one type throughout."
+        yield path, _shown(value), fault
+    elif isinstance(value, str) and has_surrogate(value):
+        yield path, _shown(value), BROKEN_TEXT
+    elif isinstance(value, float) and not math.isfinite(value):
+        yield path, _shown(value), "is not a number that JSON allows. Write null for no value."
+    elif isinstance(value, list):
+        for item in value:
+            yield from _faults(item, f"{path}[]", row, firsts)
+    elif isinstance(value, tuple):
+        for name, count in collections.Counter(name for name, _ in value).items():
+            if count > 1 or has_surrogate(name):
+                fault = "is given twice. Remove one." if count > 1 else BROKEN_TEXT
+                yield f"{path}.{name}", "the name", fault
         for name, item in value:
-            if name in names or has_surrogate(name):
-                problem = "is given twice. Remove one." if name in names else BROKEN_TEXT
-                return f"column {name!r}: the name {problem}"
-            names.add(name)
-            parts.append((f"{path}.{name}", item))
-    for inner, item in parts:
-        if fault := _fault(item, inner, row, firsts):
-            return fault
-    return None
-
-
-def _place(path: str, value: Any) -> str:
-    return f"column {path[1:]!r}: {_shown(value)}"
+            yield from _faults(item, f"{path}.{name}", row, firsts)
 
 
 def _shown(value: Any) -> str:

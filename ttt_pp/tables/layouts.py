@@ -1,6 +1,5 @@
 """The rows of each layout, turned into flat arrays of events."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +12,11 @@ from ttt_pp.model.events import MAX_TEAMS
 from ttt_pp.model.words import flag
 from ttt_pp.tables import cells
 from ttt_pp.tables.columns import Column
-from ttt_pp.tables.options import Log, Options
+from ttt_pp.tables.options import STAKES
 from ttt_pp.tables.seats import Roster
-from ttt_pp.tables.sheet import Sheet
+from ttt_pp.tables.sheet import Sheet, rows_with
+
+_NOBODY = ("names nobody. Fill it in.", "with a name missing")
 
 
 class Events(NamedTuple):
@@ -30,60 +31,33 @@ class Events(NamedTuple):
     teams: Indices
 
 
-@dataclass(frozen=True)
-class Context:
-    """What the layouts need besides a sheet. With ``as_text``, numbers as names become text.
-
-    ``several`` says that the sheet is one of several sources.
-    """
-
-    options: Options
-    log: Log
-    as_text: bool
-    several: bool = False
-
-    @property
-    def scored(self) -> bool:
-        """Whether margins are observed."""
-        return self.options.outcome in ("scores", "both")
-
-    @property
-    def both(self) -> bool:
-        """Whether ranks are observed beside the margins."""
-        return self.options.outcome == "both"
-
-    def roster(self, columns: list[Column]) -> Roster:
-        """Return the keys that the columns name."""
-        return Roster(columns, self.options.member_separator, self.as_text)
-
-
-def two_sided(sheet: Sheet, outcomes: Floats, context: Context) -> Events:
+def two_sided(sheet: Sheet, outcomes: Floats) -> Events:
     """Make an event of each row."""
     time = sheet.time
     columns = [sheet.all(role) for role in sheet.roles.sides]
-    roster = context.roster(columns[0] + columns[1])
+    roster = Roster(sheet, columns[0] + columns[1])
     players = [roster.side(side) for side in columns]
     for side, seats in zip(columns, players, strict=True):
-        _need_somebody(side[0], seats)
+        side[0].refuse((seats < 0).all(axis=1), *_NOBODY)
         for seat in range(1, seats.shape[1]):
             seats[(seats[:, :seat] == seats[:, [seat]]).any(axis=1), seat] = -1
     _refuse_repeats(roster, columns[0] + columns[1], np.hstack(players))
     unsure = len(time) and (sheet.roles.turned or sheet.roles.facing)
-    if context.options.home_advantage and unsure and "home" not in sheet:
-        context.log.warnings.append(
+    if sheet.options.home_advantage and unsure and "home" not in sheet:
+        sheet.log.warnings.append(
             f"Home advantage goes to the first side, which is {columns[0][0].name!r}. If that is "
             f"wrong, swap {flag('first_column')} and {flag('second_column')}, or name the venues "
             f"with {flag('home_column')}."
         )
-    for name, places in sheet.roles.effects.items():
-        if len(places) == 1 and sheet.roles.layout == "winners":
+    for name, own in sheet.named("effect").items():
+        if len(own) == 1 and sheet.roles.layout == "winners":
             raise InvalidParameter(
                 f"{sheet.source}: {flag('effect')} cannot tell whose effect {name!r} is. Give the "
                 f"columns winner_{name} and loser_{name}, or use {flag('competitor_effect')}."
             )
-        if len(places) == 1:
-            context.log.notes.append(f"The effects of {name!r} go to the first side.")
-    sides = [_with_effects(sheet, roster, players[side], side, context) for side in (0, 1)]
+        if len(own) == 1:
+            sheet.log.notes.append(f"The effects of {name!r} go to the first side.")
+    sides = [_with_effects(sheet, roster, players[side], side) for side in (0, 1)]
     seats = np.hstack(sides).ravel()
     sizes = np.column_stack([(side >= 0).sum(axis=1, dtype=np.int32) for side in sides])
     arrays = {
@@ -94,16 +68,11 @@ def two_sided(sheet: Sheet, outcomes: Floats, context: Context) -> Events:
         "team_start": starts_of(sizes.ravel()),
         "competitor": seats[seats >= 0],
     }
-    if context.both:
+    arrays |= {name: _factors(sheet, name) for name in STAKES if name in sheet}
+    if sheet.options.outcome == "both":
         arrays |= {"rank": outcomes[:, 2:].ravel(), "scored": ~np.isnan(outcomes[:, 2])}
-    return Events(
-        arrays, roster.players, sheet.rows, np.arange(2 * len(time), dtype=np.int32).reshape(-1, 2)
-    )
-
-
-def _need_somebody(column: Column, seats: Indices) -> None:
-    if (empty := (seats < 0).all(axis=1)).any():
-        column.refuse(empty, "names nobody. Fill it in.", "with a name missing")
+    teams = np.arange(2 * len(time), dtype=np.int32).reshape(-1, 2)
+    return Events(arrays, roster.players, sheet.rows, teams)
 
 
 def _refuse_repeats(roster: Roster, columns: list[Column], seats: Indices) -> None:
@@ -112,33 +81,31 @@ def _refuse_repeats(roster: Roster, columns: list[Column], seats: Indices) -> No
     if twice.any():
         row, seat = divmod(int(twice.argmax()), twice.shape[1])
         holders = [c for c in columns if ordered[row, seat] in roster.side([c])[row]]
-        holders[-1].refuse(
-            twice.any(axis=1),
-            "plays twice in this row. Tell namesakes apart.",
-            "with a name on both sides",
-        )
+        fault = "plays twice in this row. Tell namesakes apart."
+        holders[-1].refuse(twice.any(axis=1), fault, "with a name on both sides")
 
 
-def _with_effects(
-    sheet: Sheet, roster: Roster, players: Indices, side: int, context: Context
-) -> Indices:
+def _with_effects(sheet: Sheet, roster: Roster, players: Indices, side: int) -> Indices:
     parts = [players]
-    if context.options.home_advantage:
+    if sheet.options.home_advantage:
         parts.append(roster.home(_at_home(sheet, side)))
-    for name, places in sheet.roles.effects.items():
-        if side < len(places):
-            parts.append(roster.effect(name, sheet.columns[places[side]]))
-    for name, places in sheet.roles.competitor_effects.items():
-        column = sheet.columns[places[side % len(places)]]
-        parts.append(roster.competitor_effect(name, column, players))
+    for name, own in sheet.named("effect").items():
+        parts += [roster.effect(name, column) for column in own[side : side + 1]]
+    for name, own in sheet.named("competitor_effect").items():
+        parts.append(roster.competitor_effect(name, own[side % len(own)], players))
     return np.hstack(parts) if len(parts) > 1 else players
 
 
 def _at_home(sheet: Sheet, side: int) -> Flags:
-    found = {role: cells.venues(sheet[role]) for role in ("home", "neutral") if role in sheet}
     said = {venue: np.zeros(len(sheet.rows), bool) for venue in ("home", "away", "neutral")}
-    for own in found.values():
-        said = {venue: rows | own[venue] for venue, rows in said.items()}
+    for column in sheet.all("home") + sheet.all("neutral"):
+        column.refuse(
+            ~column.matches("home|away|neutral|"),
+            "is neither true nor false nor a venue, or could be either. Write Home, Away or "
+            f"Neutral. Or say what a yes means with {flag('home_column')} or "
+            f"{flag('neutral_column')}, where '' ignores the column.",
+        )
+        said |= {venue: rows | column.matches(venue) for venue, rows in said.items()}
     if sheet.roles.layout == "sides":
         said["home"] = ~said["away"]
     elif "home" not in sheet and not np.any(said["home"] | said["away"]):
@@ -188,26 +155,23 @@ def team_numbers(sheet: Sheet, event: Indices) -> np.ndarray:
     return _paired(event, np.where(named >= 0, named + len(event), alone))
 
 
-def participants(sheet: Sheet, outcomes: Floats, context: Context) -> Events:
+def participants(sheet: Sheet, outcomes: Floats) -> Events:
     """Gather rows into teams and events.
 
     Teams are listed by name, so that the order of the rows changes nothing, among ties either.
     """
     column = sheet["competitor"]
-    roster = context.roster([column])
+    roster = Roster(sheet, [column])
     players = roster.side([column])
-    _need_somebody(column, players)
+    column.refuse((players < 0).all(axis=1), *_NOBODY)
     event = event_numbers(sheet)
     _refuse_second_seats(sheet, event, players)
     team, lead = _teams_by_name(team_numbers(sheet, event), event, players[:, 0])
     _refuse_split_teams(sheet, "score" if "score" in sheet else "rank", outcomes[:, 0], lead[team])
     sizes = np.bincount(event[lead])
-    if (crowded := sizes[event] > MAX_TEAMS).any():
-        column.refuse(
-            crowded,
-            f"is in an event of over {MAX_TEAMS:,} teams. Check {flag('event_column')}.",
-        )
-    seats = _with_effects(sheet, roster, players, 0, context)
+    fault = f"is in an event of over {MAX_TEAMS:,} teams. Check {flag('event_column')}."
+    column.refuse(sizes[event] > MAX_TEAMS, fault)
+    seats = _with_effects(sheet, roster, players, 0)
     # An effect that several members bring to a team sits on it once.
     seated = seats >= 0
     codes = (team[:, None].astype(np.int64) * len(roster.index) + seats)[seated]
@@ -215,7 +179,7 @@ def participants(sheet: Sheet, outcomes: Floats, context: Context) -> Events:
     distinct, weights = distinct[np.diff(distinct, prepend=-1) > 0], np.array(1.0)
     if "weight" in sheet:
         weights = np.ones(seats.shape)
-        weights[:, : players.shape[1]] = _weights(sheet)[:, None]
+        weights[:, : players.shape[1]] = _factors(sheet, "weight")[:, None]
         weights = weights[seated][np.unique(codes, return_index=True)[1]]
     event_start = starts_of(sizes)
     arrays = {
@@ -227,12 +191,16 @@ def participants(sheet: Sheet, outcomes: Floats, context: Context) -> Events:
         "competitor": distinct % len(roster.index),
         "weight": weights,
     }
-    if context.both:
+    if sheet.options.outcome == "both":
         ranks = _ranks_beside_scores(sheet, outcomes, event, sizes[event] > 2)
         _refuse_split_teams(sheet, "rank", np.nan_to_num(ranks), lead[team])
         arrays |= {"rank": ranks[lead], "scored": ~np.isnan(outcomes[lead[event_start[:-1]], 1])}
-    rows = sheet.rows[np.unique(event, return_index=True)[1]]
-    return Events(arrays, roster.players, rows, team[:, None])
+    first = np.unique(event, return_index=True)[1]
+    for name in filter(sheet.__contains__, STAKES):
+        values = _factors(sheet, name)
+        _refuse_split_events(sheet[name], values, event, f"Give all its rows one {name}.")
+        arrays[name] = values[first]
+    return Events(arrays, roster.players, sheet.rows[first], team[:, None])
 
 
 def _teams_by_name(team: np.ndarray, event: Indices, player: Indices) -> tuple[Indices, Indices]:
@@ -251,20 +219,19 @@ def _ranks_beside_scores(sheet: Sheet, outcomes: Floats, event: Indices, in_fiel
     """Return 1 in the rows of a scored pair's loser and 0 in its others. Elsewhere NaN."""
     scores, ranks = outcomes.T
     for role, absent in (("score", np.isnan(ranks)), ("rank", np.isinf(ranks))):
-        refuse_split_events(sheet[role], absent, event, f"Give a {role} in all its rows, or none.")
-    if (crowded := in_field & np.isfinite(ranks)).any():
-        sheet["rank"].refuse(
-            crowded,
-            "stands beside a score among three or more teams, but only two can have both. Empty "
-            f"one of the two, or set {flag('outcome')} to 'ranks' or 'scores'.",
-        )
+        _refuse_split_events(sheet[role], absent, event, f"Give a {role} in all its rows, or none.")
+    sheet["rank"].refuse(
+        in_field & np.isfinite(ranks),
+        "stands beside a score among three or more teams, but only two can have both. Empty "
+        f"one of the two, or set {flag('outcome')} to 'ranks' or 'scores'.",
+    )
     ranks = np.where(np.isinf(ranks), -scores, ranks)
     best = np.full(len(event), np.inf)
     np.fmin.at(best, event, ranks)
     return np.where(in_field | np.isnan(ranks), np.nan, ranks > best[event])
 
 
-def refuse_split_events(column: Column, values: np.ndarray, event: Indices, remedy: str) -> None:
+def _refuse_split_events(column: Column, values: np.ndarray, event: Indices, remedy: str) -> None:
     """Refuse a row whose value is not that of its event's first row."""
     first = np.unique(event, return_index=True)[1][event]
     if (differs := values != values[first]).any():
@@ -296,8 +263,17 @@ def _refuse_split_teams(sheet: Sheet, role: str, values: Floats, lead: np.ndarra
         )
 
 
-def _weights(sheet: Sheet) -> Floats:
-    weights = np.nan_to_num(cells.numbers(sheet["weight"], sheet.decimal), nan=1.0)
-    if (weights < 0).any():
-        sheet["weight"].refuse(weights < 0, "is negative. A weight is 0 or more.")
-    return weights
+def _factors(sheet: Sheet, role: str) -> Floats:
+    """Return each row's weight, importance or noise, which is 1 unless the row says otherwise."""
+    column, values = sheet[role], np.ones(len(sheet.rows))
+    if role in sheet.options.levels:
+        for value, number in sheet.options.levels[role].items():
+            values[rows_with(column, [value])] = number
+        return values
+    levels = f"give the column's values numbers with {flag(role)}, as in '{column.name}:VALUE=0.5'"
+    remedy = f"Mend it, or {levels if role in STAKES else 'empty it for 1'}."
+    values = np.nan_to_num(cells.numbers(column, sheet.decimal, remedy), nan=1.0)
+    broken, need = (values <= 0, "above 0") if role == "noise" else (values < 0, "0 or more")
+    fault = "is negative. A weight is" if role == "weight" else f"is no {role}, which must be"
+    column.refuse(broken, f"{fault} {need}. Mend it, or empty it for 1.")
+    return values

@@ -11,7 +11,9 @@ from typing import Any
 from ttt_pp.model.clock import Time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.ranges import NON_NEGATIVE, POSITIVE
+from ttt_pp.model.table import EventTable
 from ttt_pp.model.words import flag, quoted
+from ttt_pp.tables.vocabulary import LAYOUTS
 
 _CHOICES = {
     "outcome": ("ranks", "scores", "both", "wins"),
@@ -24,11 +26,7 @@ _CHOICES = {
 }
 STAKES = {"importance": NON_NEGATIVE, "noise": POSITIVE}
 """What an event has beside its outcome, with the range of each."""
-ROLES = (
-    *("time", "winner", "loser", "draw", "first", "second", "first_score", "second_score"),
-    *("result", "neutral", "event", "competitor", "team", "rank", "score", "weight", "home"),
-    *("won", "age", *STAKES),
-)
+ROLES = tuple(dict.fromkeys(["time", *" ".join(LAYOUTS.values()).split(), "age", *STAKES]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +66,11 @@ class Options:
     date_order: str | None = None
     time_format: str | None = None
     member_separator: str | None = None
+
+    @property
+    def scored(self) -> bool:
+        """Whether margins are observed."""
+        return self.outcome in ("scores", "both")
 
     @classmethod
     def names(cls) -> list[str]:
@@ -123,6 +126,11 @@ class Log:
         self.notes = list(dict.fromkeys(self.notes + other.notes))
         self.warnings += [prefix + text for text in other.warnings]
         self.skipped += other.skipped
+
+
+def stakes_of(table: EventTable) -> list[str]:
+    """Return which of importance and noise are other than 1 somewhere."""
+    return [name for name in STAKES if (getattr(table, name) != 1).any()]
 
 
 def suggestion(text: str, known: Iterable[str]) -> str:

@@ -47,14 +47,12 @@ def read_ratings(source: Any, log: Log) -> pd.DataFrame:
     """Return those of the four columns that a file has, indexed by its rows' numbers."""
     import pandas as pd
 
-    options = Options()
-    sheet = read_sheet(source, _RatingsFinder(name_of(source), options), log)
+    sheet = read_sheet(source, _RatingsFinder(name_of(source), Options(), log))
     names = sheet["competitor"]
     columns: dict[str, Any] = {"competitor": np.array(names.keys(), object)[names.codes]}
     if "time" in sheet:
-        clock, positions = read_times(sheet["time"], options, sheet.decimal, log)
-        if np.isnan(positions).any():
-            sheet["time"].refuse(np.isnan(positions), "is no time. Fill it in, or drop the row.")
+        clock, positions = read_times(sheet["time"], sheet)
+        sheet["time"].refuse(np.isnan(positions), "is no time. Fill it in, or drop the row.")
         columns["time"] = np.array(clock.decode(positions), object)
     for name in filter(sheet.__contains__, ("mu", "sigma")):
         columns[name] = numbers(sheet[name], sheet.decimal, "Mend it, or drop the row.")

@@ -1,56 +1,32 @@
-"""From a source to a history: choose the rows, build the events, settle the model."""
+"""From a source to a history: gather the sources' events, and settle the model."""
 
 import dataclasses
 import logging
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from ttt_pp.history import History, history_of
 from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
-from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.clock import Clock
 from ttt_pp.model.draw_rate import observed_p_draw
-from ttt_pp.model.drift import parts_of
-from ttt_pp.model.drifts import AgeDrift
 from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.internal import inside
 from ttt_pp.model.parameters import Model
-from ttt_pp.model.ranges import NON_NEGATIVE
 from ttt_pp.model.record import Record
-from ttt_pp.model.settings import Changes
-from ttt_pp.model.table import EventTable
 from ttt_pp.model.words import counted, flag
-from ttt_pp.tables import layouts
-from ttt_pp.tables.advice import CHECKS
-from ttt_pp.tables.attributes import births, with_attributes
-from ttt_pp.tables.columns import BadRows
-from ttt_pp.tables.covariates import (
-    covariates_of,
-    numeric_effects,
-    with_covariates,
-    with_scaled_priors,
-)
-from ttt_pp.tables.drift_text import PARTS, format_likelihood, parse_parts
-from ttt_pp.tables.guesses import checked
+from ttt_pp.tables.advice import CHECKS, idle_warnings
+from ttt_pp.tables.attributes import with_attributes
+from ttt_pp.tables.batches import Batch, read_batch
+from ttt_pp.tables.covariates import covariates_of, with_scaled_priors
+from ttt_pp.tables.drift_text import PARTS, parse_parts
 from ttt_pp.tables.mirrors import counted_once
-from ttt_pp.tables.options import STAKES, Log, Options, suggestion
-from ttt_pp.tables.outcomes import read_outcomes
-from ttt_pp.tables.places import placed
-from ttt_pp.tables.roles import Finder, Roles
+from ttt_pp.tables.options import Log, Options, stakes_of, suggestion
 from ttt_pp.tables.seats import effect_options
-from ttt_pp.tables.shapes import holds_counts, one_game_a_row
-from ttt_pp.tables.sheet import Sheet, absences
-from ttt_pp.tables.slices import most_active, within
-from ttt_pp.tables.sources import name_of, read_sheet, sources_in
-from ttt_pp.tables.stakes import read_stakes, stakes_of
-from ttt_pp.tables.times import read_joined_times
+from ttt_pp.tables.slices import most_active
+from ttt_pp.tables.sources import name_of, sources_in
 from ttt_pp.tables.updates import joined, stacked
-
-Rows = Literal["played", "unplayed", "all"]
 
 FILE_MODEL = DEFAULT_MODEL.updated(fields="exact")
 """The model of a file, and of any command, where nothing else is said."""
@@ -62,22 +38,6 @@ class Results:
 
     history: History
     log: Log
-
-
-@dataclass(frozen=True)
-class Batch:
-    """The events of one source, their effects' settings, and each event's row.
-
-    ``could_tie`` says whether the source has a way to spell a tie. ``venue`` is 1 where a row
-    puts its first side at home, and -1 where away.
-    """
-
-    table: EventTable
-    changes: Changes
-    rows: Indices
-    could_tie: bool
-    roles: Roles
-    venue: Indices
 
 
 def read_history(source: Any, **options: Any) -> History:
@@ -189,8 +149,9 @@ def read_results(
     if options.top_competitors is not None:
         record = most_active(record, options.top_competitors).without_unplayed()
     if not len(record.table):
+        chosen = options.where or {options.since, options.until, options.top_competitors} != {None}
         raise InvalidParameter(
-            f"{label} has no results{' in the rows chosen' * _chooses(options)}. "
+            f"{label} has no results{' in the rows chosen' * bool(chosen)}. "
             + " ".join(log.warnings or ["It needs at least one."])
         )
     log.notes.insert(0, f"{label}: {summary(record)}.")
@@ -227,10 +188,9 @@ def _read_all(
     """Return the events of all the sources, with each game once."""
     batches: list[Batch] = []
     for source in sources:
-        batches.append(
-            read_batch(source, options, own := Log(), like=past, several=len(sources) > 1)
-        )
-        log.add(own, f"{name_of(source)}: " * (len(sources) > 1))
+        own, several = Log(), len(sources) > 1
+        batches.append(read_batch(source, options, own, like=past, several=several))
+        log.add(own, f"{name_of(source)}: " * several)
     if options.skipped is not None:
         from ttt_pp.tables.export import write_skipped
 
@@ -246,44 +206,12 @@ def _read_all(
     return record, batches
 
 
-def idle_warnings(changes: Mapping[str, Any], record: Record) -> list[str]:
-    """Return a warning for each parameter that was set, but that nothing in the record uses."""
-    needs, scores = {}, record.model.score_likelihood
-    if not record.table.scored.any():
-        names = ("score_scale", "score_sigma", "score_likelihood")
-        needs = dict.fromkeys(names, f"{flag('outcome')} 'scores'")
-    else:
-        other = f"another {flag('score_likelihood')} than {format_likelihood(scores)}"
-        needs = {f"score_{n}": other for n in ("scale", "sigma") if not scores.depends_on(n)}
-    if not record.table.ranked.any():
-        needs["rank_likelihood"] = f"{flag('outcome')} 'ranks'"
-    elif not record.can_draw.any():
-        needs["p_draw"] = f"ranked events of two teams, or {flag('fields')} 'chained'"
-    ages = any(isinstance(part, AgeDrift) for part in parts_of(record.model.drift))
-    unaged = [
-        f"The drift of age changes nothing without birth dates. Give {flag('attributes')} or "
-        f"{flag('age_column')}."
-    ] * (ages and not record.settings.attributes.values.get("born"))
-    if not record.settings.effect.any():
-        needs["effect_sigma"] = f"an effect, such as {flag('home_advantage')}"
-    return unaged + [
-        f"{flag(name)} changes nothing in these results without {need}."
-        for name, need in needs.items()
-        if name in changes
-    ]
-
-
 def options_of(record: Record) -> dict[str, Any]:
     """Return the options that read more rows as those of a record were read."""
     scored = len(record.table) and record.table.scored.all()
     outcome = "both" if record.table.has_both.any() else "scores" if scored else None
     slopes = {"covariate": texts} if (texts := list(covariates_of(record).values())) else {}
     return effect_options(record) | slopes | {"outcome": outcome}
-
-
-def _chooses(options: Options) -> bool:
-    limits = (options.since, options.until, options.top_competitors)
-    return bool(options.where) or any(limit is not None for limit in limits)
 
 
 def summary(record: Record) -> str:
@@ -317,120 +245,3 @@ def _with_draws(record: Record, log: Log) -> Record:
         f"{counted(len(draws), noun)}. Set another with {flag('p_draw')}."
     )
     return dataclasses.replace(record, model=record.model.updated(p_draw=share))
-
-
-def read_batch(
-    source: Any,
-    options: Options,
-    log: Log,
-    *,
-    like: Record | None = None,
-    rows: Rows = "played",
-    several: bool = False,
-) -> Batch:
-    """Read the events of a source, with keys of the type that ``like`` has.
-
-    Unless only the "played" ``rows`` are read, results are left at 0 and a missing time is NaN.
-    """
-    sheet = read_sheet(source, Finder(name_of(source), options, fixtures=rows == "all"), log)
-    is_file = isinstance(source, str | os.PathLike) or hasattr(type(source), "read")
-    sheet = checked(sheet, layouts.Context(options, log, is_file, several))
-    log.notes.insert(0, f"Columns: {sheet.roles}.")
-    if rows == "played":
-        for name, levels in options.levels.items():
-            log.warnings += absences(sheet[name], levels, name)
-        log.warnings += numeric_effects(sheet)
-    sheet = sheet.filtered(options, log)
-    while True:
-        try:
-            batch = _batch(sheet, layouts.Context(options, own := Log(), is_file), like, rows)
-        except BadRows as fault:
-            if not options.skip_bad_rows:
-                hint = f"To leave such rows out, pass {flag('skip_bad_rows')}."
-                raise InvalidParameter(f"{fault} {hint}") from None
-            sheet = sheet.without(np.isin(sheet.rows, fault.rows), fault.reason, log)
-        else:
-            log.add(own)
-            return batch
-
-
-def _batch(sheet: Sheet, context: layouts.Context, like: Record | None, rows: Rows) -> Batch:
-    options, log, one_a_row = context.options, context.log, sheet.roles.layout == "participants"
-    clock, time = _times(sheet, context, fixtures=rows != "played")
-    kept = within(time, clock, options.since, options.until) | np.isnan(time)
-    sheet = dataclasses.replace(sheet, time=time).take(kept)
-    if rows != "all" and one_a_row:
-        sheet = placed(sheet, context)
-    elif rows != "all" and holds_counts(sheet.roles, options):
-        log.notes.append(f"The scores count games won. If not, set {flag('outcome')} to 'ranks'.")
-        sheet = one_game_a_row(sheet)
-    if rows == "unplayed":
-        kept = np.isnan(read_outcomes(sheet, context)[:, 0])
-        if one_a_row:
-            event = layouts.event_numbers(sheet)
-            kept &= ~np.isin(event, event[~kept])
-        sheet = sheet.take(kept)
-    if rows != "played":
-        context = dataclasses.replace(context, options=dataclasses.replace(options, outcome=None))
-        outcomes: Floats = np.zeros((len(sheet.rows), 1 if one_a_row else 2))
-    else:
-        sheet, outcomes = _played(sheet, read_outcomes(sheet, context), log)
-    events = (layouts.participants if one_a_row else layouts.two_sided)(sheet, outcomes, context)
-    shared = one_a_row and any(name in sheet for name in STAKES)
-    stakes = read_stakes(sheet, options, layouts.event_numbers(sheet) if shared else None)
-    arrays: dict[str, Any] = {"scored": np.array(context.scored), **events.arrays, **stakes}
-    table = EventTable(clock=clock, **arrays)
-    if like is not None:
-        own = {str(key): key for key in like.table.keys}
-        table = dataclasses.replace(table, keys=tuple(own.get(str(k), k) for k in table.keys))
-    could_tie = options.outcome != "scores" and (sheet.roles.layout != "winners" or "draw" in sheet)
-    changes = _effects(table.keys[events.players :], options)
-    if "age" in sheet and rows == "played" and len(table):
-        changes |= births(table, events.players, sheet, events.teams, "age" in options.columns)
-    table, slopes = with_covariates(table, sheet, events.teams, log)
-    venue = np.zeros(len(table), np.int8)
-    if "home" in sheet and "first" in sheet:
-        venue += sheet["home"].matches("home").astype(np.int8) - sheet["home"].matches("away")
-    return Batch(table, changes | slopes, events.rows, could_tie, sheet.roles, venue)
-
-
-def _times(sheet: Sheet, context: layouts.Context, fixtures: bool) -> tuple[Clock, Floats]:
-    if "time" not in sheet:
-        if not fixtures:
-            context.log.warnings.append(
-                "No column of times was found, so all events are at time 0 and no skill changes. "
-                f"Name one with {flag('time_column')}."
-            )
-        return Clock("integer"), np.full(len(sheet.rows), np.nan if fixtures else 0.0)
-    clock, time = read_joined_times(sheet.all("time"), context.options, sheet.decimal, context.log)
-    if context.as_text and clock == Clock("datetime") and not (time % 1 > 0).any():
-        return Clock("date"), time  # Parquet from pandas holds dates as midnights.
-    return clock, time
-
-
-def _played(sheet: Sheet, outcomes: Floats, log: Log) -> tuple[Sheet, Floats]:
-    """Return the rows that have a result and an opponent, and count the others."""
-    if (unplayed := np.isnan(outcomes[:, 0])).any():
-        sheet, outcomes = sheet.without(unplayed, "with no result yet", log), outcomes[~unplayed]
-    if (undated := np.isnan(sheet.time)).any():
-        fault = "is no time, but the row has a result. Fill it in."
-        sheet["time"].refuse(undated, fault, "with no time")
-    if sheet.roles.layout != "participants":
-        return sheet, outcomes
-    if "event" in sheet and (unnamed := sheet["event"].blank).any():
-        sheet["event"].refuse(unnamed, "names no event. Fill it in on each row.", "with no event")
-    event = of_team = layouts.event_numbers(sheet)
-    if "team" in sheet:
-        of_team = event[np.unique(layouts.team_numbers(sheet, event), return_index=True)[1]]
-    alone = np.bincount(of_team, minlength=len(event))[event] < 2
-    advice = f" Check {flag('event_column')} and {flag('time_column')}."
-    reason = "with no opponent in the same event at the same time"
-    return sheet.without(alone, reason, log, advice), outcomes[~alone]
-
-
-def _effects(keys: tuple[Any, ...], options: Options) -> Changes:
-    settings: dict[str, Any] = {"effect": True}
-    if options.effect_drift_scale is not None:
-        scale = NON_NEGATIVE.check(flag("effect_drift_scale"), options.effect_drift_scale)
-        settings["drift_scale"] = scale
-    return dict.fromkeys(keys, settings)

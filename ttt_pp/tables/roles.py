@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.words import flag, quoted
 from ttt_pp.tables import vocabulary as known
-from ttt_pp.tables.options import STAKES, Options, suggestion
+from ttt_pp.tables.options import STAKES, Log, Options, suggestion
 
 _ROLES = {layout: roles.split() for layout, roles in known.LAYOUTS.items()}
 _COMMON = ("time", "age", *STAKES)
@@ -20,6 +20,10 @@ _SEVERAL = ("winner", "loser", "first", "second", "event", "age", "time")
 def squeezed(name: str) -> str:
     """Return a column's name without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def _places(columns: dict[str, list[int]]) -> set[int]:
+    return {place for places in columns.values() for place in places}
 
 
 def _marks_of(first: str, second: str) -> set[tuple[str, str]]:
@@ -36,10 +40,9 @@ class Roles:
     ----------
     columns : dict
         By role.
-    effects, competitor_effects, covariates : dict
-        By the name given: one column, or one for each side.
-    filters : dict
-        By the name given.
+    named : dict
+        For each option that names columns, such as ``effect``, those of each name given: one
+        column, or one for each side.
     witnesses : dict
         Columns that are read only to check the others, or to replace them, by kind.
     """
@@ -47,19 +50,15 @@ class Roles:
     header: Sequence[str]
     layout: str
     columns: dict[str, list[int]]
-    effects: dict[str, list[int]] = field(default_factory=dict)
-    competitor_effects: dict[str, list[int]] = field(default_factory=dict)
-    covariates: dict[str, list[int]] = field(default_factory=dict)
-    filters: dict[str, list[int]] = field(default_factory=dict)
+    named: dict[str, dict[str, list[int]]] = field(default_factory=dict)
     witnesses: dict[str, list[int]] = field(default_factory=dict)
     wide: bool = False
 
     @property
     def used(self) -> list[int]:
         """Every column that is read."""
-        groups = (self.effects, self.competitor_effects, self.covariates, self.filters)
-        lists = [own for group in (self.columns, self.witnesses, *groups) for own in group.values()]
-        return sorted({place for places in lists for place in places})
+        groups = (self.columns, self.witnesses, *self.named.values())
+        return sorted({place for group in groups for place in _places(group)})
 
     @property
     def sides(self) -> list[str]:
@@ -96,6 +95,7 @@ class Finder:
 
     source: str
     options: Options
+    log: Log
     fixtures: bool = False
     guess_wide: bool = False
 
@@ -113,7 +113,8 @@ class Finder:
         for rare, layout in itertools.product((False, True), _ROLES):
             if given.keys() <= {*_COMMON, *_ROLES[layout]}:
                 columns = self._columns(layout, names, given, rare)
-                if self._suffices(layout, columns):
+                needs = known.NEEDS[layout][: 1 if self.fixtures else None]
+                if all(any(columns.keys() >= set(r.split()) for r in need) for need in needs):
                     return self._completed(Roles(header, layout, columns), names)
         flags = ", ".join(
             f"--{role.replace('_', '-')}-column" for role in given if role not in _COMMON
@@ -133,10 +134,10 @@ class Finder:
         podium = self.guess_wide and names.matching(known.PLACES)
         if podium or sum(map(bool, names.header)) < 2 + self.guess_wide:
             raise NoLayout(f"{self.source} needs a header that names each item, to be wide.")
-        columns = {"time": names.first_match(known.SINGLE["time"], set())} | given
-        roles = Roles(names.header, "participants", {k: v for k, v in columns.items() if v})
-        roles.wide = True
-        roles.filters = {name: [names.place(name, "where")] for name, _, _ in self.options.where}
+        columns = {"time": names.first_match(known.SINGLE["time"])} | given
+        columns = {role: places for role, places in columns.items() if places}
+        roles = Roles(names.header, "participants", columns, wide=True)
+        roles.named = self._named(roles, names)
         labels = {*roles.used, *names.matching("|".join([known.ROW_LABELS, *known.SINGLE["time"]]))}
         roles.columns["item"] = [i for i in range(len(names.header)) if i not in labels]
         return roles
@@ -147,61 +148,44 @@ class Finder:
         # A column of importance or noise may play another role too, such as naming the event.
         stakes = {role: given[role] for role in STAKES if given.get(role)}
         given = {role: places for role, places in given.items() if role not in STAKES}
-        found, both = dict(given), self.options.outcome == "both"
+        found, options = dict(given), self.options
         if layout != "participants":
             pairs = (
                 known.WINNERS if layout == "winners" else known.RARE_SIDES if rare else known.SIDES
             )
             found = names.sides(pairs, _ROLES[layout][:2], given, rare) | given
-        if "result" in given and not both:
-            found = {k: v for k, v in found.items() if k in given or not k.endswith("_score")}
+        unwanted = set() if options.home_advantage else {"neutral"}
+        if options.outcome != "both":
+            if "result" in given:
+                found = {k: v for k, v in found.items() if k in given or not k.endswith("_score")}
+            if found.get("first_score") and found.get("second_score"):
+                unwanted.add("result")
+            if found.get("score") or found.get("won"):
+                unwanted |= {"rank", "score"}
         patterns = known.RARE if rare else known.SINGLE
-        for role in filter(patterns.__contains__, self._singles(layout, found)):
-            taken = {place for places in found.values() for place in places}
-            taken |= {i for name in self.options.covariate for i in names.matching(squeezed(name))}
-            if role == "team":
-                taken |= {i for name in self.options.effect for i in names.matching(squeezed(name))}
+        for role in [r for r in ("time", *_ROLES[layout]) if r in patterns.keys() - unwanted]:
+            claimed = options.covariate + options.effect * (role == "team")
+            taken = _places(found).union(*(names.matching(squeezed(name)) for name in claimed))
             # Without teams, a weight is more likely a jockey's or a boxer's.
             if role not in found and (role != "weight" or found.get("team")):
                 found[role] = names.first_match(patterns[role], taken)
         if layout == "participants":
             if "event" not in given:
-                taken = {place for places in found.values() for place in places}
-                found["event"] = found["event"] + names.matching(rf"({known.ROUND})(id|no)?", taken)
-            if found.get("rank") and found.get("score") and self.options.outcome in (None, "ranks"):
+                found["event"] += names.matching(rf"({known.ROUND})(id|no)?", _places(found))
+            if found.get("rank") and found.get("score") and options.outcome in (None, "ranks"):
                 del found["score"]
         return {role: found[role] for role in ("time", *_ROLES[layout]) if found.get(role)} | stakes
 
-    def _singles(self, layout: str, found: dict[str, list[int]]) -> list[str]:
-        """Return the roles of one column that are worth looking for."""
-        unwanted = set() if self.options.home_advantage else {"neutral"}
-        if self.options.outcome != "both":
-            if found.get("first_score") and found.get("second_score"):
-                unwanted.add("result")
-            if found.get("score") or found.get("won"):
-                unwanted |= {"rank", "score"}
-        return [r for r in ("time", *_ROLES[layout]) if r not in unwanted]
-
-    def _suffices(self, layout: str, columns: dict[str, list[int]]) -> bool:
-        has = columns.keys()
-        if layout == "winners":
-            return has >= {"winner", "loser"}
-        if layout == "sides":
-            decided = self.fixtures or "result" in has or has >= {"first_score", "second_score"}
-            return has >= {"first", "second"} and decided
-        decided = self.fixtures or bool(has & {"rank", "score", "won"})
-        return has >= {"competitor", "event"} and decided
+    def _named(self, roles: Roles, names: "_Header") -> dict[str, dict[str, list[int]]]:
+        named = {
+            option: {n: names.for_sides(n, option, roles) for n in getattr(self.options, option)}
+            for option in ("effect", "competitor_effect", "covariate")
+        }
+        return named | {"where": {n: [names.place(n, "where")] for n, _, _ in self.options.where}}
 
     def _completed(self, roles: Roles, names: "_Header") -> Roles:
         options, paired = self.options, roles.layout != "participants"
-        roles.effects = {n: names.for_sides(n, "effect", roles) for n in options.effect}
-        roles.competitor_effects = {
-            n: names.for_sides(n, "competitor_effect", roles) for n in options.competitor_effect
-        }
-        for text in options.covariate:
-            own = [] if text in names.header else text.partition(":")[2].split(",")
-            pair = [names.place(name.strip(), "covariate") for name in own if len(own) == 2]
-            roles.covariates[text] = pair * paired or names.for_sides(text, "covariate", roles)
+        roles.named = self._named(roles, names)
         ages = [names.place(name, "age_column") for name in options.columns.get("age", ())]
         if ages and len(ages) != 1 + paired:
             raise InvalidParameter(f"{flag('age_column')} takes one column for each side of a row.")
@@ -209,7 +193,6 @@ class Finder:
             ages = names.of_sides("age", roles)
         if len(ages) == 1 + paired and "time" in roles.columns and not self.fixtures:
             roles.columns["age"] = ages
-        roles.filters = {name: [names.place(name, "where")] for name, _, _ in options.where}
         for place in sorted(set(roles.used) - names.settled):
             if names.header.count(roles.header[place]) > 1:
                 raise InvalidParameter(
@@ -222,7 +205,7 @@ class Finder:
 
     def _witnesses(self, roles: Roles, names: "_Header") -> dict[str, list[int]]:
         given, paired, header = self.options.columns, bool(roles.sides), names.header
-        taken = {place for places in roles.columns.values() for place in places}
+        taken = _places(roles.columns)
         decided = self.fixtures or "draw" in roles.columns or given.keys() & {"result", "draw"}
         wanted = {"result": paired and not decided, "won": not paired}
         wanted["weight"] = paired and "weight" not in given
@@ -268,7 +251,7 @@ class _Header:
         matches = re.compile(pattern).fullmatch
         return [i for i, name in enumerate(self.names) if matches(name) and i not in taken]
 
-    def first_match(self, patterns: Sequence[str], taken: set[int]) -> list[int]:
+    def first_match(self, patterns: Sequence[str], taken: Container[int] = ()) -> list[int]:
         return next(filter(None, (self.matching(pattern, taken) for pattern in patterns)), [])[:1]
 
     def _mentions(self, marks: tuple[str, str]) -> bool:
@@ -354,6 +337,9 @@ class _Header:
 
     def for_sides(self, name: str, option: str, roles: Roles) -> list[int]:
         """Return the column of that name, or a pair such as ``home_car`` and ``away_car``."""
+        listed = name.partition(":")[2].split(",")
+        if option == "covariate" and len(listed) == 2 and roles.sides and name not in self.header:
+            return [self.place(one.strip(), option) for one in listed]
         pair = self.of_sides(squeezed(name), roles)
         return pair if len(pair) == 2 else [self.place(name, option)]
 

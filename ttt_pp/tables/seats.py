@@ -5,7 +5,7 @@ A side is a matrix of indices into the keys, shape ``(rows, seats)``, with -1 fo
 
 import itertools
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from ttt_pp.model.arrays import Flags, Indices
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.record import Record
-from ttt_pp.tables.cells import mask
-from ttt_pp.tables.columns import Column, sorted_keys
+from ttt_pp.tables.columns import Column, mask
+from ttt_pp.tables.sheet import Sheet
 
 HOME = "home advantage"
 _EFFECT_KEY = re.compile(r"(?:(.*) @ )?([^=]+)=(.*)", re.DOTALL)
@@ -49,25 +49,21 @@ def effect_options(record: Record) -> dict[str, Any]:
 class Roster:
     """The keys of a table: its competitors in sorted order, and then its effects."""
 
-    def __init__(self, columns: Sequence[Column], separator: str | None, as_text: bool) -> None:
-        self._source = columns[0].source
-        as_text = as_text or any(c.is_text and c.values.null_count < len(c.values) for c in columns)
-        self._seats = {id(column): _seats(column, separator, as_text) for column in columns}
-        names = [
-            key for seats in self._seats.values() for seat in seats for key in seat if key != ""
-        ]
-        self.index: dict[Hashable, int] = {key: i for i, key in enumerate(sorted_keys(names))}
+    def __init__(self, sheet: Sheet, columns: Sequence[Column]) -> None:
+        self._source, separator = sheet.source, sheet.options.member_separator
+        as_text = sheet.is_file or any(c.is_text and not c.blank.all() for c in columns)
+        self._seats = {column: _seats(column, separator, as_text) for column in columns}
+        names = (key for seats in self._seats.values() for seat in seats for key in seat)
+        self.index: dict[Hashable, int] = {key: i for i, key in enumerate(_sorted_keys(names))}
         self.players = len(self.index)
 
     def side(self, columns: Sequence[Column]) -> Indices:
         """Return the competitors that the columns name."""
-        return np.column_stack(
-            [
-                np.array([self.index.get(key, -1) for key in seat], np.int32)[column.codes]
-                for column in columns
-                for seat in self._seats[id(column)]
-            ]
-        )
+        seats = ((seat, column.codes) for column in columns for seat in self._seats[column])
+        return np.column_stack([self._numbers(seat)[codes] for seat, codes in seats])
+
+    def _numbers(self, keys: Sequence[Hashable | None]) -> Indices:
+        return np.array([self.index.get(key, -1) for key in keys], np.int32)
 
     def home(self, at_home: Flags) -> Indices:
         """Return a seat for home advantage in the marked rows."""
@@ -91,13 +87,18 @@ class Roster:
         return seats
 
     def _effects(self, keys: Sequence[str | None]) -> Indices:
-        for key in sorted_keys(keys):
+        for key in _sorted_keys(keys):
             if self.index.setdefault(key, len(self.index)) < self.players:
                 raise InvalidParameter(
                     f"{self._source}: {key!r} names both a competitor and an effect. Rename the "
                     "competitor."
                 )
-        return np.array([-1 if key is None else self.index[key] for key in keys], np.int32)
+        return self._numbers(keys)
+
+
+def _sorted_keys(keys: Iterable[Hashable | None]) -> list[Any]:
+    """Return the distinct keys in an order that does not depend on the order of the rows."""
+    return sorted((key for key in dict.fromkeys(keys) if key not in (None, "")), key=str)
 
 
 def _seats(column: Column, separator: str | None, as_text: bool) -> list[Sequence[Any]]:

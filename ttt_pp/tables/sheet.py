@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ttt_pp.model.arrays import Flags, Floats, Indices
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.words import counted, flag, quoted
+from ttt_pp.tables import cells
 from ttt_pp.tables.columns import Column, text_of
 from ttt_pp.tables.options import Log, Options, suggestion
-from ttt_pp.tables.roles import Roles
+from ttt_pp.tables.roles import Finder, Roles
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """Columns by their place in the header.
+    """Columns by their place in the header, with the options that read them and the log to tell.
 
     Attributes
     ----------
@@ -30,6 +30,8 @@ class Sheet:
         The decimal mark; "usual" where a lone point may be taken for one; None if unknown.
     time : ndarray, shape (rows,)
         Each row's position on the clock, which is 0 until the times are read.
+    is_file : bool
+        Whether numbers that stand as names become text, and midnights dates.
     """
 
     source: str
@@ -38,29 +40,28 @@ class Sheet:
     rows: Indices
     decimal: str | None
     time: Floats
+    options: Options
+    log: Log
+    is_file: bool = False
 
     @classmethod
     def of(
-        cls,
-        source: str,
-        roles: Roles,
-        cells: dict[int, pa.ChunkedArray],
-        rows: Any,
-        header_row: int = -1,
+        cls, finder: Finder, roles: Roles, read: dict[int, Any], rows: Any, top: int = -1
     ) -> Sheet:
-        """Take over ``cells``, and leave out empty rows, the header and its repeats."""
-        rows = np.asarray(rows, np.int32)
+        """Take over Arrow's columns, less empty rows, the header (row ``top``) and its repeats."""
+        rows, source, options = np.asarray(rows, np.int32), finder.source, finder.options
         columns = {}
         blank = np.ones(len(rows), bool)
-        header = blank & any(roles.header[place] for place in cells)
-        for place in list(cells):
+        header = blank & any(roles.header[place] for place in read)
+        for place in list(read):
             name = roles.header[place]
-            column = columns[place] = Column.of(source, name, cells.pop(place), rows)
+            column = columns[place] = Column.of(source, name, read.pop(place), rows)
             blank &= column.blank
             if name:
                 header &= column.is_text and column.codes == column.values.index(name).as_py()
-        sheet = cls(source, roles, columns, rows, "usual", np.broadcast_to(0.0, len(rows)))
-        return sheet.take(~(blank | header | (rows == header_row)))
+        decimal, time = options.decimal or "usual", np.broadcast_to(0.0, len(rows))
+        sheet = cls(source, roles, columns, rows, decimal, time, options, finder.log)
+        return sheet.take(~(blank | header | (rows == top)))
 
     def __contains__(self, role: str) -> bool:
         return role in self.roles.columns
@@ -76,15 +77,23 @@ class Sheet:
         """Return the columns that are read only to check others."""
         return [self.columns[place] for place in self.roles.witnesses.get(kind, [])]
 
-    def need(self, role: str, outcome: str) -> Column:
-        """Return the column of a role, without which that kind of outcome cannot be read."""
+    def named(self, option: str) -> dict[str, list[Column]]:
+        """Return the columns of each name that an option such as ``effect`` gives."""
+        return {n: [self.columns[p] for p in own] for n, own in self.roles.named[option].items()}
+
+    def need(self, role: str) -> Column:
+        """Return the column of a role, without which the chosen outcome cannot be read."""
         if role not in self:
             raise InvalidParameter(
                 f"{self.source} has no {'scores' if 'score' in role else 'column for the ' + role}"
-                f", which {flag('outcome')} {outcome} needs. Name the column with "
+                f", which {flag('outcome')} {self.options.outcome!r} needs. Name the column with "
                 f"{flag(f'{role}_column')}, or read 'ranks'."
             )
         return self[role]
+
+    def numbers(self, *roles: str) -> Floats:
+        """Return the numbers in some roles, shape ``(rows, roles)``. NaN where there is none."""
+        return np.column_stack([cells.numbers(self.need(role), self.decimal) for role in roles])
 
     def recast(self, **places: list[int]) -> Sheet:
         """Return this sheet with other columns, or none, in some roles."""
@@ -98,11 +107,11 @@ class Sheet:
         sheet = dataclasses.replace(self, roles=roles, columns=columns)
         return sheet.recast(**{role: [len(self.roles.header)]})
 
-    def without(self, marked: Flags, reason: str, log: Log, advice: str = "") -> Sheet:
+    def without(self, marked: Flags, reason: str, advice: str = "") -> Sheet:
         """Return the other rows, and keep account of those left out."""
         if marked.any():
-            log.warnings.append(f"Skipped {self.tally(marked)} {reason}.{advice}")
-            log.skipped.append((reason, self.take(marked)))
+            self.log.warnings.append(f"Skipped {self.tally(marked)} {reason}.{advice}")
+            self.log.skipped.append((reason, self.take(marked)))
         return self.take(~marked)
 
     def take(self, kept: np.ndarray) -> Sheet:
@@ -120,18 +129,18 @@ class Sheet:
         """Count the marked rows for a message, and say where the first is."""
         return f"{counted(int(marked.sum()), 'row')} (from row {self.rows[marked.argmax()]})"
 
-    def filtered(self, options: Options, log: Log) -> Sheet:
+    def filtered(self) -> Sheet:
         """Return the rows that ``where`` keeps: any of a column's values, in all the columns."""
         rules: dict[tuple[int, bool], list[str]] = {}
-        for name, equal, value in options.where:
-            rules.setdefault((self.roles.filters[name][0], equal), []).append(value)
+        for name, equal, value in self.options.where:
+            rules.setdefault((self.roles.named["where"][name][0], equal), []).append(value)
         kept = np.ones(len(self.rows), bool)
         for (place, equal), values in rules.items():
             column = self.columns[place]
             hits, faults = rows_with(column, values), absences(column, values, "where")
             if equal and not hits.any():
                 raise InvalidParameter(faults[0])
-            log.warnings += faults
+            self.log.warnings += faults
             kept &= hits == equal
         return self.take(kept)
 
@@ -139,7 +148,7 @@ class Sheet:
 def rows_with(column: Column, values: Iterable[str]) -> Flags:
     """Return the rows that have any of the values, in any case."""
     wanted = {text_of(value).casefold() for value in values}
-    return np.array([text.casefold() in wanted for text in column.texts()], bool)[column.codes]
+    return column.each(lambda text: text.casefold() in wanted)
 
 
 def absences(column: Column, values: Iterable[str], option: str) -> list[str]:

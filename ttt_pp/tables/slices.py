@@ -8,31 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ttt_pp.history import History, history_of
 from ttt_pp.model.arrays import Flags, Floats, owners_of, starts_of
 from ttt_pp.model.clock import Clock, Time
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import check_count
 from ttt_pp.model.record import Record
-
-
-def slice_history(
-    history: History,
-    *,
-    since: Time | str | None = None,
-    until: Time | str | None = None,
-    top: int | None = None,
-) -> History:
-    """Return the events from ``since`` to ``until``, both included, among the ``top`` most active.
-
-    Competitors who are left with no event are dropped.
-    """
-    record = inside(history).record
-    record = record.select(within(record.table.time, record.table.clock, since, until))
-    if top is not None:
-        record = most_active(record, top)
-    return history_of(record.without_unplayed(), estimated=inside(history).estimated)
 
 
 def time_of(time: Time | str, clock: Clock, *, end: bool = False) -> Time:

@@ -21,7 +21,7 @@ from ttt_pp.model.words import flag, quoted
 from ttt_pp.tables.columns import MAX_LINES_ABOVE_HEADER, check_size, text_of, typed_array
 from ttt_pp.tables.delimited import BLOCK, Opener, head_of, read_delimited
 from ttt_pp.tables.json_files import check_depth, read_document, read_json_lines, refuse_broken_row
-from ttt_pp.tables.options import Log, starts_as_fit
+from ttt_pp.tables.options import starts_as_fit
 from ttt_pp.tables.roles import Finder, NoLayout, find_header
 from ttt_pp.tables.shapes import lengthened
 from ttt_pp.tables.sheet import Sheet
@@ -64,17 +64,17 @@ def sources_in(source: Any) -> list[Any]:
     return [source]
 
 
-def read_sheet(source: Any, finder: Finder, log: Log) -> Sheet:
+def read_sheet(source: Any, finder: Finder) -> Sheet:
     """Find the header of a source, and read the columns that it needs."""
     is_file = isinstance(source, str | os.PathLike) or _is_stream(source)
     with _on_disk(source, finder.source) if is_file else contextlib.nullcontext(source) as path:
 
         def read(finder: Finder) -> Sheet:
             try:
-                sheet = _read_file(path, finder, log) if is_file else _read_frame(source, finder)
+                sheet = _read_file(path, finder) if is_file else _read_frame(source, finder)
             except pa.ArrowException as error:
                 raise _unreadable(finder, "a table", error) from None
-            return lengthened(sheet, finder.options, log) if "item" in sheet else sheet
+            return lengthened(sheet) if "item" in sheet else sheet
 
         try:
             sheet = read(finder)
@@ -84,9 +84,7 @@ def read_sheet(source: Any, finder: Finder, log: Log) -> Sheet:
             except InvalidParameter:
                 raise fault from None
     pa.default_memory_pool().release_unused()  # NumPy, which goes on from here, cannot reuse it.
-    if finder.options.decimal:
-        return dataclasses.replace(sheet, decimal=finder.options.decimal)
-    return sheet
+    return dataclasses.replace(sheet, is_file=is_file)
 
 
 def _is_stream(source: Any) -> bool:
@@ -138,7 +136,7 @@ def _format_of(finder: Finder) -> tuple[str, str | None]:
     return _FORMATS.get(ending, "csv"), compression
 
 
-def _read_file(path: Path, finder: Finder, log: Log) -> Sheet:
+def _read_file(path: Path, finder: Finder) -> Sheet:
     form, compression = _format_of(finder)
     if finder.options.no_header and form not in ("csv", "xlsx"):
         raise InvalidParameter(f"{finder.source} names its columns. Leave out {flag('no_header')}.")
@@ -158,10 +156,10 @@ def _read_file(path: Path, finder: Finder, log: Log) -> Sheet:
 
     try:
         if form == "csv":
-            return read_delimited(opener, finder, log)
+            return read_delimited(opener, finder)
         if form in ("json", "jsonl"):
-            return _read_json(opener, finder, log, form)
-        return _read_workbook(path, finder, log) if form == "xlsx" else _read_parquet(path, finder)
+            return _read_json(opener, finder, form)
+        return _read_workbook(path, finder) if form == "xlsx" else _read_parquet(path, finder)
     except (pa.ArrowException, OSError, UnicodeError, csv.Error) as error:
         raise _unreadable(finder, form, error) from None
 
@@ -171,12 +169,12 @@ def _unreadable(finder: Finder, form: str, error: Exception) -> InvalidParameter
     return InvalidParameter(f"{finder.source} cannot be read as {form}: {cause}. {_REMEDIES[form]}")
 
 
-def _read_json(opener: Opener, finder: Finder, log: Log, form: str) -> Sheet:
-    encoding, _ = head_of(opener, finder, log)
+def _read_json(opener: Opener, finder: Finder, form: str) -> Sheet:
+    encoding, _ = head_of(opener, finder)
     check_depth(opener, encoding, finder.source)
     if form == "json" and (found := read_document(opener, encoding, finder)):
-        names, cells = found
-        return _read_typed(names, lambda i: _from_list(names[i], cells(names[i]), finder), finder)
+        names, rows = found
+        return _read_typed(names, lambda i: [row.get(names[i]) for row in rows], finder)
     try:
         table = read_json_lines(opener, encoding)
         return _read_typed(table.column_names, table.column, finder)
@@ -198,7 +196,7 @@ def _read_parquet(path: Path, finder: Finder) -> Sheet:
         return _read_typed(header, column_at, finder)
 
 
-def _read_workbook(path: Path, finder: Finder, log: Log) -> Sheet:
+def _read_workbook(path: Path, finder: Finder) -> Sheet:
     """Read the chosen sheet, or the first visible one that has a header."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -219,7 +217,7 @@ def _read_workbook(path: Path, finder: Finder, log: Log) -> Sheet:
                 faults.append(fault)
                 continue
             if chosen is None and len(book.sheet_names) > 1:
-                log.notes.append(
+                finder.log.notes.append(
                     f"Of the sheets {quoted(book.sheet_names)}, only {name!r} is read. "
                     f"Choose another with {flag('sheet')}."
                 )
@@ -238,7 +236,7 @@ def _read_grid(grid: list[list[Any]], finder: Finder) -> Sheet:
     above -= finder.options.no_header
     body = grid[above + 1 :]
     cells = {place: _as_text([row[place] for row in body]) for place in roles.used}
-    return Sheet.of(finder.source, roles, cells, np.arange(len(body)) + above + 2)
+    return Sheet.of(finder, roles, cells, np.arange(len(body)) + above + 2)
 
 
 def _as_text(values: list[Any]) -> pa.ChunkedArray:
@@ -250,14 +248,12 @@ def _read_frame(frame: Any, finder: Finder) -> Sheet:
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
         if any(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index(allow_duplicates=True)
-        header = [str(name) for name in frame.columns]
-        source = finder.source
-        return _read_typed(header, lambda i: _from_pandas(frame.iloc[:, i], source), finder, 0)
+        return _read_typed(list(map(str, frame.columns)), lambda i: frame.iloc[:, i], finder, 0)
     try:
         if "Object" in map(str, getattr(frame, "dtypes", ())):
             frame = frame.to_dict(as_series=False)  # Polars gives Arrow objects' addresses.
         if isinstance(frame, Mapping):
-            frame = {name: _from_list(name, cells, finder) for name, cells in frame.items()}
+            frame = {name: _as_arrow(cells, name, finder) for name, cells in frame.items()}
         table = pa.table(frame)
     except InvalidParameter:
         raise
@@ -269,25 +265,23 @@ def _read_frame(frame: Any, finder: Finder) -> Sheet:
     return _read_typed(table.column_names, table.column, finder, 0)
 
 
-def _from_list(name: str, cells: Any, finder: Finder) -> Any:
-    """Return a dict's column, with any Python objects in it read as a frame's are."""
-    import pandas as pd
-
+def _as_arrow(cells: Any, name: str, finder: Finder) -> Any:
+    """Return a pandas column or Python's objects as Arrow's. Objects of mixed types become text."""
     if isinstance(cells, list | tuple) or getattr(cells, "dtype", None) == np.dtype(object):
-        return _from_pandas(pd.Series(cells, dtype=object, name=name), finder.source)
-    return cells
+        import pandas as pd
 
-
-def _from_pandas(series: Any, source: str) -> pa.Array:
-    if str(series.dtype).startswith("period"):
-        series = series.dt.start_time
-    if (array := typed_array(series)) is not None:
+        cells = pd.Series(cells, dtype=object)
+    if not hasattr(cells, "iloc"):
+        return cells
+    if str(cells.dtype).startswith("period"):
+        cells = cells.dt.start_time
+    if (array := typed_array(cells)) is not None:
         return array
-    values = series.astype(object).where(series.notna(), None).tolist()
+    values = cells.astype(object).where(cells.notna(), None).tolist()
     for row, value in enumerate(values):
         if has_surrogate(value):
             raise InvalidParameter(
-                f"{source}, row {row}, column {series.name!r}: {value!r} {BROKEN_TEXT}"
+                f"{finder.source}, row {row}, column {name!r}: {value!r} {BROKEN_TEXT}"
             )
     return _as_text(values)
 
@@ -301,7 +295,7 @@ def _read_typed(
     header, cells = list(roles.header), {}
     witnesses = {p for places in roles.witnesses.values() for p in places}
     for place in roles.used:
-        column = _plain(pa.table([column_at(place)], [""])[0])
+        column = _plain(pa.table([_as_arrow(column_at(place), header[place], finder)], [""])[0])
         check_size(finder.source, rows=(count := len(column)))
         side = next((r for r, places in roles.columns.items() if place in places), "")
         if hasattr(column.type, "value_field") and side == "result":  # such as [2, 0]
@@ -321,7 +315,7 @@ def _read_typed(
             )
         cells[place] = column
     roles.header = header
-    return Sheet.of(finder.source, roles, cells, np.arange(count) + first_row)
+    return Sheet.of(finder, roles, cells, np.arange(count) + first_row)
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

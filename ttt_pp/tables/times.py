@@ -13,10 +13,10 @@ from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.clock import Clock, read_time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.words import flag
-from ttt_pp.tables.cells import distinct_numbers, is_missing, mask, numbers
-from ttt_pp.tables.columns import Column
-from ttt_pp.tables.options import Log, Options
+from ttt_pp.tables.cells import distinct_numbers, numbers
+from ttt_pp.tables.columns import Column, mask
 from ttt_pp.tables.roles import squeezed
+from ttt_pp.tables.sheet import Sheet
 from ttt_pp.tables.vocabulary import UNIX
 
 _PARTS = (
@@ -24,6 +24,7 @@ _PARTS = (
     r"(?::(?P<second>\d\d(?:[.,]\d+)?))? *(?P<half>[ap]m)?"
     r" *(?P<zone>(?:Z|UTC|GMT)?(?:[-+]\d\d(?::?\d\d)?)?))?$"
 )
+_YEAR_FIRST = r"^\d{4}-\d|^(1[5-9]|2[01])\d\d[01]\d[0-3]\d(\.0)?$"
 _NUMERIC_DATE = re.compile(r"(\d{1,4})[-/. ]+(\d\d?)[-/. ]+(\d{1,4})\.?", re.ASCII)
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _EPOCH = dt.date(1970, 1, 1).toordinal()
@@ -38,46 +39,38 @@ _REMEDY = (
 _UNDATED = "with a time that cannot be read"
 
 
-def read_times(
-    column: Column, options: Options, decimal: str | None, log: Log
-) -> tuple[Clock, Floats]:
+def read_times(column: Column, sheet: Sheet) -> tuple[Clock, Floats]:
     """Return the kind of the times, and each row's position. NaN where there is none."""
-    if pa.types.is_timestamp(column.values.type) or pa.types.is_date(column.values.type):
-        clock, positions = _typed(column.values)
-    elif pa.types.is_temporal(column.values.type) or pa.types.is_binary(column.values.type):
+    kind = column.values.type
+    typed = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+    if not typed and (pa.types.is_temporal(kind) or pa.types.is_binary(kind)):
         column.refuse(~column.blank, f"is not a date or a number. {_REMEDY}")
-    else:
-        clock, positions = _spelled(column, options, decimal, log)
+    clock, positions = _typed(column.values) if typed else _spelled(column, sheet)
     if clock.is_calendar:
         outside = (positions < _FIRST_DAY) | (positions > _LAST_DAY)
         column.refuse_values(outside, f"is beyond the calendar. {_REMEDY}")
     return clock, positions[column.codes]
 
 
-def read_joined_times(
-    columns: list[Column], options: Options, decimal: str | None, log: Log
-) -> tuple[Clock, Floats]:
-    """Read the parts of a date and hour, or else a season and a count within it."""
+def read_joined_times(sheet: Sheet) -> tuple[Clock, Floats]:
+    """Read a sheet's one time, the parts of a date and hour, or a season and a count within it."""
+    columns = sheet.all("time")
     major, minor = columns[0], columns[-1]
     if len(columns) == 1:
-        return read_times(major, options, decimal, log)
+        return read_times(major, sheet)
     monthly = len(columns) == 2 and "month" in minor.name.casefold()
-    if len(columns) > 2 or monthly or options.time_format or minor.matches(r".*:.*").any():
+    if len(columns) > 2 or monthly or sheet.options.time_format or minor.matches(r".*:.*").any():
         parts = [pa.array(c.texts(), pa.string()).take(c.codes) for c in columns] + ["1"] * monthly
-        whole = pc.binary_join_element_wise(*parts, " ")
-        whole = pc.if_else(
-            np.any([c.missing for c in columns[:1] + columns[2:]], axis=0), "", whole
-        )
-        name = " + ".join(column.name for column in columns)
-        joined = Column.of(major.source, name, pa.chunked_array([whole]), major.rows)
-        return read_times(joined, options, decimal, log)
+        lacking = np.any([c.missing for c in columns[:1] + columns[2:]], axis=0)
+        whole = pc.if_else(lacking, "", pc.binary_join_element_wise(*parts, " "))
+        return read_times(major.holding(whole, " + ".join(c.name for c in columns)), sheet)
     years = pc.replace_substring_regex(major.values.cast("string"), r"^(\d{4})[-/–]\d+$", r"\1")
     remedy = f"Give {flag('time_column')} a season and a count, or the parts of a date."
-    season = numbers(dataclasses.replace(major, values=years), decimal, remedy)
-    count = numbers(minor, decimal, remedy)
+    season = numbers(dataclasses.replace(major, values=years), sheet.decimal, remedy)
+    count = numbers(minor, sheet.decimal, remedy)
     days = min(1 if re.search("(?i)^day", minor.name) else 7, 364 / np.nanmax(count, initial=1))
     days = max(int(days), 1) if days >= 1 else days
-    log.notes.append(
+    sheet.log.notes.append(
         f"Each {major.name!r} counts as a year, and each {minor.name!r} as {days:.2g} of its days."
     )
     if ((season < 1000) | (season > 9000) | (season % 1 > 0)).any():
@@ -98,28 +91,24 @@ def _floats(values: pa.Array) -> Floats:
     return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def _spelled(
-    column: Column, options: Options, decimal: str | None, log: Log
-) -> tuple[Clock, Floats]:
-    form = options.time_format
+def _spelled(column: Column, sheet: Sheet) -> tuple[Clock, Floats]:
+    form = sheet.options.time_format
     if form not in (None, "number", *_COUNTS):
         return _by_pattern(column, str(form))
-    texts = column.values.cast(pa.string())
-    present = ~is_missing(texts)
-    dashed = mask(pc.match_substring_regex(texts, r"^\d{4}-\d"))
-    compact = mask(pc.match_substring_regex(texts, r"^(1[5-9]|2[01])\d\d[01]\d[0-3]\d(\.0)?$"))
-    if form is None and 2 * (dashed | compact).sum() > present.sum():
-        return _calendar(column, texts, options.date_order, log)
-    values = distinct_numbers(column, decimal if column.is_text else ".", texts)
+    texts, present = column.values.cast(pa.string()), ~column.absent
+    dated = mask(pc.match_substring_regex(texts, _YEAR_FIRST))
+    if form is None and 2 * dated.sum() > present.sum():
+        return _calendar(column, texts, sheet)
+    values = distinct_numbers(column, sheet.decimal)
     if form is None and 2 * np.isfinite(values).sum() <= present.sum():
-        return _calendar(column, texts, options.date_order, log)
+        return _calendar(column, texts, sheet)
     column.refuse_values(
         present & ~(np.abs(values) <= 2**53),
         "is not a number below 2**53, as the other times are. Use one kind of time, or name "
         f"another column with {flag('time_column')}.",
         _UNDATED,
     )
-    stamped = re.fullmatch(UNIX, squeezed(column.name)) and "time" not in options.columns
+    stamped = re.fullmatch(UNIX, squeezed(column.name)) and "time" not in sheet.options.columns
     if form is None and stamped and (values[present] > 1e8).all():
         form = "unix-ms" if (values[present] > 1e11).all() else "unix"
     if form in _COUNTS:
@@ -131,7 +120,7 @@ def _spelled(
         name = column.name.casefold()
         nearness = 25_000 if "date" in name else 10_000 if "time" in name else 0
         if nearness and (np.abs(values[present] - 45_000) < nearness).all():
-            log.warnings.append(
+            sheet.log.warnings.append(
                 f"The numbers in {column.name!r} look like a spreadsheet's days. To see them as "
                 f"dates, set {flag('time_format')} to excel."
             )
@@ -171,21 +160,17 @@ def _by_pattern(column: Column, pattern: str) -> tuple[Clock, Floats]:
         except (ValueError, re.error):
             continue
         positions[number], zoned = read_time(time)[1], time.tzinfo is not None
-    present = ~is_missing(pa.array(texts, pa.string()))
-    column.refuse_values(
-        present & np.isnan(positions),
-        f"does not match {pattern}. Mend the cell, or the pattern in {flag('time_format')}.",
-        _UNDATED,
-    )
+    fault = f"does not match {pattern}. Mend the cell, or the pattern in {flag('time_format')}."
+    column.refuse_values(~column.absent & np.isnan(positions), fault, _UNDATED)
     return (Clock("datetime", dt.UTC), positions) if zoned else _dates_if_whole(positions)
 
 
-def _calendar(column: Column, texts: pa.Array, order: str | None, log: Log) -> tuple[Clock, Floats]:
+def _calendar(column: Column, texts: pa.Array, sheet: Sheet) -> tuple[Clock, Floats]:
     """Split texts into date, time of day and zone, which have few distinct values each."""
-    present = ~is_missing(texts)
+    present = ~column.absent
     parts = pc.extract_regex(pc.if_else(present, texts, ""), _PARTS)
     dates, date_codes = _distinct(parts.field("date"))
-    days = _days(column, dates, date_codes, order, log)[date_codes]
+    days = _days(column, dates, date_codes, sheet)[date_codes]
     hour, minute, second = (_part(parts.field(name)) for name in ("hour", "minute", "second"))
     half = pc.utf8_lower(parts.field("half"))
     twelve = mask(pc.not_equal(half, ""))
@@ -220,7 +205,7 @@ def _offset(zone: str) -> int:
     return int(found[1] + "1") * (60 * int(found[2]) + int(found[3] or 0)) if found else 0
 
 
-def _days(column: Column, dates: list[str], codes: Indices, order: str | None, log: Log) -> Floats:
+def _days(column: Column, dates: list[str], codes: Indices, sheet: Sheet) -> Floats:
     """Return the day of each date. One order of day, month and year must suit the whole column."""
     days = np.full(len(dates), np.nan)
     loose: dict[int, tuple[str, ...]] = {}
@@ -234,9 +219,9 @@ def _days(column: Column, dates: list[str], codes: Indices, order: str | None, l
             loose[number] = found.groups()
     if not loose:
         return days
+    orders = [sheet.options.date_order] if sheet.options.date_order else _ORDERS
     readings = {
-        name: np.array([_day(fields, name) for fields in loose.values()])
-        for name in ([order] if order else _ORDERS)
+        name: np.array([_day(fields, name) for fields in loose.values()]) for name in orders
     }
     failures = {name: np.isnan(reading).sum() for name, reading in readings.items()}
     best, *rivals = [name for name in readings if failures[name] == min(failures.values())]
@@ -250,12 +235,11 @@ def _days(column: Column, dates: list[str], codes: Indices, order: str | None, l
             f"Set {flag('date_order')} to {best} or {rival}.",
         )
     marked[list(loose)] = np.isnan(readings[best])
-    column.refuse_values(
-        marked[codes], f"is not a date with the {_ORDERS[best]}. {_REMEDY}", _UNDATED
-    )
+    fault = f"is not a date with the {_ORDERS[best]}. {_REMEDY}"
+    column.refuse_values(marked[codes], fault, _UNDATED)
     short = any(len(fields[best.index("y")]) == 2 for fields in loose.values())
     century = ", and years of two digits as 1969 to 2068" if short else ""
-    log.notes.append(f"Dates are read with the {_ORDERS[best]}{century}.")
+    sheet.log.notes.append(f"Dates are read with the {_ORDERS[best]}{century}.")
     return days
 
 

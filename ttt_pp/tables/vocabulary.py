@@ -14,6 +14,12 @@ LAYOUTS = {
     "sides": "first second first_score second_score result home neutral weight",
     "participants": "event competitor team rank score weight home neutral won",
 }
+# A layout needs its line-up and then its result, each by one of the sets of roles given.
+NEEDS = {
+    "winners": [["winner loser"]],
+    "sides": [["first second"], ["result", "first_score second_score"]],
+    "participants": [["event competitor"], ["rank", "score", "won"]],
+}
 SINGLE = {
     "time": (
         "date",

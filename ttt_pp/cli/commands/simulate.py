@@ -84,9 +84,10 @@ def _fixtures(
     file: Path | None, reading: Reading, rng: np.random.Generator, sizes: dict[str, Any]
 ) -> Record:
     from ttt_pp.cli.scoring import check_total, needs_total
+    from ttt_pp.tables.advice import idle_warnings
     from ttt_pp.tables.league import make_league
     from ttt_pp.tables.options import Options
-    from ttt_pp.tables.reader import FILE_MODEL, idle_warnings
+    from ttt_pp.tables.reader import FILE_MODEL
 
     if file and sizes:
         name = min(sizes).replace("_", "-")
