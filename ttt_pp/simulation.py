@@ -36,8 +36,8 @@ def _with_drawn_scales(problem: Problem, rng: np.random.Generator) -> Floats:
     drift, noise = problem.record.model.drift, problem.prior.noise.copy()
     later, steps = later_steps(problem.record)
     scale = problem.competitors.drift_scale[steps.competitor]
-    weights, variances, _ = mixture_of(drift, steps, scale)
-    if (part := volatile_part(drift)) is not None:
+    part, (weights, variances, _) = volatile_part(drift), mixture_of(drift, steps, scale)
+    if part is not None:
         own = np.exp(part.spread * rng.standard_normal(len(steps.keys)))[steps.competitor]
         excess = scale**2 * ((part.gamma * own) ** 2 * steps.elapsed - part.variance(steps, np))
     else:

@@ -28,9 +28,8 @@ def _over_steps(module: str, name: str, /, problem: Problem, **options: Any) -> 
     first = _call(
         "factorized", "solve", problem, start=options["start"], **FACTORIZED.accepted(**options)
     )
-    is_usable = first.is_finite and first.convergence.converged
     solution = dataclasses.replace(first, method=module)
-    if is_usable:
+    if first.is_finite:
         sited = Problem(problem.record, StepSites.stored(first.state))
         solution = _call(module, name, sited, **options | {"start": first})
         solution = solution[0] if name == "score" else solution
@@ -38,6 +37,7 @@ def _over_steps(module: str, name: str, /, problem: Problem, **options: Any) -> 
             solution,
             log_evidence=solution.log_evidence + float(first.state["step_log_z"].sum()),
             state={**first.state, **solution.state},
+            convergence=(solution if first.convergence.converged else first).convergence,
         )
     # The evidence is not stationary in sites that another engine matched, so it has no slope.
     return (solution, None) if name == "score" else solution

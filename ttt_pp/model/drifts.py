@@ -14,7 +14,7 @@ from ttt_pp.model.parametrised import parameter
 
 # At a mean of four, more than these have a probability of 1 in 13,000.
 _MOST_SHOCKS = 13
-_VOLATILITIES = np.linspace(-4, 4, 21).tolist()
+VOLATILITIES = np.linspace(-4, 4, 21).tolist()
 
 
 @dataclass(frozen=True)
@@ -193,11 +193,11 @@ class VolatileDrift(Drift):
 
     def gammas(self, xp: Any = np) -> list[Any]:
         """Return the values that EP lets a competitor's gamma take."""
-        return [self.gamma * xp.exp(self.spread * node) for node in _VOLATILITIES]
+        return [self.gamma * xp.exp(self.spread * node) for node in VOLATILITIES]
 
     def mixture(self, steps: Steps, xp: Any) -> Any:
         """All steps of one competitor are of the same component."""
-        heights = np.exp(-np.square(_VOLATILITIES) / 2)
+        heights = np.exp(-np.square(VOLATILITIES) / 2)
         return (heights / heights.sum()).tolist(), [g**2 * steps.elapsed for g in self.gammas(xp)]
 
 

@@ -69,7 +69,8 @@ class Settings:
                     attributes.setdefault(key, {})[name.removeprefix(ATTRIBUTE)] = value
                 else:
                     arrays[name][index[key]] = value
-        return Settings(**arrays, attributes=self.attributes.updated(attributes))
+        margin = None if self.margin is None else np.append(self.margin, added["effect"])
+        return Settings(**arrays, attributes=self.attributes.updated(attributes), margin=margin)
 
     def take(self, competitors: Any) -> Settings:
         """Return the settings of the chosen competitors."""

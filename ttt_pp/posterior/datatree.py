@@ -17,6 +17,7 @@ from ttt_pp.engines.nuts.skills import chains_of
 from ttt_pp.gaussian.mixture import resample
 from ttt_pp.likelihoods import pointwise as likelihood
 from ttt_pp.model.arrays import Floats, Indices, take_runs
+from ttt_pp.model.drifts import VOLATILITIES
 from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Solution
@@ -72,7 +73,7 @@ def datatree_of(
         # A fit that was loaded without its custom drift has no PyMC model to serve.
         with suppress(InvalidParameter):
             posterior = posterior.merge(
-                _standardised(problem, values), compat="override", join="left"
+                _standardised(problem, values, rng), compat="override", join="left"
             )
     tree = xr.DataTree.from_dict({"posterior": posterior.assign_attrs(attributes), **groups})
     tree.attrs = attributes
@@ -155,7 +156,7 @@ def _posterior(
     return posterior.assign_coords(labels.data_vars) if len(posterior) == 1 else posterior
 
 
-def _standardised(problem: Problem, values: Floats) -> xr.Dataset:
+def _standardised(problem: Problem, values: Floats, rng: np.random.Generator) -> xr.Dataset:
     """Return first skills and changes of skill in their prior sds, as ``level`` and ``step``.
 
     PyMC predicts from a tree's skills only if it finds the names and coordinates of the free
@@ -174,7 +175,11 @@ def _standardised(problem: Problem, values: Floats) -> xr.Dataset:
         "entrant": [str(keys[number]) for number in problem.skills.competitor[~follows]],
         "shock": np.arange(len(chains_of(problem.record)[1].step)),
     }
-    return xr.Dataset({"level": (dims, level), "step": (dims, step)}, coords)
+    variables = {"level": (dims, level), "step": (dims, step)}
+    if problem.step_sites is not None and (weights := problem.step_sites.volatility) is not None:
+        drawn = [rng.choice(VOLATILITIES, values.shape[:2], p=own) for own in weights]
+        variables["volatility"] = dims, np.stack(drawn, axis=-1)[..., problem.skills.competitor]
+    return xr.Dataset(variables, coords)
 
 
 def _attributes(beliefs: Beliefs) -> dict[str, Any]:

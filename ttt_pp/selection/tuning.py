@@ -13,6 +13,7 @@ from ttt_pp.engines.interface import EPSILON
 from ttt_pp.history import History
 from ttt_pp.model.arguments import generator_of
 from ttt_pp.model.arrays import Floats
+from ttt_pp.model.drift import is_heavy
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import as_list
 from ttt_pp.model.ranges import Range, check_count
@@ -221,6 +222,11 @@ def evidence_gradient(
                 f"{axis.name} is {values[axis.name]:g}, the limit of its range, where it has a "
                 "slope on one side at most. Move it inside, or leave it out."
             )
+    if is_heavy(record.model.drift):
+        raise InvalidParameter(
+            f"The steps of {record.model.drift} are not Gaussian, so the fixed point does not give "
+            "the evidence's slope. Take differences of log_evidence()."
+        )
     scorer = Scorer(record, "evidence", method, epsilon=EPSILON / 10)
     scorer.terms(space.model(point := space.start))
     if (slopes := scorer.slopes(space, point)) is None:

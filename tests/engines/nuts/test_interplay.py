@@ -104,3 +104,9 @@ def test_the_shortest_run_has_scores_that_are_in_doubt():
     with pytest.warns(ttt.ReliabilityWarning, match="gate"):
         assert field(fit.to_elpd(), "warning")
     assert np.isfinite(fit.pointwise_loo()).all()
+
+
+@pytest.mark.long
+def test_the_posterior_predictive_under_volatilities_is_eps():
+    history = ten_wins(drift=ttt.VolatileDrift())
+    assert_predicts_from_the_skills(history.converge(method="joint"), history.to_pymc())

@@ -142,7 +142,8 @@ def _flags_to_read(record: Record) -> str:
             for column in kinds.get(name, ())
             for word in (f"--{name.replace('_', '-')}", column)
         ]
-    return f" Read it with {shlex.join(words)}" if words else ""
+    lost = " It holds no ages or attributes." if record.settings.attributes.values else ""
+    return lost + (f" Read it with {shlex.join(words)}" if words else "")
 
 
 def _true_skills(record: Record, truth: np.ndarray) -> pd.DataFrame:

@@ -223,9 +223,14 @@ def _step(
     )
     scale = problem.competitors.drift_scale[who]
     move, noise, gain = evaluate(problem.record.model.drift, steps, scale)
-    if problem.step_sites is not None and (own := problem.step_sites.volatility) is not None:
+    if (sites := problem.step_sites) is not None and sites.volatility is not None:
         weights, variances, _ = mixture_of(problem.record.model.drift, steps, scale)
-        noise[:, 0, 0] += ((own[who] - weights) * variances).sum(axis=1)
+        excess = ((sites.volatility[who] - weights) * variances).sum(axis=1)
+        # Within a career, each step has its own site. A filter's owes nothing to later results.
+        inner = np.flatnonzero(left + 1 < skills.chain_start[who + 1])
+        whole = skills.time[left[inner] + 1] - skills.time[left[inner]]
+        excess[inner] = sites.excess[left[inner] + 1] * steps.elapsed[inner] / whole
+        noise[:, 0, 0] = np.maximum(noise[:, 0, 0] + excess, 0)
     return np.ones_like(noise) if move is None else move, noise, 0.0 if gain is None else gain
 
 

@@ -14,7 +14,8 @@ from ttt_pp.engines.beliefs.points import Linear, Points, difference_of, linear_
 from ttt_pp.gaussian.mixture import Mixture, resample
 from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.clock import LATEST
-from ttt_pp.model.parameters import outcome_parameters
+from ttt_pp.model.drifts import volatile_part
+from ttt_pp.model.parameters import drift_names, outcome_parameters
 from ttt_pp.model.problem import Problem
 
 Groups = list[tuple[Indices, Problem]]
@@ -42,8 +43,25 @@ class SampledBeliefs(Beliefs):
             found |= {str(k): v.to_numpy() for k, v in traced if v.dims[2:] == ("competitor",)}
         names = problem.record.model.ranges()
         self._sampled = {k: v.reshape(count, -1) for k, v in found.items() if k in names}
+        self._record = problem.record
+        if "volatility" in found and volatile_part(problem.record.model.drift):
+            self._give_own_gammas(found["volatility"].reshape(count, -1))
         others = "beta", *outcome_parameters(problem.record.model)
         self._of_prior = [name for name in self._sampled if name not in others]
+
+    def _give_own_gammas(self, volatility: Floats) -> None:
+        """Given its volatility, a competitor has a plain walk: a gamma of its own and no spread."""
+        model = self._record.model
+        drift, names = model.drift, {}
+        for full, own in drift_names(model).items():
+            marked = volatile_part(drift.with_arrays(**{own: None}))
+            names |= {name: full for name in ("gamma", "spread") if getattr(marked, name) is None}
+        gamma, spread = (self.parameter(names[name]) for name in ("gamma", "spread"))
+        self._sampled.pop(names["spread"], None)
+        self._sampled[names["gamma"]] = gamma * np.exp(spread * volatility)
+        self._record = dataclasses.replace(
+            self._record, model=model.updated(**{names["spread"]: 0})
+        )
 
     def parameter(self, name: str, competitors: Indices | None = None) -> Floats:
         if name not in self._sampled:
@@ -62,7 +80,7 @@ class SampledBeliefs(Beliefs):
         """
         if not self._of_prior:
             return [(self._all, self.problem)]
-        record, who = self.problem.record, np.array([competitor], np.int32)
+        record, who = self._record, np.array([competitor], np.int32)
         sampled = {name: self.parameter(name, who)[:, 0] for name in self._of_prior}
         groups = [self._all]
         for split in range(min(splits, int(np.log2(len(self._all))))):

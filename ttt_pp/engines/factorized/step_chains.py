@@ -48,10 +48,11 @@ class StepChains:
             later_steps(problem.record),
         )
         scale, count = problem.competitors.drift_scale[steps.competitor], len(skills.time)
+        part = volatile_part(drift)
         own_weights, own_variances, is_shock = mixture_of(drift, steps, scale)
         weights, variances = np.zeros((2, count, len(is_shock)))
         weights[later], variances[later] = own_weights, own_variances
-        if (part := volatile_part(drift)) is not None:
+        if part is not None:
             weights[:] = part.mixture(steps, np)[0]
         nominal, member = np.einsum("sm,sm->s", weights, variances), np.empty(count, np.int32)
         member[plan.skill[::-1]] = np.arange(len(plan.skill), dtype=np.int32)[::-1]

@@ -148,7 +148,8 @@ def _with_volatilities(record: Record) -> Record:
     """Replace a `VolatileDrift` by a walk whose gamma is a variable for each competitor."""
     if (own := volatile_part(record.model.drift)) is None:
         return record
-    normal = pm.Normal("volatility", dims="competitor")
+    # With a shape of its own, PyMC's predictions need no coordinate "competitor" in a tree.
+    normal = pm.Normal("volatility", shape=len(record.table.keys), dims="competitor")
     walk = ConstantDrift(own.gamma * pt.exp(own.spread * normal))
     parts = tuple(walk if part is own else part for part in parts_of(record.model.drift))
     return dataclasses.replace(record, model=record.model.updated(drift=DriftSum(parts)))

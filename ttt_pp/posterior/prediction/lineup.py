@@ -23,7 +23,7 @@ from ttt_pp.model.extensions import MARGIN_BETA
 from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.reserved import MARGIN, is_margin
-from ttt_pp.model.settings import Settings, collect_changes
+from ttt_pp.model.settings import ATTRIBUTE, Settings, collect_changes
 from ttt_pp.posterior.labels import unknown_key
 from ttt_pp.posterior.prediction.margins import chances_between
 
@@ -75,20 +75,23 @@ def points_of(problem: Problem, members: Sequence[Member], time: Any) -> Points:
 
 def _check_settings(problem: Problem, member: Member, number: int) -> None:
     given = {name: value for name in SETTINGS if (value := getattr(member, name)) is not None}
+    given |= {ATTRIBUTE + name: value for name, value in (member.attributes or {}).items()}
     if not given:
         return
     own = problem.competitors
-    fitted = {
+    fitted: dict[str, Any] = {
         "prior": Gaussian(own.mu[number], own.sigma[number]),
         "beta": float(own.beta[number]),
         "drift_scale": float(own.drift_scale[number]),
         "effect": bool(problem.record.settings.effect[number]),
     }
+    for name, values in problem.record.settings.attributes.values.items():
+        fitted[ATTRIBUTE + name] = values.get(member.key)
     for name, value in given.items():
-        if value != fitted[name]:
+        if value != fitted.get(name):
             raise ConflictingCompetitorConfig(
                 f"The query sets the {name} of {member.key!r} to {value!r}, but the fit has "
-                f"{fitted[name]!r}. Leave the setting out, or register it and fit again."
+                f"{fitted.get(name)!r}. Leave the setting out, or register it and fit again."
             )
 
 
