@@ -54,7 +54,7 @@ def age_curve(
             f"learned is a {type(learned).__name__}, but must be a result of tune() or sample()."
         )
     tail = (1 - Range(0, 1, strict=True).check("probability", probability)) / 2
-    record = inside(learned.history if isinstance(learned, Tuning) else learned).record
+    record = (inside(learned.history) if isinstance(learned, Tuning) else inside(learned)).record
     model, best = record.model, _age_part(record.model.drift)
     usual = _usual_ages(record, best)
     at = usual if ages is None else _checked(ages)
@@ -90,7 +90,8 @@ def _usual_ages(record: Record, part: AgeDrift) -> Floats:
             "Nobody who has played twice has the attribute 'born', so nothing is known of ages. "
             "Read ages or birth dates with the results."
         )
-    return np.linspace(*np.nanquantile(ages, [_RARE, 1 - _RARE]), _POINTS)
+    youngest, oldest = np.nanquantile(ages, [_RARE, 1 - _RARE])
+    return np.linspace(youngest, oldest, _POINTS)
 
 
 def _checked(ages: ArrayLike) -> Floats:
