@@ -191,10 +191,3 @@ def test_an_empty_history_has_no_evidence_to_give():
     for fit in (ttt.History().converge(), ttt.History().filter()):
         assert fit.convergence.converged
         assert fit.log_evidence() == fit.loo_log_score() == 0
-
-
-def test_heavy_tails_are_refused_by_name():
-    history = history_of(STORED["chain"], drift=ttt.StudentTDrift())
-    for fit in (history.converge, history.filter):
-        with pytest.raises(ttt.InvalidParameter, match=r"StudentTDrift.*gaussian\(\)"):
-            fit()

@@ -43,7 +43,7 @@ def test_a_samplers_forecasts_use_each_competitors_own_volatility(others):
     history = measured([0, 1], sum(others, ttt.VolatileDrift(0.3, 0.5)))
     plain = inside(history.with_model(drift=ttt.ConstantDrift()).sample(50, method="importance"))
     z = np.broadcast_to([0.0, 2.0], (*plain.solution.draws.shape[:2], 2))
-    posterior = xr.Dataset({"volatility": (("chain", "draw", "competitor"), z)})
+    posterior = xr.Dataset({"volatility": (("chain", "draw", "entrant"), z)})
     trace = xr.DataTree.from_dict({"posterior": posterior})
     fit = ttt.Posterior(inside(history).record, dataclasses.replace(plain.solution, trace=trace))
     added = fit.skill_at("a", 3).sigma ** 2 - fit.skill_at("a", 2).sigma ** 2

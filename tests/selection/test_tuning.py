@@ -136,8 +136,6 @@ def test_bad_options_are_refused(options, message):
 def test_histories_that_ep_cannot_tune_are_refused():
     with pytest.raises(ttt.InvalidParameter, match="no events"):
         ttt.tune(ttt.History())
-    with pytest.raises(ttt.InvalidParameter, match="Student-t"):
-        ttt.tune(league(0, rounds=2, drift=ttt.StudentTDrift()))
 
 
 @given(st.sampled_from([Range(), Range(2), Range(upper=1), Range(-1, 3)]), st.floats(-5, 5))

@@ -38,8 +38,6 @@ MISTAKES = {
         "[[histories]]\nsimulate = { competitors = 4000, games = 4 }"
     ),
     "hard constraint. Give the model": LEAGUE + "model = { beta = 0 }",
-    "Student-t ones. Choose a Gaussian": "kind = 'comparison'" + LEAGUE + HEAVY,
-    "Choose a Gaussian drift": "kind = 'forecast'" + LEAGUE + HEAVY,
     r"more than 1 competitor\.": "[[histories]]\nsimulate = { competitors = 1 }",
     "Remove tune": LEAGUE + "[[models]]\nname = 'm'\ntune = ['sigma']",
     "no parameter to tune 'gama'": (

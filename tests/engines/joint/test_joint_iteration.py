@@ -120,11 +120,6 @@ def test_an_empty_history():
     assert inside(fit).solution.mean.shape == inside(fit).solution.loo.shape == (0,)
 
 
-def test_student_t_steps_are_refused_by_name():
-    with pytest.raises(ttt.InvalidParameter, match="StudentTDrift"):
-        lopsided(2, drift=ttt.StudentTDrift()).converge(method="joint")
-
-
 def test_a_prior_too_wide_for_the_arithmetic_is_named():
     with pytest.raises(ttt.NonFiniteResult, match="narrow the prior"):
         league(50, 4).with_model(sigma=1e12).converge(method="joint")

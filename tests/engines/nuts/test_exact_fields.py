@@ -280,7 +280,7 @@ def test_the_size_limit_counts_one_cut_between_each_two_groups():
 
     check_size(inside(field(8)).record)
     with pytest.raises(ttt.InvalidParameter, match=f"{MAX_NUTS_SIZE + 1:,} unknowns"):
-        field(9).sample()
+        field(9).sample(model=object())
 
 
 def test_a_team_without_noise_among_equal_ranks_is_refused_by_name():

@@ -184,11 +184,11 @@ def test_the_size_limit_counts_states_and_gaps():
         history.with_model(drift=ttt.MaternDrift()).sample(model=object())
     history.add_events([ttt.Event(0, ["a", "b", "c"], ttt.Outcome.ranking([0, 1, 2]))])
     with pytest.raises(ttt.InvalidParameter, match=f"{MAX_NUTS_SIZE + 3:,} unknowns"):
-        history.sample()
+        history.sample(model=object())
 
 
-def test_too_many_comparisons_are_refused():
-    history = ttt.History()
+def test_too_many_comparisons_are_refused_under_heavy_tails():
+    history = ttt.History(drift=ttt.StudentTDrift())
     history.add_events([ttt.Event(0, ["a", "b"], WIN)] * (MAX_NUTS_COMPARISONS - 1))
     history.add_events([ttt.Event(0, ["a", "b", "c"], ttt.Outcome.scores([3, 2, 1]))])
     with pytest.raises(ttt.InvalidParameter, match=f"{MAX_NUTS_COMPARISONS + 1:,} pairs of teams"):

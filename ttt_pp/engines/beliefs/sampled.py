@@ -40,7 +40,11 @@ class SampledBeliefs(Beliefs):
         found = dict(solution.parameters)
         if solution.trace is not None and "posterior" in solution.trace.children:
             traced = solution.trace["posterior"].data_vars.items()
-            found |= {str(k): v.to_numpy() for k, v in traced if v.dims[2:] == ("competitor",)}
+            found |= {
+                str(name): values.to_numpy()
+                for name, values in traced
+                if values.dims[2:] == ("competitor",) or name == "volatility"
+            }
         names = problem.record.model.ranges()
         self._sampled = {k: v.reshape(count, -1) for k, v in found.items() if k in names}
         self._record = problem.record
@@ -49,9 +53,10 @@ class SampledBeliefs(Beliefs):
         others = "beta", *outcome_parameters(problem.record.model)
         self._of_prior = [name for name in self._sampled if name not in others]
 
-    def _give_own_gammas(self, volatility: Floats) -> None:
+    def _give_own_gammas(self, of_entrants: Floats) -> None:
         """Given its volatility, a competitor has a plain walk: a gamma of its own and no spread."""
-        model = self._record.model
+        model, played = self._record.model, self.problem.skills.event_count > 0
+        volatility = of_entrants[:, (played.cumsum() - 1).clip(0)]
         drift, names = model.drift, {}
         for full, own in drift_names(model).items():
             marked = volatile_part(drift.with_arrays(**{own: None}))

@@ -113,11 +113,11 @@ def _label(model: pm.Model, record: Record) -> None:
 
 
 def _skills(model: pm.Model, record: Record, numeric: Problem) -> Any:
-    record = _with_volatilities(record)
+    entrants = np.flatnonzero(numeric.skills.event_count)
+    model.add_coord("entrant", [model.coords["competitor"][number] for number in entrants])
+    record = _with_volatilities(record, entrants)
     chains, slots = chains_of(record)
     size = numeric.prior.noise.shape[1]
-    entrants = numeric.skills.competitor[slots.level // size]
-    model.add_coord("entrant", [model.coords["competitor"][number] for number in entrants])
     standard = pt.zeros((len(numeric.skills.time), size))
     if len(slots.step):
         model.add_coord("shock", np.arange(len(slots.step)))
@@ -144,12 +144,11 @@ def scatter(values: Any, slots: Any, chains: PriorMap) -> Any:
     return pt.zeros(count * size)[slots].inc(values).reshape((count, size))
 
 
-def _with_volatilities(record: Record) -> Record:
+def _with_volatilities(record: Record, entrants: Any) -> Record:
     """Replace a `VolatileDrift` by a walk whose gamma is a variable for each competitor."""
     if (own := volatile_part(record.model.drift)) is None:
         return record
-    # With a shape of its own, PyMC's predictions need no coordinate "competitor" in a tree.
-    normal = pm.Normal("volatility", shape=len(record.table.keys), dims="competitor")
+    normal = pt.zeros(len(record.table.keys))[entrants].set(pm.Normal("volatility", dims="entrant"))
     walk = ConstantDrift(own.gamma * pt.exp(own.spread * normal))
     parts = tuple(walk if part is own else part for part in parts_of(record.model.drift))
     return dataclasses.replace(record, model=record.model.updated(drift=DriftSum(parts)))
