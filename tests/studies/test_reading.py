@@ -7,7 +7,6 @@ from ttt_pp.studies import run_study
 from ttt_pp.studies.reading import read_study
 
 LEAGUE = "\n[[histories]]\nsimulate = { competitors = 4 }\n"
-HEAVY = "model = { drift = 'student_t' }"
 
 MISTAKES = {
     "not TOML": "title = ",
