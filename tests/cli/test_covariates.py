@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import ttt_pp as ttt
+from ttt_pp.model.internal import inside
 
 HEADER = "date,home,away,result,home_rest,away_rest\n"
 GAMES = "2024-01-06,Ada,Bo,H,7,3\n2024-01-13,Bo,Ada,A,2,6\n2024-01-20,Ada,Bo,A,3,9\n"
@@ -28,6 +29,7 @@ def test_a_slope_is_shown_saved_resumed_and_predicted_with(run):
     assert later["mu"] < slope["mu"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("drift", ["shock", "volatile", "career", "age(peak=30)", "periodic"])
 def test_the_drifts_of_careers_have_names(run, drift):
     Path("players.csv").write_text("name,born\nAda,2004-01-01\nBo,1984-01-01\n")
@@ -35,3 +37,27 @@ def test_the_drifts_of_careers_have_names(run, drift):
     plain, found = (json.loads(run(text).out) for text in (line, f"{line}+{drift}"))
     assert drift.partition("(")[0] in found["model"]["drift"]
     assert found["log_evidence"] != plain["log_evidence"]
+
+
+def test_resuming_takes_the_ages_that_the_fit_lacks_and_keeps_those_that_it_has(run):
+    header = "time,winner,loser,winner_age,loser_age\n"
+    Path("old.csv").write_text(header + "30,Ada,Bo,20.25,\n")
+    Path("new.csv").write_text(header + "31,Ada,Bo,25.25,28.25\n")
+    run("rate old.csv --drift constant+age --save old.nc")
+    run("rate new.csv --resume old.nc --save new.nc")
+    born = inside(ttt.load("new.nc")).record.settings.attributes.values["born"]
+    assert born == {"Ada": 9.75, "Bo": 2.75}
+
+
+@pytest.mark.long
+def test_resuming_keeps_own_draw_margins(run):
+    later = "2024-02-01,Ada,Bo,D,3,5\n"
+    for name, rows in (("old", GAMES), ("new", later), ("both", GAMES + later)):
+        Path(f"{name}.csv").write_text(HEADER + rows)
+    old, both = (
+        ttt.read_history(f"{name}.csv", p_draw=0.3).with_model(margin_sigma=0.25).converge()
+        for name in ("old", "both")
+    )
+    old.save("old.nc")
+    run("rate new.csv --resume old.nc --save new.nc")
+    assert ttt.load("new.nc").log_evidence() == pytest.approx(both.log_evidence(), abs=1e-4)

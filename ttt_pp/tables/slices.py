@@ -1,7 +1,6 @@
 """Parts of a history: a range of time, and the most active competitors."""
 
 import contextlib
-import dataclasses
 import datetime as dt
 import re
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from ttt_pp.model.arrays import Flags, Floats, owners_of, starts_of
 from ttt_pp.model.clock import Clock, Time
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.extensions import seated
 from ttt_pp.model.ranges import check_count
 from ttt_pp.model.record import Record
 
@@ -70,4 +70,4 @@ def most_active(record: Record, count: int) -> Record:
     events = sizes >= 2
     teams &= events[event]
     table = table.of_teams(events, teams, starts_of(sizes[events]))
-    return dataclasses.replace(record, table=table)
+    return Record(*seated(table, record.settings, record.model), record.model)

@@ -8,7 +8,7 @@ from ttt_pp.model.arrays import owners_of
 from ttt_pp.model.clock import Clock
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.record import Record
-from ttt_pp.model.settings import Changes
+from ttt_pp.model.settings import ATTRIBUTE, Changes
 from ttt_pp.model.table import EventTable
 from ttt_pp.model.words import counted, flag
 from ttt_pp.tables.options import Log
@@ -21,6 +21,12 @@ def joined(past: Record, table: EventTable, changes: Changes, log: Log) -> Recor
     for key in changes.keys() & old.index.keys():
         if changes[key].get("effect") and not past.settings.effect[old.index[key]]:
             raise InvalidParameter(f"{key!r} names both a competitor and an effect. Rename one.")
+        known = past.settings.attributes.values
+        fresh[key] = {
+            name: value
+            for name, value in changes[key].items()
+            if name.startswith(ATTRIBUTE) and key not in known.get(name.removeprefix(ATTRIBUTE), ())
+        }
     record = dataclasses.replace(past, table=old).extended(table, fresh)
     overlap = record.table.time >= table.time.min()
     marks = _fingerprints(record.table.select(overlap))
