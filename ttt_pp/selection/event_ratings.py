@@ -89,8 +89,8 @@ def _chances(forecast: Forecast) -> tuple[Floats, Floats]:
     variance += np.repeat(problem.score_variance * table.scored / 2, np.diff(table.event_start))
     mean, sigma = forecast.team_means(), np.sqrt(variance)
     for event in np.flatnonzero(table.is_field):
-        teams = slice(*table.event_start[event : event + 2])
-        win[teams] = _chances_of_the_best(mean[teams], sigma[teams])
+        own = slice(*table.event_start[event : event + 2])
+        win[own] = _chances_of_the_best(mean[own], sigma[own])
     return win, draw
 
 

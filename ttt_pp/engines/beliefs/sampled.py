@@ -57,7 +57,7 @@ class SampledBeliefs(Beliefs):
         """Given its volatility, a competitor has a plain walk: a gamma of its own and no spread."""
         model, played = self._record.model, self.problem.skills.event_count > 0
         volatility = of_entrants[:, (played.cumsum() - 1).clip(0)]
-        drift, names = model.drift, {}
+        drift, names = model.drift, dict[str, str]()
         for full, own in drift_names(model).items():
             marked = volatile_part(drift.with_arrays(**{own: None}))
             names |= {name: full for name in ("gamma", "spread") if getattr(marked, name) is None}
