@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from ttt_pp import InvalidParameter
 from ttt_pp.checks import scenarios
 from ttt_pp.checks.running import started
 
@@ -20,3 +21,13 @@ def test_workers_give_the_bits_of_a_check_made_alone(workers):
         pd.testing.assert_frame_equal(
             getattr(found[-1], name), getattr(alone, name), rtol=0, atol=0
         )
+
+
+@pytest.mark.long
+def test_a_workers_error_reaches_the_caller():
+    options = {"sense": False, "methods": ["joint"], "draws": 3, "random_seed": 0}
+    with (
+        pytest.raises(InvalidParameter, match="draws is 3"),
+        started(list(scenarios().values()), 2, **options) as (checks, _),
+    ):
+        checks[0]()

@@ -130,19 +130,25 @@ def cross_check(
     if check.conclusive or nuts is not None or draws is not None or large:
         return check
 
-    room = _MAX_VALUES // max(
-        len(inside(found[REFERENCE]).solution.mean), len(SkillPairs.of(inside(history).record)[0])
-    )
+    room = _room(found[REFERENCE])
     undecided = set(check.verdicts.loc[check.verdicts["reason"] == NOISE, "method"])
     for name in filter(undecided.__contains__, methods):
         if ENGINES[name].samples and room > FAST_DRAWS:
             found[name] = fit(name, min(_GROWTH * FAST_DRAWS, room))
-    diverged = found[REFERENCE].diagnostics["divergences"]
-    cautious = {"target_accept": _CAUTIOUS_ACCEPTANCE} if diverged else {}
-    found[REFERENCE] = fit(
-        REFERENCE, max(DRAWS, min(_GROWTH * DRAWS, room // MIN_CHAINS)), **cautious
-    )
+    found[REFERENCE] = longer_nuts(fitter, found[REFERENCE])
     return compared(found, tables, notes, seed)
+
+
+def _room(fit: Posterior) -> int:
+    pairs = SkillPairs.of(inside(fit).record)
+    return _MAX_VALUES // max(len(inside(fit).solution.mean), len(pairs.first))
+
+
+def longer_nuts(fitter: Fitter, first: Posterior) -> Posterior:
+    """Return the run that replaces one which failed its gate or left a verdict undecided."""
+    cautious = {"target_accept": _CAUTIOUS_ACCEPTANCE} if first.diagnostics["divergences"] else {}
+    draws = max(DRAWS, min(_GROWTH * DRAWS, _room(first) // MIN_CHAINS))
+    return fitter.fit(REFERENCE, draws, **cautious)
 
 
 def compared(
