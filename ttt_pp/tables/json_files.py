@@ -8,6 +8,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -48,11 +49,20 @@ def check_depth(opener: Opener, encoding: str, source: str) -> None:
             depth, quotes = depths[-1], counts[-1]
 
 
-def read_document(opener: Opener, encoding: str, finder: Finder) -> tuple[list[str], Any] | None:
-    """Return the fields and objects of the outermost list that fits a layout. None for lines."""
-    # A document has no cycles, and searching it for them as it grows costs a third of the time.
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """A document has no cycles, and searching it for them as it grows costs a third of the time."""
     collecting = gc.isenabled()
     gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def read_document(opener: Opener, encoding: str, finder: Finder) -> tuple[list[str], Any] | None:
+    """Return the fields and objects of the outermost list that fits a layout. None for lines."""
     try:
         with io.TextIOWrapper(opener(), encoding) as file:
             head = file.read(BLOCK).lstrip("\ufeff")
@@ -64,9 +74,6 @@ def read_document(opener: Opener, encoding: str, finder: Finder) -> tuple[list[s
             f"{finder.source} cannot be read as JSON: {error}. Mend it, or if it has one object a "
             f"line, set {flag('format')} to jsonl."
         ) from None
-    finally:
-        if collecting:
-            gc.enable()
     level = {"": _objects(document) or _objects([document])}
     # An object of nothing but lists or objects may hold whole columns, and is no match.
     outer = document.items() if isinstance(document, dict) else [("", None)]

@@ -20,7 +20,13 @@ from ttt_pp.model.events import BROKEN_TEXT, has_surrogate
 from ttt_pp.model.words import flag, quoted
 from ttt_pp.tables.columns import MAX_LINES_ABOVE_HEADER, check_size, text_of, typed_array
 from ttt_pp.tables.delimited import BLOCK, Opener, head_of, read_delimited
-from ttt_pp.tables.json_files import check_depth, read_document, read_json_lines, refuse_broken_row
+from ttt_pp.tables.json_files import (
+    check_depth,
+    read_document,
+    read_json_lines,
+    refuse_broken_row,
+    without_collecting,
+)
 from ttt_pp.tables.options import starts_as_fit
 from ttt_pp.tables.roles import Finder, NoLayout, find_header
 from ttt_pp.tables.shapes import lengthened
@@ -169,6 +175,7 @@ def _unreadable(finder: Finder, form: str, error: Exception) -> InvalidParameter
     return InvalidParameter(f"{finder.source} cannot be read as {form}: {cause}. {_REMEDIES[form]}")
 
 
+@without_collecting()
 def _read_json(opener: Opener, finder: Finder, form: str) -> Sheet:
     encoding, _ = head_of(opener, finder)
     check_depth(opener, encoding, finder.source)

@@ -116,15 +116,14 @@ def heavy_recovery(_data: Path | None) -> list[Row]:
 
 
 def heavy_tour(data: Path) -> list[Row]:
-    """Time Student-t steps on the tour, and list the largest shocks."""
+    """Time Student-t steps on the tour, and list the likeliest shocks."""
     plain = ttt.read_history(TOUR.frame(data), sigma=1.6, gamma=0.036)
     drifts = {"plain": plain.model.drift, "heavy": ttt.StudentTDrift(0.036, nu=3)}
     seconds, fits = {}, {}
     for name, drift in drifts.items():
         runs = [timed(plain.with_model(drift=drift).converge) for _ in range(4)]
         seconds[name], fits[name] = min(run[0] for run in runs), runs[0][1]
-    shocks = fits["heavy"].shocks()
-    largest = shocks[shocks["probability"] > 0.5].sort_values("change", key=abs, ascending=False)
+    largest = fits["heavy"].shocks()
     cost = {
         "Iterations: plain, Student-t": ", ".join(
             str(f.convergence.iterations) for f in fits.values()
