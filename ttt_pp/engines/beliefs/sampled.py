@@ -55,7 +55,7 @@ class SampledBeliefs(Beliefs):
 
     def _give_own_gammas(self, of_entrants: Floats) -> None:
         """Given its volatility, a competitor has a plain walk: a gamma of its own and no spread."""
-        model, played = self._record.model, self.problem.skills.event_count > 0
+        model, played = self._record.model, np.diff(self.problem.skills.chain_start) > 0
         volatility = of_entrants[:, (played.cumsum() - 1).clip(0)]
         drift, names = model.drift, dict[str, str]()
         for full, own in drift_names(model).items():

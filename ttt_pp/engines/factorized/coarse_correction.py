@@ -70,7 +70,9 @@ class CoarseCorrection:
         )
         self.share = _shares(plan, effect)
         root = pools_of(problem.table, effect)
-        members = np.bincount(root, problem.skills.event_count * ~effect, len(root))
+        # Not the events played: one that is solved as several has more members than that.
+        seats = np.bincount(plan.competitor, minlength=len(root))
+        members = np.bincount(root, seats * ~effect, len(root))
         wanted = _KNOT_COUNTS.searchsorted(members / _MEMBERS_FOR_A_KNOT, "right") - 1
         counts = np.where(members > 0, _KNOT_COUNTS[np.maximum(wanted, 0)], 0)
         # Pools of one size lie together, so that their systems are solved as one batch.

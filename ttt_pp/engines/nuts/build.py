@@ -113,7 +113,7 @@ def _label(model: pm.Model, record: Record) -> None:
 
 
 def _skills(model: pm.Model, record: Record, numeric: Problem) -> Any:
-    entrants = np.flatnonzero(numeric.skills.event_count)
+    entrants = np.flatnonzero(np.diff(numeric.skills.chain_start))
     model.add_coord("entrant", [model.coords["competitor"][number] for number in entrants])
     record = _with_volatilities(record, entrants)
     chains, slots = chains_of(record)
