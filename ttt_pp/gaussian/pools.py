@@ -1,4 +1,4 @@
-"""Pools: groups of competitors who are linked by events, found by union–find."""
+"""Who belongs together: pools of competitors who are linked by events, and players' own effects."""
 
 from typing import Any
 
@@ -15,6 +15,58 @@ def pools_of(table: EventTable, ignored: Flags | None = None) -> Indices:
     ignored = np.zeros(len(root), bool) if ignored is None else ignored.copy()
     _join_pools(table.team_start[table.event_start], table.competitor, ignored, root)
     return root
+
+
+def effect_owners(table: EventTable, candidate: Flags, effect: Flags) -> tuple[Indices, Indices]:
+    """Find the candidates that never play without one player, such as her skill on clay.
+
+    Returns
+    -------
+    owner : ndarray, shape (competitors,)
+        That player, and for anyone else the competitor itself.
+    seat : ndarray, shape (members,)
+        For a member that is such an effect, the member of its team that owns it. Otherwise -1.
+    """
+    owner = np.arange(len(effect), dtype=np.int32)
+    seat = np.full(len(table.competitor), -1, np.int32)
+    if candidate.any():
+        flags = np.array([candidate, effect])
+        _find_owners(table.team_start, table.competitor, flags, np.full((2, len(owner)), -1), seat)
+        own = np.flatnonzero(seat >= 0)
+        owner[table.competitor[own]] = table.competitor[seat[own]]
+    return owner, seat
+
+
+@inlined
+def _seat_of(who: int, competitor: Any, first: int, stop: int) -> int:
+    for member in range(first, stop):
+        if competitor[member] == who:
+            return signed(member)
+    return -1
+
+
+@allocation_free
+def _find_owners(
+    start: Indices, competitor: Any, flags: Flags, kept: Indices, seat: Indices
+) -> None:
+    """``kept`` has each effect's first team, and a bit for each of its players that never left."""
+    for is_known in range(2):
+        for team in range(len(start) - 1):
+            first, stop = start[team], start[team + 1]
+            for member in range(first, stop):
+                who = competitor[member]
+                if not flags[0, who]:
+                    continue
+                if kept[0, who] < 0:
+                    kept[0, who], kept[1, who] = first, (1 << min(stop - first, 62)) - 1
+                bit = 0
+                while kept[1, who] >> bit and seat[member] < 0:
+                    if kept[1, who] >> bit & 1:
+                        other = competitor[kept[0, who] + bit]
+                        found = -1 if flags[1, other] else _seat_of(other, competitor, first, stop)
+                        kept[1, who] ^= signed(found < 0) << bit
+                        seat[member] = found if is_known else -1
+                    bit += 1
 
 
 @inlined

@@ -11,7 +11,7 @@ from ttt_pp.gaussian.sites import FLAT, Cavities, Sites
 from ttt_pp.likelihoods import normal
 from ttt_pp.likelihoods.cases import LEAST_PRECISION
 from ttt_pp.likelihoods.events import PairEvents, kinds_of
-from ttt_pp.likelihoods.tilting import NOISE, NOTHING, OFFSET, SCORE, TIE, WIN, Observed
+from ttt_pp.likelihoods.tilting import BOUND, NOISE, NOTHING, SCORE, TIE, WIN, Observed
 from ttt_pp.model.arrays import Flags, Floats, Indices
 from ttt_pp.model.problem import Problem
 
@@ -62,22 +62,25 @@ class Observations:
     @cached_property
     def rows(self) -> Observed:
         """The observations in the problem's order."""
+        rows = Observed.of(*self._closed_forms())
+        return self._with_cases(rows) if self._kinds else rows
+
+    def _closed_forms(self) -> tuple[Any, Any, Floats]:
         problem, table, scored = self._problem, self._problem.table, self.is_gaussian
         start, better, worse, tied = problem.gaps
         bound = problem.draw_margins(better, worse)
-        margins = table.result[better[scored]] - table.result[worse[scored]]
-        bound[scored] = margins / problem.record.model.score_scale
-        form = np.where(scored, SCORE, np.where(tied, TIE, WIN))
+        form = np.where(tied, np.int8(TIE), np.int8(WIN))
         noise: Any = 0.0
         if scored.any():
+            margins = table.result[better[scored]] - table.result[worse[scored]]
+            form[scored], bound[scored] = SCORE, margins / problem.record.model.score_scale
             own = problem.margin_variance * problem.noise_share
             noise = scored * np.repeat(own, np.diff(start))
         if (exact := problem.record.is_exact_field).any():
             form[tied & np.repeat(exact, np.diff(start))] = NOTHING
         if not table.importance.all():
             form[np.repeat(table.importance == 0, np.diff(start))] = NOTHING
-        rows = Observed.of(form, noise, bound)
-        return self._with_cases(rows) if self._kinds else rows
+        return form, noise, bound
 
     def _with_cases(self, rows: Observed) -> Observed:
         problem, table, gaps = self._problem, self._problem.table, self._problem.gaps
@@ -143,17 +146,23 @@ class Observations:
     @cached_property
     def noise(self) -> Floats:
         """The variance that each observation adds to its gap."""
-        own = self.rows.values[:, NOISE]
-        return own.copy() if own.any() else np.broadcast_to(0.0, len(own))
+        if not (self._kinds or self.is_gaussian.any()):
+            return np.broadcast_to(0.0, len(self.is_gaussian))
+        return self.rows.values[:, NOISE].copy()
 
-    def shifted(self, gaps: Indices, offset: Floats | float, *noises: Floats) -> Observed:
-        """Return the rows of some gaps, for a caller that leaves out a mean and some noises."""
-        rows, _ = self.rows.take(gaps), self.noise
-        del self.rows  # A large fit would hold them twice.
-        rows.values[:, OFFSET] = offset
-        for noise in noises:
-            rows.values[:, NOISE] += noise
-        return rows
+    def shifted(self, gaps: Indices | slice, offset: Floats | float, noise: Any) -> Observed:
+        """Return the rows of some gaps, for a caller that leaves out each gap's mean and noise."""
+        if self._kinds:
+            rows, own, bound = self.rows, self.noise, self.rows.values[:, BOUND]
+        else:
+            form, own, bound = self._closed_forms()
+            rows = Observed(form, np.zeros((0, 3)))
+        columns = [np.atleast_1d(column) for column in (offset, own + noise, bound)]
+        if all((column == column[:1]).all() for column in columns):
+            columns = [column[:1] for column in columns]
+        columns = [column[gaps] if len(column) > 1 else column for column in columns]
+        values = np.column_stack(np.broadcast_arrays(*columns))
+        return rows._replace(form=rows.form[gaps], values=values)
 
     def sites(self, location: Floats, variance: Floats) -> Sites:
         """Return the sites on the gaps, given what `tilting.site` found for each."""

@@ -21,7 +21,7 @@ from ttt_pp.gaussian.sites import FLAT
 from ttt_pp.gaussian.tails import Moments
 from ttt_pp.likelihoods import cases, normal, probit
 from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.compiled import allocation_free, call_at, inlined, usually
+from ttt_pp.model.compiled import allocation_free, call_at, inlined, unsigned, usually
 
 WIN, TIE, SCORE, NOTHING, CASE = range(5)
 """A gap is above its margin, within it, seen through noise, unobserved, or left to `cases`."""
@@ -35,7 +35,7 @@ class Observed(NamedTuple):
     Attributes
     ----------
     form : ndarray, shape (rows,)
-    values : ndarray, shape (rows, 3)
+    values : ndarray, shape (rows, 3), or in a sweep (1, 3) if all rows are alike
         What is added to the gap's mean, what is added to its variance, and the draw margin or the
         margin of the scores in skill units, or the number of the case.
     tapes, cases : ndarray
@@ -95,8 +95,14 @@ class Tilted(NamedTuple):
 
 
 @inlined
+def value(observed: Observed, row: int, column: int) -> float:
+    """Return one of a row's values."""
+    return observed.values[unsigned(row if len(observed.values) > 1 else unsigned(0)), column]
+
+
+@inlined
 def _of_case(observed: Observed, row: int, mean: float, variance: float) -> tuple[float, Moments]:
-    case, address = observed.cases[int(observed.values[row, BOUND])], observed.address
+    case, address = observed.cases[int(value(observed, row, BOUND))], observed.address
     found = call_at(address, address, observed.tapes, case, mean, variance)
     return found[0], (found[1], found[2], found[3])
 
@@ -104,14 +110,14 @@ def _of_case(observed: Observed, row: int, mean: float, variance: float) -> tupl
 @inlined
 def tilt(observed: Observed, row: int, mean: float, variance: float) -> Moments:
     """Return the moments of one row."""
-    form, values = observed.form[row], observed.values
-    mean, variance = mean + values[row, OFFSET], variance + values[row, NOISE]
+    form = observed.form[row]
+    mean, variance = mean + value(observed, row, OFFSET), variance + value(observed, row, NOISE)
     if usually(form == WIN):
-        return probit.tilt_win(mean, variance, values[row, BOUND])
+        return probit.tilt_win(mean, variance, value(observed, row, BOUND))
     if form == TIE:
-        return probit.tilt_tie(mean, variance, values[row, BOUND])
+        return probit.tilt_tie(mean, variance, value(observed, row, BOUND))
     if form == SCORE:
-        return normal.tilt(mean, variance, values[row, BOUND])
+        return normal.tilt(mean, variance, value(observed, row, BOUND))
     if form == NOTHING:
         return 0.0, 0.0, 1.0
     return _of_case(observed, row, mean, variance)[1]
@@ -120,26 +126,31 @@ def tilt(observed: Observed, row: int, mean: float, variance: float) -> Moments:
 @inlined
 def assess(observed: Observed, row: int, mean: float, variance: float) -> tuple[float, Moments]:
     """Return ``log Z`` and the moments of one row."""
-    form, values = observed.form[row], observed.values
+    form = observed.form[row]
     if form == CASE:
-        return _of_case(observed, row, mean + values[row, OFFSET], variance + values[row, NOISE])
+        return _of_case(
+            observed,
+            row,
+            mean + value(observed, row, OFFSET),
+            variance + value(observed, row, NOISE),
+        )
     moments = tilt(observed, row, mean, variance)
-    mean, variance = mean + values[row, OFFSET], variance + values[row, NOISE]
+    mean, variance = mean + value(observed, row, OFFSET), variance + value(observed, row, NOISE)
     if form == NOTHING:
         return 0.0, moments
     if form == SCORE:
-        return normal.log_z(mean, variance, values[row, BOUND]), moments
-    return probit.log_z(form == TIE, mean, variance, values[row, BOUND]), moments
+        return normal.log_z(mean, variance, value(observed, row, BOUND)), moments
+    return probit.log_z(form == TIE, mean, variance, value(observed, row, BOUND)), moments
 
 
 @inlined
 def site(observed: Observed, row: int, mean: float, moments: Moments) -> tuple[float, float]:
     """Return the location of the site with these moments, and its variance less the noise."""
     if observed.form[row] == SCORE:
-        return observed.values[row, BOUND], 0.0
+        return value(observed, row, BOUND), 0.0
     # The floor leaves the site of a foregone conclusion flat, at its cavity's mean.
     curvature = moments[1] if abs(moments[1]) > 1 / FLAT else 1 / FLAT
-    return mean + observed.values[row, OFFSET] + moments[0] / curvature, moments[2] / curvature
+    return mean + value(observed, row, OFFSET) + moments[0] / curvature, moments[2] / curvature
 
 
 @allocation_free

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.signedinteger[Any]]
 Flags = NDArray[np.bool_]
+Singles = NDArray[np.float32]
 
 
 def starts_of(sizes: Any) -> Indices:
@@ -27,7 +28,16 @@ def sum_runs(values: Floats, starts: Indices) -> Floats:
     """Return the total of each run, none of which may be empty."""
     if len(values) == len(starts) - 1:
         return values
+    size = even_size(starts)
+    if 0 < size <= 4 and values.dtype == float:  # `reduceat` is slow on short runs.
+        return sum((values[i::size] for i in range(1, size)), values[::size])
     return np.add.reduceat(values, starts[:-1])
+
+
+def even_size(starts: Indices) -> int:
+    """Return the length that all runs have, none of them empty, or 0 if they differ."""
+    size, rest = divmod(int(starts[-1]), max(len(starts) - 1, 1))
+    return size * bool(not rest and (size == 1 or (np.diff(starts) == size).all()))
 
 
 def take_runs(starts: Indices, runs: Any) -> tuple[Indices, Indices]:

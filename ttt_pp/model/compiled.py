@@ -19,6 +19,9 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 unsigned: Callable[[Any], int] = cast(Any, np.uint32)
 signed: Callable[[Any], int] = cast(Any, np.int64)
 
+Unrolled = tuple[int, ...]
+"""A count, as the length of a tuple. That is part of its type, so loops over it are unrolled."""
+
 # Fused multiply-adds are allowed. Reordering sums, and assuming that values are finite, are not.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
 # Without numba's runtime no array is reference-counted, and an allocation fails to compile.

@@ -104,6 +104,10 @@ def _lowest_variance(noise: Floats) -> Floats:
     """Return each covariance's least eigenvalue, forgiving what rounding can explain."""
     if noise.shape[1] == 1:
         return noise[:, 0, 0]
+    if noise.shape[1] == 2:  # LAPACK is slow on so many small matrices.
+        first, between, second = noise[:, 0, 0], noise[:, 1, 0], noise[:, 1, 1]
+        size = first + second
+        return size * (0.5 + 1e-9) - np.sqrt(0.25 * (first - second) ** 2 + between**2)
     slack = 1e-9 * np.abs(noise).max(initial=0.0) + np.finfo(float).tiny
     try:
         np.linalg.cholesky(noise + slack * np.eye(noise.shape[1]))

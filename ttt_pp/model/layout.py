@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ttt_pp.model.arrays import Flags, Floats, Indices, freeze, owners_of, starts_of, take_runs
-from ttt_pp.model.compiled import compiled
+from ttt_pp.model.compiled import allocation_free, unsigned
 
 
 class Skills(NamedTuple):
@@ -85,14 +85,21 @@ class Layout:
     @cached_property
     def skills(self) -> Skills:
         """The skills."""
-        chain_start, time, played, of_member, event_count = _number_skills(
+        count, members = self._competitor_count, len(self._competitor)
+        # There is room for a skill at every member, and what is not written takes no memory.
+        time, played = np.empty(members), np.empty(members, np.int32)
+        of_member = np.empty(members, np.int32)
+        chain_start, event_count = np.zeros(count + 1, np.int32), np.zeros(count, np.int32)
+        _number_skills(
             self.event_order,
             self._time,
             self._team_start[self._event_start],
             self._competitor,
             ~self._repeat,
-            self._competitor_count,
+            np.full((count, 2), -np.inf),
+            (chain_start, time, played, of_member, event_count),
         )
+        time, played = time[: chain_start[-1]], played[: chain_start[-1]]
         skills = Skills(chain_start, owners_of(chain_start), time, played, of_member, event_count)
         freeze(*skills)
         return skills
@@ -119,38 +126,35 @@ class Layout:
         return Gaps(start, better, worse, tied)
 
 
-@compiled
+@allocation_free
 def _number_skills(
     order: Indices,
     time: Floats,
     member_start: Indices,
     competitor: Indices,
     counts: Flags,
-    count: int,
-) -> tuple[Indices, Floats, Indices, Indices, Indices]:
-    """Number each competitor's distinct times in one pass, and lay the chains out in a second."""
-    latest = np.full(count, -np.inf)
-    chain_start = np.zeros(count + 1, np.int32)
-    of_member = np.empty(len(competitor), np.int32)
+    latest: Floats,
+    out: tuple[Indices, Floats, Indices, Indices, Indices],
+) -> None:
+    """Number each competitor's distinct times in one pass, and lay the chains out in a second.
+
+    ``latest`` is room for each competitor's latest time and event.
+    """
+    chain_start, skill_time, played, of_member, event_count = out
     for event in order:
-        for member in range(member_start[event], member_start[event + 1]):
-            who = competitor[member]
-            chain_start[who + 1] += latest[who] != time[event]
-            latest[who] = time[event]
+        for member in range(unsigned(member_start[event]), unsigned(member_start[event + 1])):
+            who = unsigned(competitor[member])
+            chain_start[who + 1] += latest[who, 0] != time[event]
+            latest[who, 0] = time[event]
             of_member[member] = chain_start[who + 1] - 1
-    for who in range(count):
+    for who in range(len(latest)):
         chain_start[who + 1] += chain_start[who]
-    skill_time = np.empty(chain_start[count])
-    played = np.empty(chain_start[count], np.int32)
-    event_count = np.zeros(count, np.int32)
-    last_event = np.full(count, -1, np.int32)
     for event in order:
-        for member in range(member_start[event], member_start[event + 1]):
-            who = competitor[member]
+        for member in range(unsigned(member_start[event]), unsigned(member_start[event + 1])):
+            who = unsigned(competitor[member])
             of_member[member] += chain_start[who]
-            if last_event[who] < 0 or latest[who] != time[event]:
-                skill_time[of_member[member]] = latest[who] = time[event]
+            if latest[who, 1] < 0 or latest[who, 0] != time[event]:
+                skill_time[of_member[member]] = latest[who, 0] = time[event]
                 played[of_member[member]] = event_count[who]
-            event_count[who] += last_event[who] != event and counts[event]
-            last_event[who] = event
-    return chain_start, skill_time, played, of_member, event_count
+            event_count[who] += latest[who, 1] != event and counts[event]
+            latest[who, 1] = event

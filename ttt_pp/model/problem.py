@@ -129,11 +129,12 @@ class Problem:
         """The prior over all skills."""
         skills, own, drift = self.skills, self.competitors, self.record.model.drift
         later, steps = later_steps(self.record)
-        dynamics = evaluate(drift, steps, own.drift_scale[steps.competitor])
+        scale = np.ones(1) if (own.drift_scale == 1).all() else own.drift_scale[steps.competitor]
+        dynamics = evaluate(drift, steps, scale)
         del steps
         count, size = len(skills.time), dynamics.noise.shape[1]
         first = first_covariance(drift, size, own.sigma, own.drift_scale, np)
-        noise = stack(drift, first, len(own.sigma))[skills.competitor]
+        noise = stack(drift, first, len(own.sigma)).take(skills.competitor, axis=0)
         noise[later] = dynamics.noise
         move = None
         if dynamics.move is not None:
@@ -149,6 +150,11 @@ class Problem:
             mean += self.walk(np.array(self.step_sites.mean))
             noise[:, 0, 0] = np.maximum(noise[:, 0, 0] + self.step_sites.excess, 0)
         return Prior(mean, move, noise)
+
+    def forget(self) -> None:
+        """Free the prior and the layout, which are made again if they are asked for."""
+        vars(self).pop("prior", None)
+        vars(self.table).pop("layout", None)
 
     @property
     def needs_step_sites(self) -> bool:

@@ -11,71 +11,98 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.compiled import allocation_free, inlined, unsigned
+from ttt_pp.engines.factorized.passes import Passes
+from ttt_pp.engines.factorized.vector_messages import States, condition, predict, size_of
+from ttt_pp.model.arrays import Floats, Indices, Singles, freeze
+from ttt_pp.model.compiled import allocation_free, inlined, scratch, signed, unsigned
+from ttt_pp.model.dynamics import MAX_STATE
+
+MOST_KNOTS = 64
 
 # A knot whose trace on a chain's state has faded below this is dropped from that chain.
 _FADED = 1e-4
+# What is totalled for each skill. The last two columns are there only if members have shares.
+_PRECISION, _STEP, _PLACE, _SHARED, _SQUARED = range(5)
 
 
 class Blocks(NamedTuple):
-    """For each competitor, its pool's first knot, count of knots and first cell of the matrix."""
+    """For each competitor, its group's first knot, count of knots and first cell of the matrix."""
 
     first: NDArray[np.int64]
     knots: NDArray[np.int64]
     cell: NDArray[np.int64]
 
 
+def stiffness_of(
+    passes: Passes, place: Any, bits: int, share: Floats | None, blocks: Blocks, cells: int
+) -> Floats:
+    """Return the cells of all groups' matrices, of which the lower triangles are filled."""
+    plan, ends, states = passes.plan, passes.plan.chain_start, passes.states
+    shape = int(ends[-1]), 3 if share is None else 5
+    # The next pass would overwrite these messages unread, so their memory is free until then.
+    spare = passes.chains.left.ravel().view(np.float32)[: shape[0] * shape[1]]
+    totals = spare.reshape(shape) if len(spare) == shape[0] * shape[1] else np.empty(shape, "f")
+    totals.fill(0.0)
+    share = np.zeros(0) if share is None else share
+    _total_sites(plan.skill, passes.chains.sites, passes.chains.step, place, bits, share, totals)
+    if passes.seams is not None:
+        member, rest = passes.seams.member, slice(len(plan.skill), None)
+        skill, step = plan.skill[member], np.zeros(len(member))
+        freeze(skill)
+        own = share[member] if len(share) else share
+        _total_sites(skill, passes.sites[rest], step, place[rest], bits, own, totals)
+    if states is not None and passes.steps is None:
+        states = states._replace(move=plan.problem.prior.move, noise=plan.problem.prior.noise)
+    count = len(passes.busy_parts)
+    cuts = ends.searchsorted(int(ends[-1]) * np.arange(count + 1) // count)
+
+    def of_run(number: int) -> Floats:
+        out, work = np.zeros(cells), np.zeros((4, MAX_STATE + 2, 3 * MOST_KNOTS))
+        run = cuts[number], cuts[number + 1]
+        _accumulate(ends, *run, states, passes.prior, totals, blocks, work, out)
+        return out
+
+    return np.sum(passes.each(of_run, range(count)), axis=0)
+
+
 @allocation_free
-def total_sites(
-    skill: Indices, sites: Floats, knot: Any, fraction: Any, share: Floats | None, totals: Any
+def _total_sites(
+    skill: Indices, sites: Floats, step: Floats, place: Any, bits: int, share: Floats, out: Singles
 ) -> None:
-    """Sum each skill's site precisions times 1 and its share, and note its knot and fraction."""
     for member in range(len(skill)):
-        row = unsigned(skill[member])
-        totals[row, 0] += sites[member, 0]
-        totals[row, 1] += sites[member, 0] if share is None else sites[member, 0] * share[member]
-        if share is not None:
-            totals[row, 2] += sites[member, 0] * share[member] ** 2
-        totals[row, 3] = knot[member] % 64 + min(fraction[member], 0.99999)
-
-
-@inlined
-def _multiply_by_move(move: Floats, skill: int, matrix: Floats, width: int, spare: Floats) -> None:
-    size = move.shape[1]
-    for j in range(width):
-        for i in range(size):
-            spare[0, i] = 0.0
-            for k in range(size):
-                spare[0, i] += move[skill, i, k] * matrix[k, j]
-        for i in range(size):
-            matrix[i, j] = spare[0, i]
+        row, precision = unsigned(skill[member]), sites[member, 0]
+        out[row, _PRECISION] += precision
+        out[row, _STEP] += step[member]
+        out[row, _PLACE] = (place[member] & ((MOST_KNOTS << bits) - 1)) / (1 << bits)
+        if len(share):
+            out[row, _SHARED] += precision * share[member]
+            out[row, _SQUARED] += precision * share[member] ** 2
 
 
 @inlined
 def _expand(
-    size: int, scratch: Floats, oldest: int, knot: int, count: int, cells: Floats, cell: int
+    size: int, work: Floats, oldest: int, knot: int, count: int, cells: Floats, cell: int
 ) -> int:
     """Add one interval to the matrix's lower triangle, and return the oldest knot that counts."""
-    means, gram, basis, mixed = scratch[1], scratch[2], scratch[3], scratch[4]
+    filtered, basis, mixed, width = work[0, 0], work[1], work[2], size + 2
     stop = min(knot + 2, count)
     for j in range(oldest, stop):
         basis[size, j], basis[size + 1, j] = j == knot, j == knot + 1
-    for a in range(size + 2):
+    for a in range(width):
         for j in range(oldest, stop):
             total = 0.0
-            for b in range(size + 2):
-                total += gram[max(a, b), min(a, b)] * basis[b, j]
+            for b in range(width):
+                total += filtered[(size + max(a, b)) * width + min(a, b)] * basis[b, j]
             mixed[a, j] = total
     for i in range(oldest, stop):
-        for a in range(size if i < knot else size + 2):
+        for a in range(size if i < knot else width):
             for j in range(unsigned(oldest), unsigned(i + 1)):
                 cells[np.uint64(cell + i * count + j)] += basis[a, i] * mixed[a, j]
     for j in range(oldest, stop):
         for a in range(size):
             mixed[a, j] = 0.0
-            for b in range(size + 2):
-                mixed[a, j] += means[a, b] * basis[b, j]
+            for b in range(width):
+                mixed[a, j] += filtered[a * width + b] * basis[b, j]
         trace = 0.0
         for a in range(size):
             basis[a, j] = mixed[a, j]
@@ -86,82 +113,78 @@ def _expand(
 
 
 @allocation_free
-def accumulate_stiffness(
+def _accumulate(
     chain_start: Indices,
     first: int,
     stop: int,
-    move: Floats | None,
-    noise: Floats,
-    totals: Any,
+    states: States | None,
+    prior: Floats,
+    totals: Singles,
     blocks: Blocks,
-    scratch: Floats,
+    work: Floats,
     cells: Floats,
 ) -> None:
-    """Add the stiffness of competitors ``first:stop`` to the lower triangles in ``cells``."""
-    size = 1 if move is None else noise.shape[1]
-    covariance, means, gram, basis, spare = (
-        scratch[0],
-        scratch[1],
-        scratch[2],
-        scratch[3],
-        scratch[5],
-    )
+    """Add the stiffness of competitors ``first:stop`` to the lower triangles in ``cells``.
+
+    ``filtered`` has a row of means for each entry of the state, and then the innovations' sums.
+    """
+    size = 1 if states is None else size_of(states)
+    filtered, basis, message, width = work[0, 0], work[1], work[3], size + 2
     for who in range(first, stop):
-        skill, end, count = chain_start[who], chain_start[who + 1], blocks.knots[who]
+        skill, end, count = signed(chain_start[who]), chain_start[who + 1], blocks.knots[who]
         for i in range(size):
-            for j in range(size):
-                covariance[i, j] = 0.0
             for j in range(count):
                 basis[i, j] = 0.0
+        for j in range(size + size * size):
+            message[0, j] = 1 / prior[who, 0] if states is None else 0.0
         oldest = -1
         while count and skill < end:
-            mark = int(totals[skill, 3])
-            knot = (mark - blocks.first[who]) % 64
-            oldest = knot if oldest < 0 else oldest
-            for i in range(size + 2):
-                for j in range(size + 2):
-                    means[i, j], gram[i, j] = i == j, 0.0
-            while skill < end and int(totals[skill, 3]) == mark:
-                if move is not None:
-                    _multiply_by_move(move, skill, means, size + 2, spare)
-                    _multiply_by_move(move, skill, covariance, size, spare)
-                    _multiply_by_move(move, skill, covariance.T, size, spare)
-                for i in range(size):
-                    for j in range(size):
-                        covariance[i, j] += noise[skill, i, j]
-                _observe(
-                    size, totals, skill, totals[skill, 3] - mark, covariance, means, gram, spare
-                )
+            mark = int(totals[skill, _PLACE])
+            oldest = mark % count if oldest < 0 else oldest
+            for i in range(size + width):
+                for j in range(width):
+                    filtered[i * width + j] = i == j < size
+            while skill < end and int(totals[skill, _PLACE]) == mark:
+                if states is None:
+                    message[0, 1] += totals[skill, _STEP]
+                else:
+                    _move(states, skill, filtered)
+                    predict(states, skill, message, 0)
+                _observe(size, totals, skill, totals[skill, _PLACE] - mark, message, filtered)
                 skill += 1
-            oldest = _expand(size, scratch, oldest, knot, count, cells, blocks.cell[who])
+            oldest = _expand(size, work, oldest, mark % count, count, cells, blocks.cell[who])
+
+
+@inlined
+def _move(states: States, skill: int, means: Floats) -> None:
+    size, column = size_of(states), scratch()
+    for j in range(size + 2):
+        for k in range(size):
+            column[k], means[k * (size + 2) + j] = means[k * (size + 2) + j], 0.0
+        for i in range(size):
+            for k in range(size):
+                means[i * (size + 2) + j] += states.move[skill, i, k] * column[k]
 
 
 @inlined
 def _observe(
-    size: int,
-    totals: Any,
-    skill: int,
-    fraction: float,
-    covariance: Floats,
-    means: Floats,
-    gram: Floats,
-    spare: Floats,
+    size: int, totals: Singles, skill: int, fraction: float, message: Floats, filtered: Floats
 ) -> None:
     """Filter one skill's sites as one observation of their mean share of the two ramps."""
-    precision = np.float64(totals[skill, 0])
+    precision, share, scatter = np.float64(totals[skill, _PRECISION]), 1.0, 0.0
     if precision == 0:
         return
-    share = totals[skill, 1] / precision
-    scatter = max(totals[skill, 2] - share * totals[skill, 1], 0.0)
-    weight = precision / (1 + precision * covariance[0, 0])
-    for j in range(size + 2):
+    if totals.shape[1] > _SHARED:
+        share = totals[skill, _SHARED] / precision
+        scatter = max(totals[skill, _SQUARED] - share * totals[skill, _SHARED], 0.0)
+    weight, width, kept = precision / (1 + precision * message[0, size]), size + 2, scratch()
+    for j in range(width):
         ramp = 0.0 if j < size else fraction if j > size else 1 - fraction
-        spare[0, j], spare[1, j] = share * ramp - means[0, j], ramp
+        kept[2 * j], kept[2 * j + 1] = share * ramp - filtered[j], ramp
         for k in range(j + 1):
-            gram[j, k] += weight * spare[0, j] * spare[0, k] + scatter * ramp * spare[1, k]
-    for i in range(size - 1, -1, -1):
-        gain = covariance[i, 0] * weight
-        for j in range(size + 2):
-            means[i, j] += gain * spare[0, j]
-        for j in range(size - 1, -1, -1):
-            covariance[i, j] -= gain * covariance[0, j]
+            added = weight * kept[2 * j] * kept[2 * k] + scatter * ramp * kept[2 * k + 1]
+            filtered[(size + j) * width + k] += added
+    for i in range(size):
+        for j in range(width):
+            filtered[i * width + j] += message[0, size + i] * weight * kept[2 * j]
+    condition(size, message, 0, precision, 0.0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 
 import numpy as np
@@ -19,7 +19,7 @@ from ttt_pp.engines.factorized.marginals import (
     summarise,
 )
 from ttt_pp.engines.factorized.mixing import AndersonMixer
-from ttt_pp.engines.factorized.passes import Passes, second_thread
+from ttt_pp.engines.factorized.passes import Passes, parts_for
 from ttt_pp.engines.factorized.plan import SweepPlan
 from ttt_pp.gaussian.sites import Sites
 from ttt_pp.model.arrays import Floats
@@ -41,6 +41,11 @@ _STEPS_SHARE = 0.1
 _TIGHTEST = 1e-12
 _RELAXING_SWEEPS = 3
 _LEAST_ATTEMPTS = 3
+# Among this many competitors, communities get levels of their own when the last few iterations
+# have not shrunk the step by this factor.
+_MANY, _FEW_ITERATIONS, _BRISK = 50, 3, 2.5
+# A fit of this many members lets its problem forget what the plan has taken from it.
+_HUGE = 2**22
 
 
 class _Watch:
@@ -61,6 +66,12 @@ class _Watch:
             return _LEAP * step
         ratio = (step / recent[0]) ** (1 / (len(recent) - 1))
         return step * min(max(1.0, 2 * ratio / (1 - ratio + 1e-9)), _LEAP)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether the last few steps hardly shrank. The first two, from the prior, never do."""
+        steps = self._steps[2:][-_FEW_ITERATIONS - 1 :]
+        return len(steps) > _FEW_ITERATIONS and _BRISK * steps[-1] > steps[0]
 
     @property
     def has_stalled(self) -> bool:
@@ -85,86 +96,96 @@ class _Iterations:
 
     def __init__(self, passes: Passes, epsilon: float) -> None:
         self._passes, self._epsilon = passes, epsilon
-        self.marginals = np.zeros_like(passes.chains.sites)
+        self.marginals = np.zeros(passes.sites.shape)
         self.step = math.inf
 
     @property
     def inner_tolerance(self) -> float:
         return _INNER_SHARE * (self.step if self._epsilon < self.step < 1 else self._epsilon)
 
-    def _sweep(self, levels: CoarseCorrection, tolerance: float | None = None) -> Floats:
+    def _sweep(self, tolerance: float | None = None) -> None:
         if math.isnan(self.step):
             self.marginals[:] = 0.0  # a move away from NaN would count as none
         self._passes.match_steps(_STEPS_SHARE * min(self.step, 1.0))
         self._passes.iterate(tolerance or self.inner_tolerance)
-        self.step, force = measure(self._passes, self.marginals, levels)
-        return force
+        self.step = measure(self._passes, self.marginals)
 
     def __iter__(self) -> Iterator[float]:
         passes, sites = self._passes, self._passes.chains.sites
-        levels = CoarseCorrection(passes.plan)
-        yield from self._accelerated(levels)
+        yield from self._accelerated()
         # Whatever extrapolation left behind may be worse than nothing.
         passes.restart(0.0)
-        passes.cut(len(passes.plan.event), in_two=False)
+        passes.cut(len(passes.plan.event))
+        self.marginals = self.marginals[: len(sites)]
         is_unimodal = passes.plan.observations.is_log_concave and passes.steps is None
         for attempt in count():
             earlier = self.step
             yield from self._plain(
-                levels, 12 * 4**attempt, 1.0 if is_unimodal else 0.5 ** (1 + attempt / 2)
+                12 * 4**attempt, 1.0 if is_unimodal else 0.5 ** (1 + attempt / 2)
             )
             if math.isnan(self.step):
                 return
             kept, kept_step = sites.copy(), self.step
             if passes.steps is None:
-                yield from self._newton(levels)
+                yield from self._newton()
             if not self.step < kept_step:
                 passes.restart(kept)
                 self.step = kept_step
             if attempt >= _LEAST_ATTEMPTS and not self.step < earlier / 10:
                 return
 
-    def _accelerated(self, levels: CoarseCorrection) -> Iterator[float]:
-        mixer, watch, measured_at = AndersonMixer(self._passes), _Watch(), math.nan
-        while not watch.has_stalled:
-            force = self._sweep(levels)
-            yield watch.distance(self.step)
-            if self.step > 1e4 * self._epsilon or math.isnan(measured_at):
-                precision = float(self._passes.chains.sites[:, 0].sum())
-                if self._passes.steps is not None:
-                    precision /= self._passes.steps.widening
-                if not measured_at / _STALE <= precision <= measured_at * _STALE:
-                    levels.measure_stiffness(self._passes)
-                    mixer.forget()
-                    measured_at = precision
-            mixer.step(self.marginals, levels, levels.shifts(force))
+    def _accelerated(self) -> Iterator[float]:
+        passes, watch, measured_at = self._passes, _Watch(), math.nan
+        levels, may_refine = CoarseCorrection(passes), len(passes.prior) >= _MANY
+        with closing(AndersonMixer(passes)) as mixer:
+            while not watch.has_stalled:
+                self._sweep()
+                yield watch.distance(self.step)
+                if may_refine and watch.is_slow and self.step > 1e2 * self._epsilon:
+                    levels, may_refine = CoarseCorrection(passes, over_graph=True), False
+                    measured_at = math.nan
+                if self.step > 1e4 * self._epsilon or math.isnan(measured_at):
+                    precision = float(passes.chains.sites[:, 0].sum())
+                    if passes.steps is not None:
+                        precision /= passes.steps.widening
+                    if not measured_at / _STALE <= precision <= measured_at * _STALE:
+                        levels.measure_stiffness()
+                        mixer.forget()
+                        measured_at = precision
+                shifts = levels.shifts(levels.force(self.marginals))
+                passes.exchange()
+                mixer.step(levels.places, shifts)
 
-    def _newton(self, levels: CoarseCorrection) -> Iterator[float]:
+    def _means_and_sigmas(self) -> Floats:
+        return np.array([self.marginals[:, 0], np.sqrt(self.marginals[:, 1])])
+
+    def _newton(self) -> Iterator[float]:
         """Only the move over a whole round of both steps says how far there is to go."""
         from ttt_pp.engines.factorized import newton
 
         watch = _Watch()
         while not watch.has_stalled:
-            before, tolerance = self.marginals.copy(), _TIGHTEST * float(self.marginals[:, 1].min())
+            before = self._means_and_sigmas()
+            tolerance = _TIGHTEST * float(before[1].min())
             # ValueError is SciPy's word for a matrix that rounding has spoiled.
             with suppress(InferenceError, ValueError):
                 newton.step_means(self._passes, self.marginals, tolerance)
             for _ in range(_RELAXING_SWEEPS):
-                self._sweep(levels, tolerance)
+                self._sweep(tolerance)
                 yield math.inf
             if math.isnan(self.step):
                 return
             newton.step_precisions(self._passes, self.marginals, tolerance)
-            self._sweep(levels, tolerance)
-            self.step = float(np.abs(self.marginals - before).max())
+            self._sweep(tolerance)
+            self.step = float(np.abs(self._means_and_sigmas() - before).max())
             yield watch.distance(self.step)
 
-    def _plain(self, levels: CoarseCorrection, turns: int, damping: float) -> Iterator[float]:
+    def _plain(self, turns: int, damping: float) -> Iterator[float]:
         """Where the posterior has several modes, undamped sweeps can jump between them for ever."""
         sites = self._passes.chains.sites
         for _ in range(turns):
             before = sites.copy() if damping < 1 else sites
-            self._sweep(levels)
+            self._sweep()
             if damping < 1:
                 sites += (1 - damping) * (before - sites)
             yield _CRAWL * self.step
@@ -187,31 +208,44 @@ def solve(
     """
     # A model whose priors are all narrower than 1 measures skill in smaller units.
     epsilon *= min(1.0, problem.competitors.sigma.max(initial=0.0)) or 1.0
-    with second_thread(threads) as pool, np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
         plan = SweepPlan.of(problem)
-        passes = Passes(plan, pool)
+        passes = Passes(plan, parts_for(plan))
+        if len(plan.skill) >= _HUGE and passes.states is None:
+            problem.forget()
         if start is not None:
             known = slice(len(start.state["member_precision"]))
             import_sites(plan, start.state, known, passes.chains.sites)
+            passes.join()
             if passes.steps is not None:
-                passes.steps.start_from(start.state, passes.halves[0].states)
+                passes.steps.start_from(start.state)
         iterations = _Iterations(passes, epsilon)
-        for number, distance in enumerate(iterations, start=1):
-            convergence = Convergence(bool(distance <= epsilon), number, iterations.step)
-            if progress is not None:
-                progress(convergence)
-            if convergence.converged or number == max_iter:
-                break
-        log_evidence, loo, state = summarise(plan, assess(passes, iterations.inner_tolerance))
-        log_evidence, state = passes.with_steps(log_evidence, state)
-        mean, variance = skill_moments(plan, iterations.marginals)
+        with passes.threads(threads):
+            for number, distance in enumerate(iterations, start=1):
+                convergence = Convergence(bool(distance <= epsilon), number, iterations.step)
+                if progress is not None:
+                    progress(convergence)
+                if convergence.converged or number == max_iter:
+                    break
+            mean, variance = skill_moments(plan, iterations.marginals)
+            tolerance = iterations.inner_tolerance
+            del iterations  # Each large array goes before the next is made.
+            report = assess(passes, tolerance)
+        (log_evidence, state), sites = passes.with_steps(0.0, {}), passes.chains.sites
+        del passes
+        state |= export_sites(plan, sites)
+        del sites
+        of_events, loo, of_gaps = summarise(plan, report)
+    can_widen = not plan.observations.is_log_concave
     return Solution(
         method="factorized",
         mean=mean,
         variance=variance,
         convergence=convergence,
-        log_evidence=log_evidence,
+        log_evidence=log_evidence + of_events,
         loo=loo,
-        state=state | export_sites(plan, passes.chains.sites),
-        diagnostics=plan.observations.diagnostics(Sites.stored(problem, state)),
+        state=of_gaps | state,
+        diagnostics=plan.observations.diagnostics(Sites.stored(problem, of_gaps))
+        if can_widen
+        else {},
     )

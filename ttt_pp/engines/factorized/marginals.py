@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ttt_pp.engines.factorized.coarse_correction import CoarseCorrection, Places
 from ttt_pp.engines.factorized.messages import Messages, arrive, depart, nth
-from ttt_pp.engines.factorized.passes import Half, Passes
+from ttt_pp.engines.factorized.passes import Passes
 from ttt_pp.engines.factorized.plan import SweepPlan
 from ttt_pp.engines.factorized.updates import Report
 from ttt_pp.engines.factorized.vector_messages import States
@@ -26,62 +25,43 @@ def _measure(
     stop: int,
     forward: bool,
     marginals: Floats,
-    places: Places,
-    share: Floats | None,
-    force: Floats,
 ) -> float:
-    """Replace ``marginals``, add up the force at each knot, and return the largest move."""
+    """Replace ``marginals``, and return the largest move of a mean or a sigma."""
     largest, poison = 0.0, 0.0
-    knot, on_knot, on_next = 0, 0.0, 0.0
     for count in range(stop - first):
         member = nth(first, stop, count, forward)
-        mean, variance = arrive(chains, states, front, member, forward)
-        precision, precision_mean = chains.sites[member, 0], chains.sites[member, 1]
-        shrink = 1 / (1 + precision * variance)
-        pull = (precision_mean - precision * mean) * shrink
-        mean, sigma = mean + variance * pull, sqrt(variance * shrink)
-        moved = max(abs(mean - marginals[member, 0]), abs(sigma - marginals[member, 1]))
-        largest, poison = max(largest, moved), poison + 0 * (mean + sigma)
-        marginals[member, 0], marginals[member, 1] = mean, sigma
-        if places.knot[member] != knot:
-            force[knot], force[knot + 1] = force[knot] + on_knot, force[knot + 1] + on_next
-            knot, on_knot, on_next = places.knot[member], 0.0, 0.0
-        if share is not None:
-            pull *= share[member]
-        on_knot += pull - pull * places.fraction[member]
-        on_next += pull * places.fraction[member]
+        site = chains.sites[member, 0], chains.sites[member, 1]
+        mean, variance = arrive(chains, states, front, member, forward, site)
+        largest, poison = max(largest, abs(mean - marginals[member, 0])), poison + 0 * mean
+        change = variance - marginals[member, 1]
+        # The roots are slow, and are taken only where the sigma may have moved that far.
+        if not change * change <= largest * largest * variance:
+            moved = abs(sqrt(variance) - sqrt(marginals[member, 1]))
+            largest, poison = max(largest, moved), poison + 0 * sqrt(variance)
+        marginals[member, 0], marginals[member, 1] = mean, variance
         depart(chains, states, front, member, forward)
-    force[knot], force[knot + 1] = force[knot] + on_knot, force[knot + 1] + on_next
     return largest + poison
 
 
-def measure(passes: Passes, marginals: Floats, levels: CoarseCorrection) -> tuple[float, Floats]:
-    """Refresh each member's mean and sigma in an outward pass.
+def measure(passes: Passes, marginals: Floats) -> float:
+    """Refresh the mean and variance at each site in an outward pass.
 
-    Returns
-    -------
-    step : float
-        The largest move of either, or NaN if any is not finite.
-    force : ndarray
-        The sites' total force at each knot of ``levels``.
+    It returns the largest move of a mean or a sigma, or NaN if any is not finite.
     """
-
-    def of_half(half: Half) -> tuple[float, Floats]:
-        force, forward = np.zeros(levels.size), half.is_forward(inward=False)
-        route = passes.chains, half.states, half.front, *half.members, forward
-        return _measure(*route, marginals, levels.places, levels.share, force), force
-
-    passes.turn(inward=False)
-    steps, forces = zip(*passes.each(of_half), strict=True)
-    return float(np.max(steps)), sum(forces[1:], forces[0])
+    arrays = passes.chains, passes.states
+    steps = passes.run(
+        lambda part, up: _measure(*arrays, part.front, *part.members, up, marginals), inward=False
+    )
+    if passes.seams is not None:
+        steps.append(passes.seams.measure([part.front for part in passes.parts], marginals))
+    return float(np.max(steps))
 
 
 def skill_moments(plan: SweepPlan, marginals: Floats) -> tuple[Floats, Floats]:
     """Return each skill's mean and variance, from the members' marginals."""
-    mean, variance = np.empty((2, len(plan.problem.prior.mean)))
-    mean[plan.skill], variance[plan.skill] = marginals[:, 0], marginals[:, 1]
-    mean += plan.problem.prior.mean
-    return mean, np.square(variance, out=variance)
+    moments = np.empty(len(plan.prior_mean), np.complex128)
+    moments[plan.skill] = marginals.view(np.complex128)[: len(plan.skill), 0]
+    return moments.real + plan.prior_mean, moments.imag.copy()
 
 
 def blank_report(plan: SweepPlan) -> Report:
@@ -93,6 +73,10 @@ def blank_report(plan: SweepPlan) -> Report:
 
 def assess(passes: Passes, tolerance: float) -> Report:
     """After an outward pass, look at every event from its cavities."""
+    if passes.seams is not None:  # The evidence is a product over exact forward messages.
+        passes.join()
+        passes.carry(inward=True)
+        passes.carry(inward=False)
     report = blank_report(passes.plan)
     passes.sweep(inward=True, tolerance=tolerance, report=report)
     return report
@@ -100,17 +84,13 @@ def assess(passes: Passes, tolerance: float) -> Report:
 
 def event_scores(plan: SweepPlan, report: Report) -> Floats:
     """Return each event's log probability under its cavities, in the problem's order."""
-    loo = plan.observations.constant.copy()
-    loo[plan.event] += report.loo
-    return loo
+    return plan.unswept(report.loo, plan.event) + plan.observations.constant
 
 
 def summarise(plan: SweepPlan, report: Report) -> tuple[float, Floats, dict[str, Floats]]:
     """Return the log evidence, each event's score and the gaps' sites, in problem order."""
-    sites = np.empty((2, len(plan.gap)))
     log_evidence = float(report.evidence.sum() + plan.observations.constant.sum())
-    sites[0, plan.gap], sites[1, plan.gap] = report.gap_sites.T
-    found = plan.observations.sites(*sites)
+    found = plan.observations.sites(*(plan.unswept(part, plan.gap) for part in report.gap_sites.T))
     if len(report.blur):
         found = found._replace(blur=np.empty(len(report.blur)))
         found.blur[plan.problem.gaps.teams_of(plan.event)[1]] = report.blur
@@ -119,11 +99,9 @@ def summarise(plan: SweepPlan, report: Report) -> tuple[float, Floats, dict[str,
 
 def export_sites(plan: SweepPlan, sites: Floats) -> dict[str, Floats]:
     """Return the members' sites in the problem's order, prior means included."""
-    precision, precision_mean = np.empty((2, len(sites)))
-    precision[plan.listed], precision_mean[plan.listed] = sites.T
-    problem = plan.problem
-    if problem.prior.mean.any():
-        precision_mean += precision * problem.prior.mean[problem.skills.of_member]
+    precision, precision_mean = (plan.unswept(part, plan.listed) for part in sites.T)
+    if plan.prior_mean.any():
+        precision_mean += precision * plan.unswept(plan.prior_mean[plan.skill], plan.listed)
     return {"member_precision": precision, "member_precision_mean": precision_mean}
 
 
@@ -132,6 +110,6 @@ def import_sites(plan: SweepPlan, state: Mapping[str, Floats], members: Any, sit
     member = np.empty_like(plan.listed)
     member[plan.listed] = np.arange(len(member), dtype=np.int32)
     member, precision = member[members], state["member_precision"]
-    prior_mean = plan.problem.prior.mean[plan.skill[member]]
+    prior_mean = plan.prior_mean[plan.skill[member]]
     sites[member, 0] = precision
     sites[member, 1] = state["member_precision_mean"] - precision * prior_mean

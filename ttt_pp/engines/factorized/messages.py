@@ -13,8 +13,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ttt_pp.engines.factorized.vector_messages import States, condition, meet, predict, retrodict
-from ttt_pp.model.arrays import Floats
+from ttt_pp.engines.factorized.vector_messages import (
+    States,
+    condition,
+    meet,
+    predict,
+    retrodict,
+    size_of,
+)
+from ttt_pp.model.arrays import Floats, Singles
 from ttt_pp.model.compiled import allocation_free, inlined, signed, unsigned
 
 Pair = tuple[float, float]
@@ -35,6 +42,8 @@ class Messages(NamedTuple):
         The message that the last pass left.
     sites : ndarray, shape (members, 2)
         Precision and precision-mean.
+    moved : ndarray, shape (members,) or (0,)
+        A running total of the changes in each site's force, for the mixing of iterations.
     """
 
     owner: NDArray[np.uint32]
@@ -42,6 +51,7 @@ class Messages(NamedTuple):
     shift: Floats
     left: Floats
     sites: Floats
+    moved: Singles = np.zeros(0, np.float32)
 
 
 @inlined
@@ -51,10 +61,20 @@ def nth(first: int, stop: int, count: int, forward: bool) -> int:
 
 
 @inlined
-def leave(chains: Messages, front: Floats, member: int) -> None:
+def replace_site(chains: Messages, member: int, site: Pair, mean: float) -> None:
+    """Give a member a new site, under which its skill has this mean."""
+    sites = chains.sites
+    if len(chains.moved):
+        chains.moved[member] += site[1] - sites[member, 1] - (site[0] - sites[member, 0]) * mean
+    sites[member, 0], sites[member, 1] = site
+
+
+@inlined
+def leave(chains: Messages, states: States | None, front: Floats, member: int) -> None:
     """Leave the owner's message at a member as it is."""
-    for column in range(front.shape[1]):
-        chains.left[member, column] = front[chains.owner[member], column]
+    owner = chains.owner[member]
+    for column in range(2 if states is None else size_of(states) * (size_of(states) + 1)):
+        chains.left[member, column] = front[owner, column]
 
 
 @inlined
@@ -67,9 +87,17 @@ def _step_forward(chains: Messages, states: States, front: Floats, member: int) 
 
 @inlined
 def arrive(
-    chains: Messages, states: States | None, front: Floats, member: int, forward: bool
+    chains: Messages,
+    states: States | None,
+    front: Floats,
+    member: int,
+    forward: bool,
+    site: Pair | None = None,
 ) -> Pair:
-    """Bring the owner's message to a member, and return the cavity's mean and variance."""
+    """Bring the owner's message to a member, and return the cavity's mean and variance.
+
+    With a ``site``, they are those of the cavity times that.
+    """
     owner, left = chains.owner[member], chains.left
     if states is None:
         precision, precision_mean = front[owner, 0], front[owner, 1]
@@ -78,16 +106,22 @@ def arrive(
                 precision_mean += precision * chains.shift[member]
             keep = 1 / (1 + precision * chains.step[member])
             precision, precision_mean = precision * keep, precision_mean * keep
-        variance = 1 / (precision + left[member, 0])
-        mean = (precision_mean + left[member, 1]) * variance
+        other = left[member, 0], left[member, 1]
+        if site is not None:
+            other = other[0] + site[0], other[1] + site[1]
+        variance = 1 / (precision + other[0])
+        mean = (precision_mean + other[1]) * variance
         left[member, 0], left[member, 1] = precision, precision_mean
     else:
         if forward:
             _step_forward(chains, states, front, member)
-            mean, variance = meet(states, front, signed(owner), left, signed(member))
-        else:
-            mean, variance = meet(states, left, signed(member), front, signed(owner))
-        leave(chains, front, member)
+        own, other = (front, signed(owner)), (left, signed(member))
+        before, after = (own, other) if forward else (other, own)
+        mean, variance = meet(states, before[0], before[1], after[0], after[1])
+        leave(chains, states, front, member)
+        if site is not None:
+            variance /= 1 + site[0] * variance
+            mean += variance * (site[1] - site[0] * mean)
     return mean, variance
 
 
@@ -107,8 +141,8 @@ def depart(
             precision, precision_mean = precision * keep, precision_mean * keep
         front[owner, 0], front[owner, 1] = precision, precision_mean
     else:
-        size = states.move.shape[1]
-        for column in range(front.shape[1]):
+        size = size_of(states)
+        for column in range(size + size * size):
             front[owner, column] = left[member, column]
         if forward:
             condition(size, front, signed(owner), precision, precision_mean)
@@ -127,7 +161,7 @@ def prediction(states: States | None, messages: Floats, row: int) -> Pair:
     if states is None:
         variance = 1 / messages[row, 0]
         return messages[row, 1] * variance, variance
-    return messages[row, 0], messages[row, states.move.shape[1]]
+    return messages[row, 0], messages[row, size_of(states)]
 
 
 @allocation_free
@@ -142,5 +176,5 @@ def carry(
         else:
             if forward:
                 _step_forward(chains, states, front, member)
-            leave(chains, front, member)
+            leave(chains, states, front, member)
         depart(chains, states, front, member, forward)

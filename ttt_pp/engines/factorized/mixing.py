@@ -3,141 +3,139 @@
 An iteration's *residual* is the change in each site's force at the present mean. That does not
 depend on where the zero of skill lies, and it lets the precisions, which settle quickly by
 themselves, go unmixed and stay positive. The history holds only changes, so single precision is
-enough for it.
+enough for it. Residuals serve only to choose the weights, so only a *sketch* of each is kept: its
+entries, with random signs, summed into a few thousand, which keeps inner products to about 2%.
 
 References
 ----------
 Walker and Ni (2011), Anderson acceleration for fixed-point iterations.
+Charikar, Chen and Farach-Colton (2002), Finding frequent items in data streams, for the sketch.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from random import Random
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ttt_pp.engines.factorized.coarse_correction import CoarseCorrection, Places, shift_at
-from ttt_pp.engines.factorized.passes import Half, Passes
-from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import allocation_free, unsigned, vectorised
+from ttt_pp.engines.factorized.coarse_correction import Places, locate
+from ttt_pp.engines.factorized.passes import Passes
+from ttt_pp.model.arrays import Floats, Singles
+from ttt_pp.model.compiled import allocation_free, inlined, unsigned
 
-Singles = NDArray[np.float32]
-
-# Members are handled in runs that stay in the first-level cache.
-_RUN = 1024
+_SKETCH = 4096
+_SIGNS = np.where(np.frombuffer(Random(0).randbytes(16 * _SKETCH), np.int8) < 0, -1, 1).astype("f")
 
 
-class _Memory(NamedTuple):
-    """The sites before this iteration, and of earlier iterations all that mixing needs.
-
-    ``residual_changes`` and ``result_changes`` have a row for each remembered iteration.
-    """
-
-    before: Floats
-    residual: Singles
-    correction: Singles
-    residual_changes: Singles
-    result_changes: Singles
-
-
-@vectorised
-def _dots(shared: Singles, one: Singles, two: Singles) -> tuple[float, float]:
-    """The order of these sums is the compiler's, and so the same on every thread."""
-    first, second = 0.0, 0.0
-    for i in range(len(shared)):
-        first += np.float64(shared[i]) * one[i]
-        second += np.float64(shared[i]) * two[i]
-    return first, second
+@inlined
+def _fold(run: Singles, start: int, signs: Singles, sketch: Floats) -> None:
+    """Add to the sketch the entries from ``start`` on, which end by its next multiple."""
+    place = start % _SKETCH
+    own, out = signs[start // _SKETCH * 4099 % (len(signs) - _SKETCH) + place :], sketch[place:]
+    for i in range(len(run)):
+        out[i] += run[i] * own[i]
 
 
 @allocation_free
-def _shift_and_remember(
+def _shift(
     sites: Floats,
-    marginals: Floats,
     places: Places,
-    share: Floats | None,
     shifts: Floats,
-    memory: _Memory,
-    row: int,
-    rows: int,
+    moved: Singles,
+    signs: Singles,
     first: int,
     stop: int,
-    dots: Floats,
+    sketch: Floats,
 ) -> None:
-    """Apply the coarse correction, store the changes in ``row``, and add up the inner products."""
-    for start in range(first, stop, _RUN):
-        end = min(start + _RUN, stop)
-        for member in range(unsigned(start), unsigned(end)):
-            sites[member, 1] += sites[member, 0] * shift_at(places, share, shifts, member)
-            stiffening = sites[member, 0] - memory.before[member, 0]
-            residual = (
-                sites[member, 1] - memory.before[member, 1] - stiffening * marginals[member, 0]
-            )
-            memory.residual_changes[row, member] = residual - memory.residual[member]
-            memory.result_changes[row, member] = residual + memory.correction[member]
-            memory.residual[member] = residual
-        latest, change = memory.residual[start:end], memory.residual_changes[row][start:end]
-        for other in range(rows):
-            found = _dots(memory.residual_changes[other][start:end], latest, change)
-            dots[0, other] += found[0]
-            dots[1, other] += found[1]
+    """Apply the coarse correction, add it to ``moved``, and sketch that."""
+    while first < stop:
+        end = min(first - first % _SKETCH + _SKETCH, stop)
+        for layer in range(len(places.place)):
+            for site in range(unsigned(first), unsigned(end)):
+                knot, near, far = locate(places, layer, site)
+                change = sites[site, 0] * (near * shifts[knot] + far * shifts[unsigned(knot + 1)])
+                sites[site, 1] += change
+                moved[site] += change
+        _fold(moved[first:end], first, signs, sketch)
+        first = end
 
 
 @allocation_free
-def _extrapolate(sites: Floats, memory: _Memory, weights: Singles, first: int, stop: int) -> None:
-    for start in range(first, stop, _RUN):
-        end = min(start + _RUN, stop)
-        correction = memory.correction[start:end]
-        for i in range(end - start):
-            correction[i] = 0.0
-        for row in range(len(weights)):
-            change, weight = memory.result_changes[row][start:end], weights[row]
-            for i in range(end - start):
-                correction[i] -= weight * change[i]
-        for member in range(unsigned(start), unsigned(end)):
-            sites[member, 1] += memory.correction[member]
-            memory.before[member, 0], memory.before[member, 1] = sites[member, 0], sites[member, 1]
+def _extrapolate(
+    sites: Floats,
+    history: Singles,
+    weights: Singles,
+    row: int,
+    signs: Singles,
+    first: int,
+    stop: int,
+    sketch: Floats,
+) -> None:
+    """Replace a row of the history by a sum of them, add that to the sites, and sketch it."""
+    while first < stop:
+        end = min(first - first % _SKETCH + _SKETCH, stop)
+        total = history[row][first:end]
+        own = weights[row] if row < len(weights) else np.float32(0)
+        for i in range(end - first):
+            total[i] *= own
+        for other in range(len(weights)):
+            change, weight = history[other][first:end], weights[other]
+            for i in range((end - first) * (other != row)):
+                total[i] += weight * change[i]
+        for i in range(end - first):
+            sites[unsigned(first + i), 1] += total[i]
+        _fold(total, first, signs, sketch)
+        first = end
 
 
 class AndersonMixer:
-    """Accelerates the iterations of one `Passes`, from the sites that it has now."""
+    """Accelerates the iterations of one `Passes`, whose sweeps write into its history.
+
+    A row of the history is the change in the sites from the end of one iteration to the end of the
+    next. It begins as the extrapolation, and the sweeps and the coarse correction add their own.
+    """
 
     def __init__(self, passes: Passes) -> None:
-        self._passes = passes
-        members = len(passes.chains.sites)
-        # A long memory pays where it is cheap. Each row takes 8 bytes a member.
-        self._depth = 24 if members <= 2**18 else 8 if members <= 2**23 else 4
-        self._memory = _Memory(
-            passes.chains.sites.copy(),
-            np.zeros(members, np.float32),
-            np.zeros(members, np.float32),
-            np.empty((self._depth, members), np.float32),
-            np.empty((self._depth, members), np.float32),
-        )
-        self._gram = np.zeros((self._depth, self._depth))
+        self._passes, rows = passes, len(passes.sites)
+        # A long memory pays where it is cheap. Each row takes 4 bytes a member.
+        depth = 24 if rows <= 2**18 else 8 if rows <= 2**23 else 3
+        self._history = np.zeros((depth, rows), np.float32)
+        self._changes = np.zeros((depth, min(rows, _SKETCH)))
+        self._residual = self._extrapolated = np.zeros(self._changes.shape[1])
+        self._gram = np.zeros((depth, depth))
+        passes.chains = passes.chains._replace(moved=self._history[0])
         self.forget()
 
     def forget(self) -> None:
-        """Drop the history. The next iteration only leaves a residual to compare with."""
-        self._count = -1
+        """Drop the history. This iteration only leaves a residual to compare with."""
+        self._count = 0
 
-    def step(self, marginals: Floats, levels: CoarseCorrection, shifts: Floats) -> None:
+    def close(self) -> None:
+        """Stop following the sweeps."""
+        self._passes.chains = self._passes.chains._replace(moved=np.zeros(0, np.float32))
+
+    def _sketched(self, kernel: Callable[..., None], *arrays: object) -> Floats:
+        def of_run(run: tuple[int, int]) -> Floats:
+            sketch = np.zeros(len(self._residual))
+            kernel(self._passes.sites, *arrays, _SIGNS, *run, sketch)
+            return sketch
+
+        return np.sum(self._passes.each(of_run, self._passes.runs), axis=0)
+
+    def step(self, places: Places, shifts: Floats) -> None:
         """Shift the sites by the coarse correction, and extrapolate them."""
-        sites, memory = self._passes.chains.sites, self._memory
-        row, rows = max(self._count, 0) % self._depth, min(self._count + 1, self._depth)
-        self._count += 1
-
-        def remember(half: Half) -> Floats:
-            dots = np.zeros((2, rows))
-            coarse = levels.places, levels.share, shifts
-            _shift_and_remember(sites, marginals, *coarse, memory, row, rows, *half.members, dots)
-            return dots
-
-        dots = np.sum(self._passes.each(remember), axis=0)
-        self._gram[row, :rows] = self._gram[:rows, row] = dots[1]
-        weights = _least_squares(self._gram[:rows, :rows], dots[0]).astype(np.float32)
-        self._passes.each(lambda half: _extrapolate(sites, memory, weights, *half.members))
+        passes, depth = self._passes, len(self._history)
+        residual = self._sketched(_shift, places, shifts, passes.chains.moved) - self._extrapolated
+        row, changes = (self._count - 1) % depth, self._changes[: self._count]
+        self._changes[row], self._residual = residual - self._residual, residual
+        # BLAS might split these sums among threads, and so change their rounding.
+        targets, dots = (np.einsum("ij,j->i", changes, v) for v in (residual, self._changes[row]))
+        self._gram[row, : len(dots)] = self._gram[: len(dots), row] = dots
+        weights = -_least_squares(self._gram[: len(dots), : len(dots)], targets).astype(np.float32)
+        row, self._count = self._count % depth, self._count + 1
+        self._extrapolated = self._sketched(_extrapolate, self._history, weights, row)
+        passes.chains = passes.chains._replace(moved=self._history[row])
 
 
 def _least_squares(gram: Floats, target: Floats) -> Floats:

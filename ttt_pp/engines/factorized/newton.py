@@ -33,7 +33,7 @@ def step_precisions(passes: Passes, marginals: Floats, tolerance: float) -> None
     With ``S`` a sweep and ``J`` its Jacobian, this solves ``(I − J) step = S(sites) − sites`` by
     GMRES, in which a product with ``J`` is the difference of two sweeps.
     """
-    sites, mean, variance = passes.chains.sites, marginals[:, 0], marginals[:, 1] ** 2
+    sites, mean, variance = passes.chains.sites, marginals[:, 0], marginals[:, 1]
     start, count = sites.copy(), len(sites)
 
     def move(share: Floats) -> None:
@@ -69,7 +69,7 @@ def step_means(passes: Passes, marginals: Floats, tolerance: float) -> None:
     mean, weigh = skill_moments(plan, marginals)[0], GapNoise(problem, observed).weigh
     _, better, worse, _ = problem.gaps
     team = owners_of(problem.table.team_start)[plan.listed]
-    weight = 1.0 if plan.teams is None else plan.teams.weight
+    weight = problem.table.weight[plan.listed] if plan.teams is None else plan.teams.weight
 
     def forces(skills: Floats) -> Floats:
         """The force that the events put on each member when the skills are these."""

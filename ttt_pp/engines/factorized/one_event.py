@@ -15,7 +15,7 @@ def solve_single(problem: Problem) -> tuple[Floats, Floats, float]:
     passes, own = Passes(SweepPlan.of(problem)), problem.competitors
     tolerance, report = 1e-12 * own.sigma.min(), blank_report(passes.plan)
     passes.sweep(inward=True, tolerance=tolerance)
-    precision, precision_mean = passes.halves[0].front.T
+    precision, precision_mean = passes.parts[0].front.T
     mean, sigma = own.mu + precision_mean / precision, precision**-0.5
     passes.sweep(inward=False, tolerance=tolerance, report=report)
     return mean, sigma, float(report.loo[0])

@@ -1,23 +1,26 @@
-"""Whole passes over a history, run from both ends at once.
+"""Whole passes over a history, run on all its parts at once.
 
-The events are cut at their middle into two halves. An *inward* pass goes forward through the first
-half and backward through the second. The halves then swap fronts, and an *outward* pass returns to
-the two ends. Each half thus always has exact messages from the other, neither writes what the other
-reads, and the cut depends on the data alone: no result depends on the number of threads.
+The events are cut into pairs of parts. An *inward* pass goes forward through the first of each pair
+and backward through the second. The two then swap fronts, and an *outward* pass returns to the
+pair's ends. Each part thus always has exact messages from its partner, and `seams` joins one pair
+to the next. None writes what another reads, and the cuts depend on the data alone: no result
+depends on the number of threads.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ttt_pp.engines.factorized.messages import Messages, carry
-from ttt_pp.engines.factorized.plan import SweepPlan
+from ttt_pp.engines.factorized.plan import MIN_MEMBERS_TO_SPECIALISE, MOST_UNROLLED, SweepPlan
+from ttt_pp.engines.factorized.seams import Seams
 from ttt_pp.engines.factorized.step_chains import StepChains
 from ttt_pp.engines.factorized.updates import Report, sweep
 from ttt_pp.engines.factorized.vector_messages import States
@@ -29,69 +32,92 @@ Result = TypeVar("Result")
 
 MIN_MEMBERS_TO_CUT = 20_000
 """Below this, waking a second thread costs more than it saves."""
+MEMBERS_OF_A_PAIR, MOST_PARTS = 2**20, 16
+"""Each further pair of parts needs this many members, to be worth its seam."""
+# Each part has a front with a row for every competitor, which must stay small beside its members.
+_MEMBERS_FOR_A_ROW = 4
 
 
 @dataclass
-class Half:
-    """A run of events and of their members, and what a thread needs to pass over them."""
+class Part:
+    """A run of events and of their members, and the messages of a pass over them."""
 
     number: int
     events: tuple[int, int]
     members: tuple[int, int]
     front: Floats
-    states: States | None
 
     def is_forward(self, inward: bool) -> bool:
         """Whether such a pass goes forward in time here."""
-        return (self.number == 0) == inward
+        return (self.number % 2 == 0) == inward
 
 
-@contextmanager
-def second_thread(threads: int | None) -> Iterator[ThreadPoolExecutor | None]:
-    """Yield a pool for the second half, or None if only one thread may run."""
-    if (threads or usable_cores()) == 1:
-        yield None
-        return
-    with ThreadPoolExecutor(1) as pool:
-        yield pool
+def parts_for(plan: SweepPlan) -> int:
+    """Return how many parts a fit should have. Only Gaussian walks can have seams."""
+    members, problem = len(plan.skill), plan.problem
+    if members < MIN_MEMBERS_TO_CUT:
+        return 1
+    is_walk = problem.prior.move is None and not problem.needs_step_sites
+    if not (is_walk and plan.observations.is_log_concave):
+        return 2
+    rows = 2 * _MEMBERS_FOR_A_ROW * len(problem.table.keys)
+    return 2 * int(np.clip(members // max(MEMBERS_OF_A_PAIR, rows), 1, MOST_PARTS // 2))
 
 
 class Passes:
-    """The messages of one fit, and the passes that move them."""
+    """The messages of one fit, and the passes that move them.
 
-    def __init__(self, plan: SweepPlan, pool: ThreadPoolExecutor | None = None) -> None:
-        self.plan, self.pool = plan, pool
+    Attributes
+    ----------
+    parts : list of Part
+        An uncut history has two, the second with no events.
+    sites : ndarray, shape (rows, 2)
+        The members', and after them the seams'.
+    """
+
+    def __init__(self, plan: SweepPlan, parts: int = 1) -> None:
+        self.plan, self.states = plan, None
+        self._pool: ThreadPoolExecutor | None = None
+        self._threads = 1
         _, move, noise = plan.problem.prior
         is_heavy = plan.problem.needs_step_sites
-        members, size = len(plan.skill), noise.shape[1]
-        owner, step, self._states = plan.competitor, np.zeros(members), None
+        members, size, competitors = len(plan.skill), noise.shape[1], len(plan.chain_start) - 1
+        owner, step = plan.competitor, np.zeros(members)
         if move is None:
-            latest = np.full(len(plan.problem.table.keys), -1, np.int32)
-            _find_steps(plan.skill, owner, latest, noise.ravel(), step)
-            self.prior = np.zeros((len(latest), 2))
+            _find_steps(plan.skill, owner, np.full(competitors, -1, np.int32), noise.ravel(), step)
+            self.prior = np.zeros((competitors, 2))
             self.prior[:, 0] = 1 / plan.problem.competitors.sigma**2
         else:
-            link = np.full(members, -1, np.int32)
-            link[np.unique(plan.skill, return_index=True)[1]] = 0
-            link[link == 0] = plan.skill[link == 0]
-            self._states = States(link, move, noise.copy() if is_heavy else noise, np.empty(0))
-            self.prior = np.zeros((len(plan.problem.table.keys), size + size * size))
+            self.states = _states_of(plan, move, noise)
+            self.prior = np.zeros((competitors, size + size * size))
+        self.cut(len(plan.event), parts)
+        ends = [part.members[1] for part in self.parts[1::2]]
+        self.seams = Seams(owner, step, self.prior, ends) if parts > 2 else None
+        self.sites = np.zeros((members, 2)) if self.seams is None else self.seams.sites
         left = np.zeros((members, self.prior.shape[1]))
-        self.chains = Messages(
-            owner, step, np.zeros(members * is_heavy), left, np.zeros((members, 2))
-        )
-        self.steps = StepChains(plan, self.chains, self.prior) if is_heavy else None
-        self.cut(len(plan.event), in_two=members >= MIN_MEMBERS_TO_CUT)
+        shift = np.zeros(members * is_heavy)
+        self.chains = Messages(owner, step, shift, left, self.sites[:members])
+        self.steps = StepChains(plan, self.chains, self.states, self.prior) if is_heavy else None
 
-    def cut(self, events: int, *, in_two: bool) -> None:
-        """Let passes cover the first ``events`` events, in two halves or as one."""
+    def cut(self, events: int, parts: int = 1) -> None:
+        """Let passes cover the first ``events`` events, as one part or two, with no seams."""
         starts = self.plan.member_start
-        middle = int(starts.searchsorted(starts[events] // 2)) if in_two else events
-        runs = [(0, middle, self.prior.copy()), (middle, events, np.zeros_like(self.prior))]
-        self.halves = [
-            Half(number, (a, b), (int(starts[a]), int(starts[b])), front, self.states())
-            for number, (a, b, front) in enumerate(runs)
+        inner = (int(starts[events]) * np.arange(1, parts) // parts).astype(starts.dtype)
+        cuts = [0, *starts.searchsorted(inner).tolist(), *[events] * (1 + (parts == 1))]
+        self.seams = None
+        self.parts = [
+            Part(number, (a, b), (int(starts[a]), int(starts[b])), np.zeros(self.prior.shape))
+            for number, (a, b) in enumerate(pairwise(cuts))
         ]
+        self.parts[0].front[:] = self.prior
+
+    @contextmanager
+    def threads(self, most: int | None) -> Iterator[None]:
+        """Share the parts among at most so many threads, by default one for each core."""
+        self._threads = min(most or usable_cores(), len(self.parts))
+        with ThreadPoolExecutor(max(self._threads - 1, 1)) as self._pool:
+            yield
+        self._threads = 1
 
     def restart(self, sites: Floats | float) -> None:
         """Go back to some sites, and forget where the updates of many teams last stopped."""
@@ -99,43 +125,69 @@ class Passes:
         if self.plan.teams is not None:
             self.plan.teams.work[:] = self.plan.teams.groups["upper"] = 0.0
 
-    def states(self) -> States | None:
-        """Return the transitions, with scratch space for one thread."""
-        if self._states is None:
-            return None
-        size = self._states.move.shape[1]
-        # Spare rows keep two threads' scratch off one cache line.
-        return self._states._replace(scratch=np.empty((size + 8, 2 * size + 1)))
+    @property
+    def busy_parts(self) -> list[Part]:
+        """Those that have events, or else the first."""
+        first, *others = self.parts
+        return [first, *(part for part in others if part.events[0] < part.events[1])]
 
-    def each(self, work: Callable[[Half], Result]) -> list[Result]:
-        """Return ``work`` of each half that has events."""
-        first, second = self.halves
-        if second.events[0] == second.events[1]:
-            return [work(first)]
-        if self.pool is None:
-            return [work(first), work(second)]
-        pending = self.pool.submit(work, second)
-        return [work(first), pending.result()]
+    @property
+    def runs(self) -> list[tuple[int, int]]:
+        """Each busy part's run of `sites`. The last takes the seams'."""
+        *runs, last = (part.members for part in self.busy_parts)
+        return [*runs, (last[0], last[1] if self.seams is None else len(self.sites))]
 
-    def turn(self, inward: bool) -> None:
-        """Set the fronts up for a pass. Inward and outward passes alternate."""
-        first, second = self.halves
+    def each(self, work: Callable[[Any], Result], tasks: Sequence[Any] = ()) -> list[Result]:
+        """Return ``work`` of each task, or by default of each of the `busy_parts`."""
+        tasks = tasks or self.busy_parts
+        count = min(self._threads, len(tasks))
+
+        def share(thread: int) -> list[Result]:
+            first, stop = (len(tasks) * end // count for end in (thread, thread + 1))
+            with np.errstate(all="ignore"):
+                return [work(task) for task in tasks[first:stop]]
+
+        pending = [self._pool.submit(share, thread) for thread in range(1, count) if self._pool]
+        return share(0) + [result for future in pending for result in future.result()]
+
+    def run(self, work: Callable[[Part, bool], Result], *, inward: bool) -> list[Result]:
+        """Make a pass with ``work(part, forward)``. Inward and outward passes alternate."""
         if inward:
-            first.front[:], second.front[:] = self.prior, 0.0
+            self.each(self._enter, self.parts)
         else:
-            first.front, second.front = second.front, first.front
+            for first, second in zip(self.parts[::2], self.parts[1::2], strict=True):
+                first.front, second.front = second.front, first.front
+        return self.each(lambda part: work(part, part.is_forward(inward)))
+
+    def _enter(self, part: Part) -> None:
+        if self.seams is not None:
+            self.seams.enter(part.number, part.front)
+        else:
+            part.front[:] = 0.0 if part.number else self.prior
+
+    def _carry(self, part: Part, forward: bool) -> None:
+        carry(self.chains, self.states, part.front, *part.members, forward)
 
     def carry(self, *, inward: bool) -> None:
         """Pass messages without changing a site."""
-        self.turn(inward)
-        self.each(lambda h: carry(self.chains, h.states, h.front, *h.members, h.is_forward(inward)))
+        self.run(self._carry, inward=inward)
+
+    def exchange(self) -> None:
+        """After an outward pass, send the messages that have reached the seams across them."""
+        if self.seams is not None:
+            self.seams.exchange([part.front for part in self.parts], self.chains.moved)
+
+    def join(self) -> None:
+        """Make the seams' messages exact for the members' sites, which takes one thread."""
+        if self.seams is not None:
+            self.seams.join(lambda *route: carry(self.chains, None, *route))
 
     def match_steps(self, tolerance: float) -> None:
         """Bring the sites of steps that are not Gaussian up to date with the members'."""
         if (steps := self.steps) is not None:
             steps.gather()
-            parts = 1 + (self.halves[1].events[0] < self.halves[1].events[1])
-            self.each(lambda half: steps.match(half.number, parts, half.states, tolerance))
+            count = len(self.busy_parts)
+            self.each(lambda number: steps.match(number, count, tolerance), range(count))
 
     def with_steps(
         self, log_evidence: float, state: dict[str, Floats]
@@ -150,17 +202,30 @@ class Passes:
         """Bring the messages up to date with the sites, then sweep out and in."""
         self.carry(inward=True)
         self.sweep(inward=False, tolerance=tolerance)
+        self.exchange()
         self.sweep(inward=True, tolerance=tolerance)
 
     def sweep(self, *, inward: bool, tolerance: float, report: Report | None = None) -> None:
         """Update every event once or, with ``report``, assess it."""
-        self.turn(inward)
-        arrays: tuple[Any, Any, Any] = self.plan.observed, self.plan.teams, self.chains
-        self.each(
-            lambda h: sweep(
-                *arrays, h.states, h.front, *h.events, h.is_forward(inward), tolerance, report
-            )
+        arrays: tuple[Any, Any, Any, Any, Any] = *self.plan.arrays, self.chains, self.states
+        self.run(
+            lambda part, up: sweep(*arrays, part.front, *part.events, up, tolerance, report),
+            inward=inward,
         )
+
+
+def _states_of(plan: SweepPlan, move: Floats, noise: Floats) -> States:
+    """Lay the transitions out in sweep order, or by skill where the steps' sites rewrite them."""
+    members, size = len(plan.skill), move.shape[1]
+    first, link = np.empty(len(move), np.int32), np.full(members, -1, np.int32)
+    first[plan.skill[::-1]] = np.arange(members, dtype=np.int32)[::-1]
+    link[first] = np.arange(len(move))
+    unrolled = (0,) * size * (size <= MOST_UNROLLED and members >= MIN_MEMBERS_TO_SPECIALISE)
+    if plan.problem.needs_step_sites:
+        return States(link, move, noise.copy(), unrolled)
+    first = np.flatnonzero(link >= 0)
+    order, link[first] = link[first], np.arange(len(move))
+    return States(link, move.take(order, axis=0), noise.take(order, axis=0), unrolled)
 
 
 @allocation_free

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +12,39 @@ from numpy.typing import NDArray
 from ttt_pp.likelihoods.fields.partial_orders import COLUMNS, kernel_address, lay_out
 from ttt_pp.likelihoods.observations import Observations
 from ttt_pp.likelihoods.tilting import Observed
-from ttt_pp.model.arrays import Floats, Indices, take_runs
-from ttt_pp.model.compiled import allocation_free
+from ttt_pp.model.arrays import Floats, Indices, even_size, freeze, owners_of, take_runs
+from ttt_pp.model.compiled import SCRATCH, Unrolled, allocation_free
 from ttt_pp.model.problem import Problem
 
 HAS_EARLIER, HAS_LATER = 1, 2
 """Flags of a member whose effect also sits in an earlier or a later member of the same event."""
 
+MIN_MEMBERS_TO_SPECIALISE = 20_000
+"""A smaller history takes the general kernels, which it shares with others, unless it is duels."""
+MOST_UNROLLED = 3
+"""The most members of a side, and entries of a state, that get kernels of their own."""
+
+
+class Sides(NamedTuple):
+    """Who is on which side, where every event has two small teams with no member in common.
+
+    Attributes
+    ----------
+    unrolled : tuple
+        As long as each side, if all are equal and all weights are 1. The arrays are then empty.
+    start : ndarray, shape (events + 1,)
+        Each event's run of members.
+    weight : ndarray, shape (members,)
+        Negated on the worse side.
+    """
+
+    unrolled: Unrolled
+    start: Indices = np.zeros(0, np.int32)
+    weight: Floats = np.zeros(0)
+
 
 class Teams(NamedTuple):
-    """Who is in which team. A history of duels, one on one with weights of 1, needs none of it.
+    """Who is in which team, in any history.
 
     Attributes
     ----------
@@ -58,70 +82,93 @@ class SweepPlan:
     ----------
     event, gap, listed : ndarray
         The problem's index of each event, gap and member.
+    is_in_order : bool
+        Whether those only count up. The plan then shares the problem's arrays.
     member_start : ndarray, shape (events + 1,)
     skill, competitor : ndarray, shape (members,)
+    chain_start, prior_mean : ndarray
+        The problem's, which a large fit lets it forget.
     observed : Observed
         Its rows add the gaps' prior means, and the noise that `Teams.noise` does not hold.
+    sides, teams
+        One of the two is None.
     """
 
     problem: Problem
     event: Indices
     gap: Indices
     listed: Indices
+    is_in_order: bool
     member_start: Indices
     skill: Indices
     competitor: NDArray[np.uint32]
+    chain_start: Indices
+    prior_mean: Floats
     observed: Observed
+    sides: Sides | None
     teams: Teams | None
     observations: Observations
 
     @classmethod
     def of(cls, problem: Problem) -> SweepPlan:
         """Lay a problem out."""
-        table, gaps = problem.table, problem.gaps
-        event = table.layout.event_order
-        noises, teams = [], None
-        if len(table.competitor) == 2 * len(table) and (table.weight == 1).all():
-            gap, member_start = event, table.event_start
-            member = np.empty(len(table.competitor), np.int32)
-            member[::2], member[1::2] = gaps.better[event], gaps.worse[event]
+        table, gaps, prior_mean = problem.table, problem.gaps, problem.prior.mean
+        gap = event = table.layout.event_order
+        size = even_size(table.team_start) * bool((table.weight == 1).all())
+        is_large = len(table.competitor) >= MIN_MEMBERS_TO_SPECIALISE
+        sides, teams, noise, is_in_order = None, None, 0.0, False
+        if not table.is_field.any() and (size == 1 or (is_large and _has_plain_sides(problem))):
             noise = Problem(problem.record).team_noise  # which the problem need not keep
-            noises = [noise[::2][gap], noise[1::2][gap]]
+            noise = noise[::2] + noise[1::2]
+            is_in_order = not (gaps.better & 1).any() and bool((event[1:] > event[:-1]).all())
+            listed, member_start, sides = _lay_out_sides(problem, size, is_in_order)
+            gap = event = listed[: len(event)] if is_in_order else event
         else:
-            gap, team, event_start, follows = gaps.teams_of(event)
-            group_start, groups = lay_out(event_start, follows, problem.has_groups[event])
-            member, team_start = take_runs(table.team_start, team)
-            teams = Teams(
-                event_start=event_start,
-                team_start=team_start,
-                weight=table.weight[member],
-                siblings=np.zeros(len(member), np.int8),
-                noise=problem.team_noise[team],
-                work=np.zeros((len(team), COLUMNS)),
-                cavity=np.empty((len(member), 2)),
-                group_start=group_start,
-                groups=groups,
-                address=kernel_address() if len(groups) else 0,
-            )
-            member_start = team_start[teams.event_start]
-        competitor = table.competitor[member].view(np.uint32)
-        if teams is not None and problem.record.settings.effect.any():
-            _pair_siblings(teams, competitor, np.full(len(table.keys), -1))
-        offset = prior_gaps(problem)[gap] if problem.prior.mean.any() else 0.0
-        observations, skill = Observations(problem), problem.skills.of_member[member]
-        observed = observations.shifted(gap, offset, *noises)
+            gap, listed, teams = _lay_out_teams(problem)
+            member_start = teams.team_start[teams.event_start]
+        members, rows = (slice(None), slice(None)) if is_in_order else (listed, gap)
+        skill, competitor = problem.skills.of_member[members], table.competitor[members]
+        freeze(member_start, skill, competitor)
+        offset = prior_gaps(problem) if prior_mean.any() else 0.0
+        observations = Observations(problem)
         return cls(
             problem,
             event,
             gap,
-            member,
+            listed,
+            is_in_order,
             member_start,
             skill,
-            competitor,
-            observed,
+            competitor.view(np.uint32),
+            problem.skills.chain_start,
+            prior_mean,
+            observations.shifted(rows, offset, noise),
+            sides,
             teams,
             observations,
         )
+
+    @cached_property
+    def seats(self) -> Floats:
+        """How many members each competitor has."""
+        seats = np.zeros(len(self.chain_start) - 1)
+        np.add.at(seats, self.competitor, 1.0)
+        return seats
+
+    @property
+    def arrays(self) -> tuple[Observed, Sides | None, Teams | None]:
+        """What a sweep reads of the events."""
+        return self.observed, self.sides, self.teams
+
+    def swept(self, values: Any, index: Indices) -> Any:
+        """Return the problem's values in sweep order, given `event`, `gap` or `listed`."""
+        return values if self.is_in_order else values[index]
+
+    def unswept(self, values: Floats, index: Indices) -> Floats:
+        """Return a copy of values in the problem's order, given `event`, `gap` or `listed`."""
+        out = np.empty(len(values))
+        out[slice(None) if self.is_in_order else index] = values
+        return out
 
 
 def prior_gaps(problem: Problem) -> Floats:
@@ -130,18 +177,77 @@ def prior_gaps(problem: Problem) -> Floats:
     return mean[problem.gaps.better] - mean[problem.gaps.worse]
 
 
+def _has_plain_sides(problem: Problem) -> bool:
+    table = problem.table
+    starts = table.team_start[table.event_start]
+    fits = np.diff(starts).max() <= SCRATCH // 3
+    return fits and not len(_siblings(problem, starts, table.competitor)[0])
+
+
+def _lay_out_sides(
+    problem: Problem, size: int, is_in_order: bool
+) -> tuple[Indices, Indices, Sides]:
+    """Return the members in sweep order, each event's run of them, and the sides."""
+    table, gaps, event = problem.table, problem.gaps, problem.table.layout.event_order
+    if is_in_order:
+        team_start = table.team_start
+        listed = team_start[:-1] if size == 1 else np.arange(team_start[-1], dtype=np.int32)
+    else:
+        team = np.column_stack([gaps.better[event], gaps.worse[event]]).ravel()
+        listed, team_start = (
+            (team, table.team_start) if size == 1 else take_runs(table.team_start, team)
+        )
+    start = table.event_start if size == 1 else team_start[::2].copy()
+    if 0 < size <= MOST_UNROLLED:
+        return listed, start, Sides((0,) * size)
+    weight = table.weight[listed] * (1 - 2 * (owners_of(team_start) & 1))
+    return listed, start, Sides((), start.copy(), weight)
+
+
+def _lay_out_teams(problem: Problem) -> tuple[Indices, Indices, Teams]:
+    """Return the gaps and the members in sweep order, and the teams."""
+    table, event = problem.table, problem.table.layout.event_order
+    gap, team, event_start, follows = problem.gaps.teams_of(event)
+    group_start, groups = lay_out(event_start, follows, problem.has_groups[event])
+    listed, team_start = take_runs(table.team_start, team)
+    weight, siblings = table.weight[listed], np.zeros(len(listed), np.int8)
+    member_start = team_start[event_start]
+    earlier, later = _siblings(problem, member_start, table.competitor[listed])
+    siblings[earlier] |= HAS_LATER
+    siblings[later] |= HAS_EARLIER
+    # Between two teams only the net weight counts.
+    netted = np.diff(event_start)[member_start.searchsorted(later, "right") - 1] == 2
+    weight[earlier[netted]] -= weight[later[netted]]
+    weight[later[netted]] = 0.0
+    teams = Teams(
+        event_start=event_start,
+        team_start=team_start,
+        weight=weight,
+        siblings=siblings,
+        noise=problem.team_noise[team],
+        work=np.zeros((len(team), COLUMNS)),
+        cavity=np.empty((len(listed), 2)),
+        group_start=group_start,
+        groups=groups,
+        address=kernel_address() if len(groups) else 0,
+    )
+    return gap, listed, teams
+
+
+def _siblings(problem: Problem, start: Indices, competitor: Indices) -> tuple[Indices, Indices]:
+    """Return the pairs of members of one event that are the same effect, the earlier first."""
+    earlier = np.full(len(competitor) * problem.record.settings.effect.any(), -1, np.int32)
+    if len(earlier):
+        freeze(competitor)
+        _find_siblings(start, competitor, np.full(len(problem.table.keys), -1), earlier)
+    later = np.flatnonzero(earlier >= 0)
+    return earlier[later], later
+
+
 @allocation_free
-def _pair_siblings(teams: Teams, competitor: NDArray[np.uint32], latest: NDArray[np.int64]) -> None:
-    """Flag effects that sit on several teams. Between two teams only the net weight counts."""
-    for event in range(len(teams.event_start) - 1):
-        first_team, stop_team = teams.event_start[event], teams.event_start[event + 1]
-        first = teams.team_start[first_team]
-        for member in range(first, teams.team_start[stop_team]):
-            earlier = latest[competitor[member]]
+def _find_siblings(start: Indices, competitor: Indices, latest: Indices, earlier: Indices) -> None:
+    for event in range(len(start) - 1):
+        for member in range(start[event], start[event + 1]):
+            if latest[competitor[member]] >= start[event]:
+                earlier[member] = latest[competitor[member]]
             latest[competitor[member]] = member
-            if earlier >= first:
-                teams.siblings[earlier] |= HAS_LATER
-                teams.siblings[member] |= HAS_EARLIER
-                if stop_team - first_team == 2:
-                    teams.weight[earlier] -= teams.weight[member]
-                    teams.weight[member] = 0.0

@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from ttt_pp.engines.factorized.messages import Messages, arrive, carry, depart, prediction
 from ttt_pp.engines.factorized.plan import SweepPlan
@@ -26,10 +25,15 @@ from ttt_pp.engines.factorized.step_moments import (
     set_site,
     weigh_volatilities,
 )
-from ttt_pp.engines.factorized.vector_messages import States, predict
-from ttt_pp.gaussian.chains import eliminate
+from ttt_pp.engines.factorized.vector_messages import (
+    States,
+    predict,
+    reduce_rows,
+    size_of,
+    width_of,
+)
 from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.compiled import allocation_free, inlined, signed, unsigned
+from ttt_pp.model.compiled import allocation_free, inlined, scratch, signed, unsigned
 from ttt_pp.model.drifts import volatile_part
 from ttt_pp.model.dynamics import mixture_of
 from ttt_pp.model.problem import later_steps
@@ -40,7 +44,9 @@ _MOST_PASSES, _LEAST_DAMPING = 20, 0.05
 class StepChains:
     """The steps' sites of one plan, with messages that have one entry for each skill."""
 
-    def __init__(self, plan: SweepPlan, members: Messages, prior: Floats) -> None:
+    def __init__(
+        self, plan: SweepPlan, members: Messages, states: States | None, prior: Floats
+    ) -> None:
         problem = self._problem = plan.problem
         drift, skills, (later, steps) = (
             problem.record.model.drift,
@@ -74,13 +80,10 @@ class StepChains:
             np.zeros((volatile * len(is_shock), prior.shape[1])),
         )
         left, sites = np.zeros((count, prior.shape[1])), np.zeros((count, 2))
-        owner = np.array(skills.competitor, np.uint32)
+        owner = skills.competitor.view(np.uint32)
         self._chains = Messages(owner, self.arrays.variance, self.arrays.mean, left, sites)
-        self._skill, self._members, self._link = (
-            plan.skill,
-            members,
-            np.arange(count, dtype=np.int32),
-        )
+        self._skill, self._members = plan.skill, members
+        self._states = states and states._replace(link=np.arange(count, dtype=np.int32))
         self._start, self._sigma = np.array(skills.chain_start), problem.competitors.sigma
         self._fronts = np.array([prior, prior, prior])
         self._damping = np.ones(len(prior))
@@ -96,24 +99,23 @@ class StepChains:
         """Total the members' sites for each skill."""
         _gather(self._skill, self._members.sites, self._chains.sites)
 
-    def match(self, part: int, parts: int, states: States | None, tolerance: float) -> None:
+    def match(self, part: int, parts: int, tolerance: float) -> None:
         """Settle one of some equal parts of the competitors, given what was last gathered."""
         ends = self._start[-1] * np.array([part, part + 1]) // parts
         first, stop = self._start.searchsorted(ends)
-        states = states and states._replace(link=self._link)
-        chains = self.arrays, self._chains, self._members, states, self._fronts, self._start
+        chains = self.arrays, self._chains, self._members, self._states, self._fronts, self._start
         if len(self.arrays.log_odds):
             _match_volatilities(*chains, first, stop, self._sigma)
         else:
             _match_steps(*chains, first, stop, self._damping, tolerance)
 
-    def start_from(self, state: Mapping[str, Any], states: States | None) -> None:
+    def start_from(self, state: Mapping[str, Any]) -> None:
         """Take the sites of a fit of the same skills, as shares of the drift's own variance."""
         steps = self.arrays
         if len(state.get("step_ratio", ())) == len(steps.mean) > 0:
             has_step = steps.nominal > 0
             sites = state["step_mean"] * has_step, state["step_ratio"] * steps.nominal
-            _set_all(steps, self._members, states, *sites)
+            _set_all(steps, self._members, self._states, *sites)
 
     def state(self) -> dict[str, Floats]:
         """Return the sites and what was found of the steps, as a solution stores them."""
@@ -124,6 +126,8 @@ class StepChains:
         state = {"step_mean": steps.mean.copy(), "step_excess": steps.variance - steps.nominal}
         state |= {"step_ratio": ratio, "step_log_z": found[LOG_Z]}
         if len(steps.log_odds):
+            from scipy.special import softmax
+
             return state | {"volatility": softmax(steps.log_odds, axis=1)}
         return state | {"step_shock": found[SHOCK], "step_change": found[CHANGE]}
 
@@ -162,22 +166,23 @@ def _cavity(
         shrink = 1 / (fronts[1, who, 0] + precision)
         pull = precision_mean * fronts[1, who, 0] - precision * fronts[1, who, 1]
         return precision * fronts[1, who, 0] * shrink, pull * shrink
-    size, ahead, system = states.move.shape[1], fronts[2], states.scratch
+    size, width, ahead, system = size_of(states), width_of(states), fronts[2], scratch()
     _copy_row(fronts[1], ahead, who, 1.0)
     predict(states, k, ahead, who)
     ahead[who, size] -= steps.variance[k]
     for i in range(size):
-        for j in range(size):
-            system[i, j] = 1.0 * (i == j)
-        system[i, size] = left[k, size + i * size] + precision * (i == 0)
-        system[i, size + 1] = left[k, i] + precision_mean * (i == 0)
+        row = i * width
+        for j in range(width):
+            system[row + j] = 1.0 * (i == j)
+        system[row + size] = left[k, size + i * size] + precision * (i == 0)
+        system[row + size + 1] = left[k, i] + precision_mean * (i == 0)
         for n in range(size):
             entry = left[k, size + i * size + n] + precision * (i + n == 0)
-            system[i, size + 1] -= entry * ahead[who, n]
+            system[row + size + 1] -= entry * ahead[who, n]
             for j in range(size):
-                system[i, j] += entry * ahead[who, size + n * size + j]
-    eliminate(system, size, size + 2)
-    return system[0, size], system[0, size + 1]
+                system[row + j] += entry * ahead[who, size + n * size + j]
+    reduce_rows(states, system)
+    return system[size], system[size + 1]
 
 
 @allocation_free

@@ -14,15 +14,16 @@ from ttt_pp.engines.factorized.messages import (
     leave,
     nth,
     prediction,
+    replace_site,
 )
-from ttt_pp.engines.factorized.plan import HAS_EARLIER, HAS_LATER, Teams
+from ttt_pp.engines.factorized.plan import HAS_EARLIER, HAS_LATER, Sides, Teams
 from ttt_pp.engines.factorized.vector_messages import States
 from ttt_pp.gaussian.tails import Moments
 from ttt_pp.likelihoods.fields import groups
 from ttt_pp.likelihoods.fields.partial_orders import EVIDENCE, MOMENTS
-from ttt_pp.likelihoods.tilting import NOISE, OFFSET, Observed, assess, site, tilt
+from ttt_pp.likelihoods.tilting import NOISE, OFFSET, Observed, assess, site, tilt, value
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import allocation_free, call_at, inlined, signed, unsigned
+from ttt_pp.model.compiled import allocation_free, call_at, inlined, scratch, signed, unsigned
 
 # Columns of Teams.work: the performance's mean and variance given the cavities; the messages from
 # the gaps above and below it (precision, precision-mean); and its mean one round ago.
@@ -104,8 +105,25 @@ def _report_gap(
 
 
 @inlined
-def _duel(
+def _update(
+    chains: Messages, member: int, matched: Moments, weight: float, cavity: Pair, others: float
+) -> None:
+    """Replace a member's site, given the variance that all else adds to what was matched."""
+    found = _message(matched, weight, cavity[0], others) if weight else (0.0, 0.0)
+    replace_site(chains, member, found, cavity[0] + weight * cavity[1] * matched[0])
+
+
+@inlined
+def _weight(sides: Sides, member: int, seat: int) -> float:
+    if len(sides.unrolled):
+        return 1.0 if seat < len(sides.unrolled) else -1.0
+    return sides.weight[member]
+
+
+@inlined
+def _two_sides(
     observed: Observed,
+    sides: Sides,
     chains: Messages,
     states: States | None,
     front: Floats,
@@ -113,21 +131,34 @@ def _duel(
     forward: bool,
     report: Report | None,
 ) -> None:
-    one, two = unsigned(2 * event), unsigned(2 * event + 1)
+    count = 2 * len(sides.unrolled)
+    first = count * signed(event) if count else signed(sides.start[event])
+    count = count or sides.start[event + 1] - first
+    # The variances before and after each seat are summed apart, as a difference would cancel.
+    kept, gap, before, after, evidence = scratch(), -0.0, -0.0, value(observed, event, NOISE), 0.0
+    for seat in range(count):
+        member = unsigned(first + seat)
+        if report is None:
+            mean, variance = arrive(chains, states, front, member, forward)
+        else:
+            mean, variance, term = _arrive_and_account(chains, states, front, member, forward)
+            evidence += term
+        weight = _weight(sides, member, seat)
+        kept[3 * seat], kept[3 * seat + 1], kept[3 * seat + 2] = mean, variance, before
+        gap, before = gap + weight * mean, before + weight * weight * variance
     if report is None:
-        mean_one, variance_one = arrive(chains, states, front, one, forward)
-        mean_two, variance_two = arrive(chains, states, front, two, forward)
-        matched = tilt(observed, event, mean_one - mean_two, variance_one + variance_two)
-        noise, sites = observed.values[event, NOISE], chains.sites
-        sites[one, 0], sites[one, 1] = _message(matched, 1.0, mean_one, variance_two + noise)
-        sites[two, 0], sites[two, 1] = _message(matched, -1.0, mean_two, variance_one + noise)
+        matched = tilt(observed, event, gap, before)
     else:
-        first = _arrive_and_account(chains, states, front, one, forward)
-        second = _arrive_and_account(chains, states, front, two, forward)
-        loo = _report_gap(observed, event, first[0] - second[0], first[1] + second[1], report)
-        report.loo[event], report.evidence[event] = loo, loo + first[2] + second[2]
-    depart(chains, states, front, one, forward)
-    depart(chains, states, front, two, forward)
+        loo = _report_gap(observed, event, gap, before, report)
+        report.loo[event], report.evidence[event] = loo, loo + evidence
+    for turn in range(count):
+        seat = count - 1 - turn
+        member = unsigned(first + seat)
+        if report is None:
+            weight, cavity = _weight(sides, member, seat), (kept[3 * seat], kept[3 * seat + 1])
+            _update(chains, member, matched, weight, cavity, kept[3 * seat + 2] + after)
+            after += weight * weight * cavity[1]
+        depart(chains, states, front, member, forward)
 
 
 @inlined
@@ -159,7 +190,7 @@ def _settle(
             team = first + min(turn, 2 * count - 2 - turn)
             upper, lower = _belief(work, team, _ABOVE), _belief(work, team + 1, _BELOW)
             matched = tilt(observed, team - event, upper[0] - lower[0], upper[1] + lower[1])
-            noise = observed.values[team - event, NOISE]
+            noise = value(observed, team - event, NOISE)
             up = _message(matched, 1.0, upper[0], lower[1] + noise)
             down = _message(matched, -1.0, lower[0], upper[1] + noise)
             work[team, _BELOW], work[team, _BELOW + 1] = up
@@ -196,7 +227,7 @@ def _settle_groups(
     first, stop = teams.event_start[event], teams.event_start[event + 1]
     work, prior_mean = teams.work[first:stop], 0.0
     for team in range(1, stop - first):
-        prior_mean -= observed.values[first - event + team - 1, OFFSET]
+        prior_mean -= value(observed, first - event + team - 1, OFFSET)
         work[team, _MEAN] += prior_mean
     chain = teams.groups[teams.group_start[event] : teams.group_start[event + 1]]
     log_z = call_at(teams.address, work, chain, tolerance, MOMENTS if report is None else EVIDENCE)
@@ -217,7 +248,7 @@ def _has_groups(teams: Teams, event: int) -> bool:
 
 @inlined
 def _update_teams(
-    observed: Observed, teams: Teams, sites: Floats, event: int, first: int, stop: int
+    observed: Observed, teams: Teams, chains: Messages, event: int, first: int, stop: int
 ) -> None:
     work, two_teams = teams.work, stop - first == 2
     matched, variance = (0.0, 0.0, 1.0), 0.0
@@ -225,7 +256,7 @@ def _update_teams(
         mean = work[first, _MEAN] - work[first + 1, _MEAN]
         variance = work[first, _VARIANCE] + work[first + 1, _VARIANCE]
         matched = tilt(observed, first - event, mean, variance)
-        variance += observed.values[first - event, NOISE]
+        variance += value(observed, first - event, NOISE)
     for team in range(first, stop):
         if _has_groups(teams, event):
             own, variance = work[team], work[team, _VARIANCE]
@@ -235,9 +266,9 @@ def _update_teams(
         sign = -1.0 if two_teams and team > first else 1.0
         for member in range(unsigned(teams.team_start[team]), unsigned(teams.team_start[team + 1])):
             weight = sign * teams.weight[member]
-            others = max(variance - weight * weight * teams.cavity[member, 1], 0.0)
-            found = _message(matched, weight, teams.cavity[member, 0], others)
-            sites[member, 0], sites[member, 1] = found if weight else (0.0, 0.0)
+            cavity = teams.cavity[member, 0], teams.cavity[member, 1]
+            others = max(variance - weight * weight * cavity[1], 0.0)
+            _update(chains, member, matched, weight, cavity, others)
 
 
 @inlined
@@ -278,7 +309,7 @@ def _contest(
     elif stop - first > 2:
         _settle(observed, teams.work, signed(event), first, stop, tolerance)
     if report is None:
-        _update_teams(observed, teams, chains.sites, signed(event), first, stop)
+        _update_teams(observed, teams, chains, signed(event), first, stop)
     else:
         if not _has_groups(teams, event):
             loo = _report_teams(observed, teams.work, signed(event), first, stop, report)
@@ -287,13 +318,14 @@ def _contest(
     for count in range(end - start):
         member = nth(start, end, count, forward)
         if teams.siblings[member] & behind:
-            leave(chains, front, member)
+            leave(chains, states, front, member)
         depart(chains, states, front, member, forward)
 
 
 @allocation_free
 def sweep(
     observed: Observed,
+    sides: Sides | None,
     teams: Teams | None,
     chains: Messages,
     states: States | None,
@@ -307,7 +339,7 @@ def sweep(
     """Visit events ``first:stop``. Within one of many teams, means settle to ``tolerance``."""
     for count in range(stop - first):
         event = nth(first, stop, count, forward)
-        if teams is None:
-            _duel(observed, chains, states, front, event, forward, report)
-        else:
+        if sides is not None:
+            _two_sides(observed, sides, chains, states, front, event, forward, report)
+        if teams is not None:
             _contest(observed, teams, chains, states, front, event, forward, tolerance, report)

@@ -17,8 +17,8 @@ from ttt_pp.engines.factorized.marginals import (
     summarise,
 )
 from ttt_pp.engines.factorized.messages import Messages, arrive, carry, depart, leave
-from ttt_pp.engines.factorized.passes import MIN_MEMBERS_TO_CUT, Passes, second_thread
-from ttt_pp.engines.factorized.plan import SweepPlan, Teams
+from ttt_pp.engines.factorized.passes import MIN_MEMBERS_TO_CUT, Passes
+from ttt_pp.engines.factorized.plan import Sides, SweepPlan, Teams
 from ttt_pp.engines.factorized.step_moments import (
     StepArrays,
     expected_variance,
@@ -155,6 +155,7 @@ def _learn_volatility(
 @allocation_free
 def _advance(
     observed: Observed,
+    sides: Sides | None,
     teams: Teams | None,
     chains: Messages,
     states: States | None,
@@ -199,6 +200,7 @@ def _advance(
                 _start_front(times, first, stop, up)
                 sweep(
                     observed,
+                    sides,
                     teams,
                     times.chains,
                     None,
@@ -222,6 +224,7 @@ def _advance(
             _start_front(times, first, stop, down)
             sweep(
                 observed,
+                sides,
                 teams,
                 times.chains,
                 None,
@@ -234,7 +237,7 @@ def _advance(
             )
         for member in range(first, stop):
             if times.first_member[times.skill[member]] != member:
-                leave(chains, front, unsigned(member))
+                leave(chains, states, front, unsigned(member))
             elif steps is not None:
                 _learn_volatility(steps, states, times, member, signed(times.skill[member]))
             depart(chains, states, front, unsigned(member), forward)
@@ -247,7 +250,7 @@ class Filter:
     Attributes
     ----------
     passes : Passes
-        Its first half holds the forward messages so far.
+        Its first part holds the forward messages so far.
     time, event_start : ndarray
         Each distinct time, and its run of events in the plan.
     """
@@ -255,7 +258,6 @@ class Filter:
     def __init__(self, problem: Problem, tolerance: float) -> None:
         plan = SweepPlan.of(problem)
         self.passes, self._tolerance = Passes(plan), tolerance
-        self.passes.cut(len(plan.event), in_two=False)
         self.time, starts = np.unique(problem.table.time[plan.event], return_index=True)
         self.event_start = np.append(starts, len(plan.event)).astype(np.int32)
         members, skills = len(plan.skill), len(problem.prior.mean)
@@ -276,14 +278,13 @@ class Filter:
 
     def advance(self, first: int, stop: int, report: Report | None = None) -> None:
         """Forecast and then absorb the times numbered ``first:stop``."""
-        plan, half, is_solved = self.passes.plan, self.passes.halves[0], False
-        steps = self.passes.steps.arrays if self.passes.steps else None
-        arrays: tuple[Any, Any, Any, Any, Any, Any, Any] = (
-            plan.observed,
-            plan.teams,
-            self.passes.chains,
-            half.states,
-            half.front,
+        passes, is_solved = self.passes, False
+        steps = passes.steps.arrays if passes.steps else None
+        arrays: tuple[Any, Any, Any, Any, Any, Any, Any, Any] = (
+            *passes.plan.arrays,
+            passes.chains,
+            passes.states,
+            passes.parts[0].front,
             self._times,
             steps,
         )
@@ -355,8 +356,8 @@ def _left_out(passes: Passes, tolerance: float) -> Floats:
         passes.carry(inward=False)
         return event_scores(plan, assess(passes, tolerance))
     # Partial orders are worth a second thread. Their scores err by the square of the tolerance.
-    with second_thread(None) as passes.pool:
-        passes.cut(len(plan.event), in_two=len(plan.skill) >= MIN_MEMBERS_TO_CUT)
+    passes.cut(len(plan.event), 1 + (len(plan.skill) >= MIN_MEMBERS_TO_CUT))
+    with passes.threads(None):
         passes.carry(inward=True)
         passes.carry(inward=False)
         return event_scores(plan, assess(passes, 1e4 * tolerance))

@@ -29,7 +29,7 @@ def rolling_forecasts(
     first = int(forward.time.searchsorted(first_time))
     past = passes.plan.event[: forward.event_start[first]]
     forward.adopt(problem.record.select(past), problem.table.members_of(past))
-    passes.cut(len(past), in_two=False)
+    passes.cut(len(past))
     passes.match_steps(_TOLERANCE)
     passes.carry(inward=True)
     earlier = _earlier_members(passes.chains.owner)
@@ -40,7 +40,7 @@ def rolling_forecasts(
         if iterations and passes.steps is not None:
             # Steps are matched along whole careers, which outdates every message.
             start = 0
-            passes.cut(stop, in_two=False)
+            passes.cut(stop)
             passes.match_steps(np.inf)
         for _ in range(iterations):
             _revise(passes, earlier, start, stop)
@@ -59,12 +59,12 @@ def _first_due(before: int, stop: int) -> int:
 
 def _revise(passes: Passes, earlier: Indices, start: int, stop: int) -> None:
     """Sweep back over the latest events, and forward again from the messages before them."""
-    plan, half = passes.plan, passes.halves[0]
+    plan = passes.plan
     first, end = plan.member_start[[start, stop]].tolist()
     for forward in (False, True):
-        arrays = passes.chains, half.states, half.front
+        arrays = passes.chains, passes.states, passes.parts[0].front
         _set_fronts(*arrays, passes.prior, earlier, first, end, forward)
-        sweep(plan.observed, plan.teams, *arrays, start, stop, forward, _TOLERANCE, None)
+        sweep(*plan.arrays, *arrays, start, stop, forward, _TOLERANCE, None)
 
 
 def _earlier_members(owner: NDArray[np.uint32]) -> Indices:

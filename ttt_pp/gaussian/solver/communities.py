@@ -9,48 +9,64 @@ Reichardt and Bornholdt (2006), Statistical mechanics of community detection, fo
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from ttt_pp.model.arrays import Floats, Indices, owners_of
 from ttt_pp.model.compiled import compiled
-from ttt_pp.model.problem import Problem
 
 _FIRST_RESOLUTION, _LAST_RESOLUTION = 32.0, 0.01
 _ROUNDS = 4
 
 
-def communities_of(problem: Problem, is_few: Callable[[Indices], bool]) -> Indices:
-    """Return each competitor's community, merging them until ``is_few`` holds or none can.
+@dataclass(frozen=True, eq=False)
+class Communities:
+    """Each competitor's community, and how often each two of those meet."""
 
-    The numbers may have gaps. An effect is a community by itself.
-    """
-    label = np.arange(len(problem.table.keys), dtype=np.int32)
-    if is_few(label):
-        return label
-    graph = merged = _meetings(problem)
+    label: Indices
+    meetings: csr_array
+
+    @classmethod
+    def unlinked(cls, label: Indices) -> Communities:
+        """Return communities that never meet."""
+        return cls(label, csr_array((label.max() + 1,) * 2))
+
+    def merged(self, groups: Indices) -> Communities:
+        """Return those that result from giving each community a new number."""
+        ends = groups[owners_of(self.meetings.indptr)], groups[self.meetings.indices]
+        meetings = csr_array((self.meetings.data, ends), (groups.max() + 1,) * 2)
+        return Communities(groups[self.label], meetings)
+
+    @cached_property
+    def ordered(self) -> tuple[Indices, int]:
+        """Each one's place in a row that keeps neighbours near, and how far apart any two are."""
+        graph = self.meetings
+        rank = np.argsort(reverse_cuthill_mckee(graph, symmetric_mode=True))
+        return rank, int(np.abs(rank[owners_of(graph.indptr)] - rank[graph.indices]).max(initial=0))
+
+
+def communities_of(
+    count: int, one: Any, other: Any, is_few: Callable[[Communities], bool]
+) -> Communities:
+    """Merge competitors, given the pairs who meet, until ``is_few`` holds or none can."""
+    counts = csr_array((np.ones(len(one)), (one, other)), (count, count))
+    first = found = Communities(np.arange(count, dtype=np.int32), counts + counts.T)
     resolution = _FIRST_RESOLUTION
-    while resolution > _LAST_RESOLUTION:
-        moved = _moved(merged, np.arange(merged.shape[0], dtype=np.int32), resolution)
-        label, count = moved[label], moved.max() + 1
-        if is_few(label):
-            break
-        resolution /= 2 if count > 0.7 * len(moved) else 1
-        ends = moved[owners_of(merged.indptr)], moved[merged.indices]
-        merged = csr_array((merged.data, ends), (count, count))
-    # Early merges put a few in the wrong community, which they can now leave.
-    return _moved(graph, label, resolution)
-
-
-def _meetings(problem: Problem) -> csr_array:
-    """Count how often two players are listed one after the other in an event."""
-    table = problem.table
-    plays = ~problem.record.settings.effect[table.competitor]
-    who, event = table.competitor[plays], owners_of(table.team_start[table.event_start])[plays]
-    met = np.flatnonzero(event[1:] == event[:-1])
-    counts = csr_array((np.ones(len(met)), (who[met], who[met + 1])), (len(table.keys),) * 2)
-    return counts + counts.T
+    while resolution > _LAST_RESOLUTION and not is_few(found):
+        before = found.meetings.shape[0]
+        moved = _moved(found.meetings, np.arange(before, dtype=np.int32), resolution)
+        found = found.merged(moved)
+        if is_few(found):
+            # Early merges put a few in the wrong community, which they can now leave.
+            mended = first.merged(_moved(first.meetings, found.label, resolution))
+            return mended if is_few(mended) else found
+        resolution /= 2 if moved.max() + 1 > 0.7 * before else 1
+    return found
 
 
 def _moved(graph: csr_array, label: Indices, resolution: float) -> Indices:

@@ -10,7 +10,8 @@ from scipy.sparse import csr_array
 
 from ttt_pp.gaussian.solver.communities import communities_of
 from ttt_pp.gaussian.solver.variables import Variables
-from ttt_pp.model.arrays import Indices, starts_of
+from ttt_pp.model.arrays import Indices, owners_of, starts_of
+from ttt_pp.model.problem import Problem
 
 MOST_KNOTS = 16
 """Those of a community that lasts as long as the history."""
@@ -61,7 +62,9 @@ class Hats(NamedTuple):
             knots = np.minimum(1 + span, np.ceil(size / _VARIABLES_A_KNOT)).astype(np.int32)
             return label, knots, size, earliest, span
 
-        found = communities_of(problem, lambda label: lay_out(label)[1].sum() <= budget)
+        found = communities_of(
+            len(effect), *meetings(problem), lambda c: lay_out(c.label)[1].sum() <= budget
+        ).label
         label, knots, size, earliest, span = lay_out(found)
         # Pools that never meet cannot merge. All but the largest give up knots, to the last.
         smaller, most = np.argsort(-size, kind="stable")[1:], MOST_KNOTS
@@ -79,3 +82,12 @@ class Hats(NamedTuple):
         used = heights > 0
         entries = heights[used], columns[used], starts_of(used.sum(axis=1))
         return cls(csr_array(entries, (len(time), start[-1])), community, start)
+
+
+def meetings(problem: Problem) -> tuple[Indices, Indices]:
+    """Return the pairs of players who are listed one after the other in an event."""
+    table = problem.table
+    plays = ~problem.record.settings.effect[table.competitor]
+    who, event = table.competitor[plays], owners_of(table.team_start[table.event_start])[plays]
+    met = np.flatnonzero(event[1:] == event[:-1])
+    return who[met], who[met + 1]

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ttt_pp.model.arrays import Indices, owners_of, starts_of
+from ttt_pp.gaussian.pools import effect_owners
+from ttt_pp.model.arrays import Indices
 from ttt_pp.model.problem import Problem
 
 # A block takes in at most this many effects, the most used first.
@@ -70,20 +71,10 @@ class Variables:
 def _own_effects(problem: Problem, candidate: Any) -> tuple[Indices, Indices]:
     """Return each competitor's owner, who is usually itself, and its slot in the owner's block."""
     table, count = problem.table, len(candidate)
-    owner, slot = np.arange(count, dtype=np.int32), np.full(count, -1, np.int32)
-    if not candidate.any():
-        return owner, slot
-    seats = np.ones(len(table.competitor)), table.competitor, table.team_start
-    teams = csr_array(seats, (len(table.result), count))
-    effects, players = np.flatnonzero(candidate), np.flatnonzero(~problem.record.settings.effect)
-    together = (teams[:, effects].T @ teams[:, players]).tocoo()
-    uses = np.bincount(table.competitor, minlength=count)
-    effect, player = effects[together.row], players[together.col]
-    always = np.flatnonzero(together.data == uses[effect])
-    chosen = always[np.unique(effect[always], return_index=True)[1]]
-    chosen = chosen[np.lexsort((-uses[effect[chosen]], player[chosen]))]
-    starts = starts_of(np.bincount(player[chosen], minlength=1))
-    place = np.arange(len(chosen)) - starts[owners_of(starts)]
-    chosen, place = chosen[place < _MOST_OWN_EFFECTS], place[place < _MOST_OWN_EFFECTS]
-    owner[effect[chosen]], slot[effect[chosen]] = player[chosen], place
+    owner = effect_owners(table, candidate, problem.record.settings.effect)[0]
+    slot, own = np.full(count, -1, np.int32), np.flatnonzero(owner != np.arange(count))
+    own = own[np.lexsort((-problem.skills.event_count[own], owner[own]))]
+    place = np.arange(len(own)) - owner[own].searchsorted(owner[own])
+    is_kept = place < _MOST_OWN_EFFECTS
+    slot[own[is_kept]], owner[own[~is_kept]] = place[is_kept], own[~is_kept]
     return owner, slot
