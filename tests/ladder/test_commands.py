@@ -24,7 +24,7 @@ def command():
 @pytest.fixture
 def run(command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(app, "build_app", lambda: command)
+    monkeypatch.setattr(app, "build_app", lambda wanted: command)
     monkeypatch.setenv("TTT_PP_DB", "ladder.db")
     monkeypatch.setenv("TTT_PP_GAME", "go")
     monkeypatch.delenv("TTT_PP_SEASON", raising=False)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ttt_pp.likelihoods import Probit
 from ttt_pp.likelihoods.tilting import SCORE, TIE, WIN, Observed
 
 # The table's stated worst relative error is 1e-9.
@@ -46,3 +47,11 @@ def test_a_score_is_a_normal_density():
     log_z, gradient, curvature, _ = np.ravel(observe([SCORE], 1.0, 4.0, 2.0))
     assert log_z == pytest.approx(float(mp.log(mp.npdf(2, 1, 2))))
     assert (gradient, curvature) == (0.25, 0.25)
+
+
+@pytest.mark.parametrize("p_draw", [0.0, 1e-300, 1e-16, 1e-9, 0.145, 0.499, 0.5, 0.9, 1 - 1e-15])
+def test_the_draw_margin_is_accurate_for_a_number_and_for_an_array(p_draw):
+    with mp.workdps(50):
+        exact = float(mp.sqrt(2) * mp.erfinv(p_draw))
+    found = [Probit().margin_factor(p_draw), *Probit().margin_factor(np.array([p_draw]))]
+    assert found == pytest.approx([exact] * 2, rel=1e-15, abs=0)  # a few roundings

@@ -1,6 +1,8 @@
 """Assembles the commands, and turns errors into one message and an exit status."""
 
+import atexit
 import functools
+import gc
 import io
 import logging
 import pkgutil
@@ -17,20 +19,30 @@ from ttt_pp.cli import commands
 from ttt_pp.cli.output import warn
 from ttt_pp.model.errors import LOG, InferenceError
 
+# New objects between two searches for cycles. Loading the libraries makes about half as many.
+_YOUNG_OBJECTS = 500_000
 
-def build_app() -> typer.Typer:
-    """Return the application with every command of `ttt_pp.cli.commands`."""
+
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """Return the application with the ``wanted`` command, or with all if there is none such."""
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
     @app.callback()
     def _root() -> None:
         """TrueSkill Through Time: rate a history of matches, and check the answer."""
 
-    for module in pkgutil.iter_modules(commands.__path__):
-        command = import_module(f"{commands.__name__}.{module.name}")
-        if hasattr(command, "register"):
-            command.register(app)
+    modules = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    # A command is named like its module. The helpers of a command have an underscore in theirs.
+    names = [name for name in modules if "_" not in name]
+    for name in [wanted] if wanted in names else names:
+        import_module(f"{commands.__name__}.{name}").register(app)
     return app
+
+
+def _collect_seldom() -> None:
+    """Spare this process most searches for garbage among modules, which last as long as it does."""
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
 
 
 def _cause(error: Exception) -> str:
@@ -70,12 +82,15 @@ def _waits_explained() -> Iterator[None]:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. Bad input exits with status 2, and a fit that fails with 1."""
+    if arguments is None:  # The process is the command's own, and not a calling program's.
+        _collect_seldom()
+    wanted = next(iter(sys.argv[1:] if arguments is None else arguments), None)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
         with _plain_warnings(), _waits_explained():
-            build_app()(arguments, prog_name="ttt-pp")
+            build_app(wanted)(arguments, prog_name="ttt-pp")
     except (InferenceError, OSError) as error:
         print(f"Error: {_cause(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ValueError | OSError) else 1)

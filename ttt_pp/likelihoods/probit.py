@@ -9,6 +9,7 @@ Herbrich, Minka and Graepel (2006), TrueSkill: a Bayesian skill rating system.
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any, ClassVar
 
 import numpy as np
@@ -52,7 +53,18 @@ class Probit(RankLikelihood):
     def margin_factor(self, p_draw: Any) -> Any:
         if not self.is_gaussian:
             return super().margin_factor(p_draw)
+        if isinstance(p_draw, float) and 0 <= p_draw < 1:
+            return _central_reach(p_draw)
         return math.sqrt(2) * special_namespace(p_draw).erfinv(p_draw)
+
+
+def _central_reach(mass: float) -> float:
+    """Return ``√2 erfinv(mass)`` without SciPy, whose loading would outlast a small fit."""
+    normal = NormalDist()
+    reach = abs(normal.inv_cdf((1 - mass) / 2))
+    if mass < 0.5:  # 1 − mass was rounded. A Newton step wins back the digits.
+        reach -= (math.erf(reach / math.sqrt(2)) - mass) / (2 * normal.pdf(reach))
+    return reach
 
 
 @inlined

@@ -15,6 +15,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from ttt_pp.model.errors import LOG
@@ -27,14 +28,12 @@ _IMPORT = re.compile(rb"^from ttt_pp\.([\w.]+) import", re.MULTILINE)
 @cache
 def source_digest() -> str:
     """Return a hash of every module that defines kernels, and of the modules that those import."""
-    sources = {
-        ".".join(path.relative_to(_PACKAGE).with_suffix("").parts).encode(): path.read_bytes()
-        for path in _PACKAGE.rglob("*.py")
-    }
-    used = set()
-    for name, text in sources.items():
-        if b"model.compiled" in (imported := _IMPORT.findall(text)):
-            used.update([name, *imported])
+    sources, depth, used = {}, len(_PACKAGE.parts), set()
+    for path in _PACKAGE.rglob("*.py"):
+        name = ".".join(path.parts[depth:]).removesuffix(".py").encode()
+        text = sources[name] = path.read_bytes()
+        if b"\nfrom ttt_pp.model.compiled import" in b"\n" + text:
+            used.update([name, *_IMPORT.findall(text)])
     return _digest(numba.__version__.encode(), *(sources.get(name, b"") for name in sorted(used)))
 
 
@@ -78,7 +77,10 @@ class KernelCache(FunctionCache):
         self._cache_file = _Files(self.cache_path, re.sub(r"-\d+", "", self._impl.filename_base))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        if (found := super().load_overload(signature, context)) is None:
+        # numba would first import all that it can compile, and SciPy for that. Code that is
+        # compiled already needs only the runtime, and the compiler does its own importing.
+        rtsys.initialize(context)
+        if (found := self._load_overload(signature, context)) is None:
             _announce()
         return found
 

@@ -218,7 +218,7 @@ class SkillQueries(Facade[Fitted]):
         from ttt_pp.posterior.standings import board_of
 
         since = self._position(active_since, -np.inf)
-        return board_of(self._inside.beliefs, self._position(time), since, bool(effects))
+        return board_of(self._inside, self._position(time), since, bool(effects))
 
     def _chosen(
         self, keys: Iterable[Hashable] | None, time: When = None, active_since: When = None

@@ -5,17 +5,20 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from ttt_pp.engines.beliefs.base import Beliefs
 from ttt_pp.engines.beliefs.points import Points, events_before, skills_until
 from ttt_pp.model.arrays import Floats, Indices, owners_of, starts_of, take_runs
+from ttt_pp.model.clock import LATEST
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.problem import Problem
+from ttt_pp.posterior.fitted import Fitted
 from ttt_pp.posterior.labels import key_index, sort_key, time_index
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy.sparse import csr_array
+
+    from ttt_pp.engines.beliefs.base import Beliefs
 
 MAX_TABLE_CELLS = 10**7
 """The most competitors times places in a table of place probabilities."""
@@ -34,16 +37,20 @@ class Board(NamedTuple):
     rating: Floats
 
 
-def board_of(beliefs: Beliefs, time: float, since: float, effects: bool) -> Board:
+def board_of(fit: Fitted, time: float, since: float, effects: bool) -> Board:
     """Rank those whose last appearance up to ``time`` is at or after ``since``."""
-    problem = beliefs.problem
+    problem = fit.problem
     skills, keys = problem.skills, problem.table.keys
     who = np.flatnonzero(effects | ~problem.record.settings.effect).astype(np.int32)
     after = skills_until(skills, who, time)
     listed = after > skills.chain_start[who]
     listed[listed] = skills.time[after[listed] - 1] >= since
     who, after = who[listed], after[listed]
-    mu, variance = beliefs.marginals(Points.at(who, time))
+    if time < LATEST:
+        mu, variance = fit.beliefs.marginals(Points.at(who, time))
+    else:  # The usual board needs no algebra, and so need not wait for SciPy to load.
+        fit.require_finite()
+        mu, variance = fit.solution.mean[after - 1], fit.solution.variance[after - 1]
     sigma = np.sqrt(variance)
     rating = mu - 3 * sigma
     _, level, sharing = np.unique(-rating, return_inverse=True, return_counts=True)
@@ -133,6 +140,8 @@ def relative_skills(
 
 def _less_the_field(points: Points, field: Indices, debut: Floats) -> tuple[Points, csr_array]:
     """Return all the points involved, each once, and the weights that give relative skills."""
+    from scipy.sparse import csr_array
+
     times, moment = np.unique(points.time, return_inverse=True)
     sizes = debut.searchsorted(times, "right")
     starts = starts_of(sizes)

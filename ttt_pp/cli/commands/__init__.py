@@ -1,1 +1,1 @@
-"""One module for each command. Each has ``register(app)`` and imports engines only to run."""
+"""A module for each command, named like it. Each has ``register(app)``, and imports to run."""

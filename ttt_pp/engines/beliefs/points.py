@@ -6,10 +6,9 @@ The neighbours keep their posterior, also under a drift that does not add up ove
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ttt_pp.gaussian.latent_state import regress
 from ttt_pp.model.arrays import Flags, Floats, Indices, starts_of, take_runs
@@ -19,6 +18,9 @@ from ttt_pp.model.dynamics import evaluate, mixture_of
 from ttt_pp.model.layout import Skills
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.settings import Settings
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class Points(NamedTuple):
@@ -134,6 +136,8 @@ def on_states(problem: Problem, points: Points) -> tuple[Indices, Floats, Floats
 
 def difference_of(problem: Problem, pair: Points, until: float | None = None) -> Linear:
     """Return the first point's skill less the second's. They may be one competitor's."""
+    from scipy.sparse import csr_array
+
     bridge = _bridge(problem, pair, until)
     if pair.competitor[0] != pair.competitor[1] or pair.competitor[0] < 0:
         return _onto_skills(problem, bridge).mixed(csr_array([[1.0, -1.0]]))
@@ -266,6 +270,8 @@ def _noise_correlation(problem: Problem, pair: Points, bridge: _Bridge) -> float
 
 def _onto_skills(problem: Problem, bridge: _Bridge) -> Linear:
     """Replace loads on states by weights on skills."""
+    from scipy.sparse import csr_array
+
     shape = (len(bridge.level), len(problem.skills.time))
     hidden = np.asarray(bridge.load[:, :, 1:].any(axis=(1, 2)))
     used = (bridge.skill >= 0) & ~hidden[:, None]
