@@ -22,10 +22,11 @@ _UNIX_SECONDS = 1e8
 _DAY = 86_400.0
 # In simulated leagues, chaining moves ratings by about half a sigma (rms) from these numbers of
 # teams on, and by more in larger fields. A margin does so once teams × p_draw is large too.
-_WIDE_MARGINS = 0.5
 _HARMED_BY_TIES = 7
 _HARMED_BY_SCORES = 5
 _HARMED_BY_MARGINS, _MARGINS = 5, 1.3
+# Own draw margins start around 1, so this margin_sigma puts 0 two sigmas away.
+_WIDE_MARGINS = 0.5
 
 
 def _usual_steps(record: Record) -> Steps | None:
