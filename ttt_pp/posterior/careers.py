@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ttt_pp.model.arrays import Flags
 from ttt_pp.model.drifts import volatile_part
 from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.extensions import margins_of
 from ttt_pp.posterior.fitted import Fitted
 from ttt_pp.posterior.labels import key_array, time_index
 
@@ -18,7 +18,7 @@ def shocks(fit: Fitted) -> pd.DataFrame:
     if "step_shock" not in state:
         raise _absent(fit, "shocks", "StudentTDrift, ShockDrift or a mixture")
     later = np.flatnonzero(skills.competitor[1:] == skills.competitor[:-1]) + 1
-    later = later[~_is_margin(fit)[skills.competitor[later]]]
+    later = later[~margins_of(table)[skills.competitor[later]]]
     later = later[np.argsort(-state["step_shock"][later], kind="stable")]
     return pd.DataFrame(
         {
@@ -39,18 +39,14 @@ def volatilities(fit: Fitted) -> pd.DataFrame:
     gammas, scale = np.array(part.gammas()), fit.problem.competitors.drift_scale
     # Each value stands for the interval around it, over which its weight is spread evenly.
     middles = weights.cumsum(axis=1) - weights / 2
-    chosen = np.flatnonzero((scale > 0) & (fit.problem.skills.event_count > 0) & ~_is_margin(fit))
+    has_played = fit.problem.skills.event_count > 0
+    chosen = np.flatnonzero((scale > 0) & has_played & ~margins_of(fit.record.table))
     found = np.reshape([np.interp([0.05, 0.95], middles[who], gammas) for who in chosen], (-1, 2))
     frame = pd.DataFrame(found * scale[chosen, None], columns=["low", "high"])
     frame.insert(0, "gamma", (weights @ gammas * scale)[chosen])
     frame.insert(0, "competitor", key_array(fit.record.table.keys)[chosen])
     frame["events"] = fit.problem.skills.event_count[chosen]
     return frame.sort_values("gamma", ascending=False, kind="stable", ignore_index=True)
-
-
-def _is_margin(fit: Fitted) -> Flags:
-    settings = fit.record.settings
-    return np.zeros_like(settings.effect) if settings.margin is None else settings.margin
 
 
 def _absent(fit: Fitted, what: str, drifts: str) -> InvalidParameter:
