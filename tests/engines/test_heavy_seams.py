@@ -9,7 +9,9 @@ import xarray as xr
 import ttt_pp as ttt
 from tests.engines.test_step_sites import measured
 from ttt_pp.checks.fitting import with_gaussian_steps
+from ttt_pp.model.drift import has_trend
 from ttt_pp.model.internal import inside
+from ttt_pp.model.problem import Problem
 from ttt_pp.selection import evidence_gradient
 
 
@@ -77,3 +79,17 @@ def test_refusals_name_their_cause():
     assert predict(same) == pytest.approx(predict([["a"], ["mark"]]))
     with pytest.raises(ttt.ConflictingCompetitorConfig, match="attribute born"):
         predict(other)
+
+
+def test_a_gaussian_stand_in_has_a_trend_only_if_the_heavy_drift_has():
+    @dataclasses.dataclass(frozen=True)
+    class Rising(ttt.ShockDrift):
+        def gain(self, steps, xp):
+            return 0.5 * steps.elapsed
+
+    history = ttt.History(drift=ttt.ShockDrift() + Rising())
+    for time in (0, 4):
+        history.record_winner("a", "b", time)
+    stand_in = with_gaussian_steps(history)[0]
+    assert [has_trend(part) for part in stand_in.model.drift.parts] == [False, True]
+    assert Problem(inside(stand_in).record).prior.mean.tolist() == [0, 2, 0, 2]

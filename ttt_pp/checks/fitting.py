@@ -74,15 +74,10 @@ class _GaussianSteps(Drift):
     def variance(self, steps: Steps, xp: Any) -> Any:
         return self.heavy.variance(steps, xp)
 
-
-@dataclass(frozen=True)
-class _GaussianStepsWithTrend(_GaussianSteps):
-    def gain(self, steps: Steps, xp: Any) -> Any:
-        return self.heavy.gain(steps, xp)
-
-
-def _without_tails(part: Drift) -> Drift:
-    return (_GaussianSteps if type(part).gain is Drift.gain else _GaussianStepsWithTrend)(part)
+    @property
+    def gain(self) -> Any:
+        """The heavy drift's own method, so that `has_trend` says the same of both."""
+        return self.heavy.gain
 
 
 def with_gaussian_steps(history: History) -> tuple[History, tuple[str, ...]]:
@@ -94,6 +89,6 @@ def with_gaussian_steps(history: History) -> tuple[History, tuple[str, ...]]:
         f"NUTS sampled {drift}, but importance sampling needs Gaussian steps. It used the Gaussian "
         "stand-in of equal variance, so its errors include the difference between the two models."
     )
-    parts = [_without_tails(part) if is_heavy(part) else part for part in parts_of(drift)]
+    parts = [_GaussianSteps(part) if is_heavy(part) else part for part in parts_of(drift)]
     stand_in = drift.gaussian() if hasattr(drift, "gaussian") else DriftSum(tuple(parts))
     return history.with_model(drift=stand_in), (note,)

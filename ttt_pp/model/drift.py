@@ -155,6 +155,11 @@ def is_walk(drift: Drift) -> bool:
     return type(drift).transition is Drift.transition
 
 
+def has_trend(part: Drift) -> bool:
+    """Whether a part of a drift has a `Drift.gain` of its own, whatever its parameters' values."""
+    return getattr(part.gain, "__func__", None) is not Drift.gain
+
+
 def parts_of(drift: Drift) -> tuple[Drift, ...]:
     """Return the parts of a sum, or the drift alone."""
     return drift.parts if isinstance(drift, DriftSum) else (drift,)

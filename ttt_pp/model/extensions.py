@@ -12,7 +12,7 @@ from collections.abc import Hashable, Iterable, Iterator
 import numpy as np
 
 from ttt_pp.model.arrays import Flags, owners_of, sum_runs
-from ttt_pp.model.drift import Drift, parts_of
+from ttt_pp.model.drift import has_trend, parts_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.reserved import MARGIN, UNIT, UNIT_SIGMA, is_margin, is_reserved
@@ -153,7 +153,7 @@ def check_margin_model(model: Model) -> None:
             "is 0. Set p_draw to about the share of games that are drawn."
         )
     for part in parts_of(model.drift):
-        if model.margin_drift_scale and type(part).gain is not Drift.gain:
+        if model.margin_drift_scale and has_trend(part):
             raise InvalidParameter(
                 f"Draw margins move by the skills' drift, but the trend of {part} is not meant for "
                 "them. Set margin_drift_scale=0, or use a drift with no trend."

@@ -16,7 +16,7 @@ from ttt_pp.engines.beliefs.points import Points
 from ttt_pp.gaussian.latent_state import regress
 from ttt_pp.gaussian.mixture import Mixture, resample
 from ttt_pp.model.arrays import Floats, owners_of
-from ttt_pp.model.drift import Drift, is_walk, parts_of
+from ttt_pp.model.drift import Drift, has_trend, is_walk, parts_of
 from ttt_pp.model.drifts import BUILT_IN
 from ttt_pp.model.dynamics import evaluate
 from ttt_pp.model.errors import InvalidParameter
@@ -127,7 +127,7 @@ def _gains(parts: dict[str, Drift], problem: Problem, who: int) -> dict[str, Flo
     own, scale = steps.competitor == who, problem.competitors.drift_scale[steps.competitor]
     gains = {}
     for name, part in parts.items():
-        if type(part).gain is not Drift.gain:
+        if has_trend(part):
             gain = evaluate(part, steps, scale).gain
             gains[name] = np.append(0, np.zeros(own.sum()) if gain is None else gain[own]).cumsum()
     return gains
