@@ -1,8 +1,11 @@
 """Square roots of covariances."""
 
+import math
+
 import numpy as np
 
 from ttt_pp.model.arrays import Floats
+from ttt_pp.model.compiled import allocation_free
 
 
 def square_root(covariance: Floats) -> Floats:
@@ -16,12 +19,23 @@ def triangular_root(covariance: Floats) -> Floats:
 
     Unlike `square_root`, they change smoothly with the covariances.
     """
-    root, rest = np.zeros(covariance.shape), covariance
-    for k in range(covariance.shape[1]):
-        pivot = rest[:, k, k]
-        root[:, k:, k] = rest[:, k:, k] / np.sqrt(
-            np.where(pivot > 1e-13 * covariance[:, k, k], pivot, np.inf)[:, None]
-        )
-        if k + 1 < covariance.shape[1]:
-            rest = rest - root[:, :, k, None] * root[:, None, :, k]
+    root, diagonal = np.array(covariance, float, order="C"), np.arange(covariance.shape[1])
+    root[:, diagonal, diagonal] = root[:, diagonal, diagonal].clip(0)  # against rounding
+    factor_in_place(root)
     return root
+
+
+@allocation_free
+def factor_in_place(matrices: Floats) -> None:
+    """Replace covariances by their `triangular_root`. A negative variance gives NaN."""
+    size = matrices.shape[1]
+    for v in range(len(matrices)):
+        for j in range(size):
+            least = 1e-13 * matrices[v, j, j] if matrices[v, j, j] >= 0 else -math.inf
+            for i in range(j, size):
+                for k in range(j):
+                    matrices[v, i, j] -= matrices[v, i, k] * matrices[v, j, k]
+            pivot = matrices[v, j, j]
+            scale = 1 / math.sqrt(pivot) if pivot > least else 0.0
+            for i in range(size):
+                matrices[v, i, j] *= scale * (i >= j)

@@ -20,10 +20,11 @@ import numpy as np
 
 from ttt_pp.engines.nuts.vectors import coloured, whitened
 from ttt_pp.gaussian.chains import condition_scalars, condition_states
+from ttt_pp.gaussian.roots import factor_in_place
 from ttt_pp.gaussian.solver.root import RootArrays
 from ttt_pp.gaussian.solver.variables import Variables
 from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.compiled import allocation_free, compiled
+from ttt_pp.model.compiled import compiled
 from ttt_pp.model.dynamics import first_covariance, scaled_transition
 from ttt_pp.model.parameters import drift_names
 from ttt_pp.model.problem import later_steps
@@ -127,7 +128,7 @@ def _place(
             condition_scalars(move.reshape(count), noise.reshape(count), growth)
         else:
             condition_states(move, noise, growth)
-        _factor(noise)
+        factor_in_place(noise)
         root = RootArrays(move, noise, entrant, loads)
         state, twice = whitened(root, pulls, len(white)), 0.0
         for k in range(len(white)):
@@ -144,19 +145,3 @@ def _place(
             for k in range(len(white)):
                 gradient[k] -= state[k]
     return densities, gradient, loads
-
-
-@allocation_free
-def _factor(matrices: Floats) -> None:
-    """`triangular_root`, in place. A negative variance gives NaN."""
-    size = matrices.shape[1]
-    for v in range(len(matrices)):
-        for j in range(size):
-            least = 1e-13 * matrices[v, j, j] if matrices[v, j, j] >= 0 else -math.inf
-            for i in range(j, size):
-                for k in range(j):
-                    matrices[v, i, j] -= matrices[v, i, k] * matrices[v, j, k]
-            pivot = matrices[v, j, j]
-            scale = 1 / math.sqrt(pivot) if pivot > least else 0.0
-            for i in range(size):
-                matrices[v, i, j] *= scale * (i >= j)
