@@ -31,3 +31,15 @@ def test_a_workers_error_reaches_the_caller():
         started(list(scenarios().values()), 2, **options) as (checks, _),
     ):
         checks[0]()
+
+
+@pytest.mark.long
+def test_a_failed_gate_earns_one_longer_run_alone_and_among_many(monkeypatch):
+    for module in ("crosscheck", "running", "suite"):
+        monkeypatch.setattr(f"ttt_pp.checks.{module}.DRAWS", 30)
+    scenario, stages = scenarios()["scores"], []
+    options = {"methods": ["importance"], "draws": None, "random_seed": 3}
+    alone = scenario.check(progress=stages.append, **options)
+    assert stages[1:] == ["NUTS, 30 draws", "NUTS, 120 draws"]
+    with started([scenario], 1, sense=False, **options) as ([check], _):
+        pd.testing.assert_frame_equal(check().skills, alone.skills, rtol=0, atol=0)

@@ -134,7 +134,7 @@ def cross_check(
     undecided = set(check.verdicts.loc[check.verdicts["reason"] == NOISE, "method"])
     for name in filter(undecided.__contains__, methods):
         if ENGINES[name].samples and room > FAST_DRAWS:
-            found[name] = fit(name, min(_GROWTH * FAST_DRAWS, room))
+            found[name] = fit(name, min(_GROWTH * FAST_DRAWS, room), again=True)
     found[REFERENCE] = longer_nuts(fitter, found[REFERENCE])
     return compared(found, tables, notes, seed)
 
@@ -148,7 +148,7 @@ def longer_nuts(fitter: Fitter, first: Posterior) -> Posterior:
     """Return the run that replaces one which failed its gate or left a verdict undecided."""
     cautious = {"target_accept": _CAUTIOUS_ACCEPTANCE} if first.diagnostics["divergences"] else {}
     draws = max(DRAWS, min(_GROWTH * DRAWS, _room(first) // MIN_CHAINS))
-    return fitter.fit(REFERENCE, draws, **cautious)
+    return fitter.fit(REFERENCE, draws, again=True, **cautious)
 
 
 def compared(

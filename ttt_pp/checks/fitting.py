@@ -52,12 +52,13 @@ class Fitter:
         self._seeds = iter(np.random.SeedSequence(seed).generate_state(2 * len(ENGINES)).tolist())
         self._first_seeds = dict(zip([*samplers, REFERENCE], self._seeds, strict=False))
 
-    def fit(self, method: str, draws: int | None = FAST_DRAWS, **options: Any) -> Posterior:
-        """Return a new fit."""
+    def fit(
+        self, method: str, draws: int | None = FAST_DRAWS, *, again: bool = False, **options: Any
+    ) -> Posterior:
+        """Return a method's first fit, or ``again`` one with a new seed."""
         engine = ENGINES[method]
         if engine.samples:
-            is_first = method in self._first_seeds
-            seed = self._first_seeds.pop(method) if is_first else next(self._seeds)
+            seed = next(self._seeds) if again else self._first_seeds[method]
             options |= engine.accepted(draws=draws, random_seed=seed, **self._running)
         if self._progress:
             count = f", {draws:,} draws" if engine.samples and draws else ""

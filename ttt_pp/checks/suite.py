@@ -14,9 +14,11 @@ from typing import Any
 import numpy as np
 
 from ttt_pp import likelihoods
-from ttt_pp.checks.crosscheck import DRAWS, compared, cross_check
+from ttt_pp.checks.crosscheck import DRAWS, compared, cross_check, longer_nuts
 from ttt_pp.checks.estimates import Estimate, Moments, SkillPairs
+from ttt_pp.checks.fitting import METHODS, Fitter
 from ttt_pp.checks.result import CrossCheck
+from ttt_pp.engines.registry import REFERENCE
 from ttt_pp.history import History, history_of
 from ttt_pp.model.clock import Time
 from ttt_pp.model.drifts import BUILT_IN
@@ -25,6 +27,8 @@ from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.internal import inside
 from ttt_pp.model.record import Record
 from ttt_pp.model.reserved import UNIT, UNIT_SIGMA
+
+_RUNNING = {"cores", "progress", "progressbar"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +73,17 @@ class Scenario:
     def check(self, *, draws: int | None = None, **options: Any) -> CrossCheck:
         """Run `cross_check` with these options, and judge every fit by the exact answer too."""
         history = self.history()
-        # The exact answer settles what noise leaves open, so only a failed gate earns more draws.
         check = cross_check(history, draws=DRAWS if draws is None else draws, **options)
-        if draws is None and not check.gate_passed:
-            check = cross_check(history, **options)
+        fits = dict(check.fits)
         estimates = {**inside(check), "exact": self._exact(inside(history).record)}
-        return compared(check.fits, estimates, check.notes, check.random_seed)
+        # The exact answer settles what noise leaves open, so only a failed gate earns more draws.
+        if draws is None and options.get("nuts") is None and not check.gate_passed:
+            running = {name: options[name] for name in options.keys() & _RUNNING}
+            methods = [name for name in fits if name in METHODS]
+            fitter = Fitter(history, methods, check.random_seed, **running)
+            fits[REFERENCE] = longer_nuts(fitter, fits[REFERENCE])
+            del estimates[REFERENCE]
+        return compared(fits, estimates, check.notes, check.random_seed)
 
     def _exact(self, record: Record) -> Estimate:
         """Return the stored answer in the order of the record's skills and pairs."""
