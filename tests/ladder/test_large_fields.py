@@ -27,3 +27,26 @@ def test_trials_meet_the_baseline_however_many_others_there_are(new_season, monk
     assert {frozenset(seat.version for seat in m.seats) for m in trials} == {
         frozenset({21, pending})
     }
+
+
+@pytest.mark.parametrize(("seats", "baselines"), [(2, 1), (3, 0), (4, 7)])
+def test_finals_from_shortlists_end_on_the_quota_in_the_fewest_matches(
+    new_season, monkeypatch, seats, baselines
+):
+    monkeypatch.setattr(waiting, "SHORTLIST", 5)
+    weighed, appeal = [], pairing._appeal
+    monkeypatch.setattr(pairing, "_appeal", lambda *a: weighed.append(len(a[1])) or appeal(*a))
+    season = new_season(31, baselines=baselines, seats=seats)
+    season.close_submissions()
+    season.open_finals(quota=3)
+    while season.status().state == "finals":
+        season.schedule()
+        # The latest match is left open, so that some finalists are busy at each scheduling.
+        due = season.matches(state="scheduled")
+        assert due
+        for match in due[:-1] or due:
+            season.record(match.id, range(seats))
+    played = Counter(seat.version for match in season.matches() for seat in match.seats)
+    assert max(weighed) == 5
+    assert {played[version] for version in range(1, 32)} == {3}
+    assert len(season.matches()) == -(-31 * 3 // seats)

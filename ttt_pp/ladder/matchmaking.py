@@ -1,6 +1,7 @@
 """Whose match is made next."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -10,7 +11,7 @@ from ttt_pp.ladder.errors import Refused
 from ttt_pp.ladder.policy import Policy
 from ttt_pp.ladder.records import Entry, Match
 from ttt_pp.ladder.store import Scope
-from ttt_pp.ladder.waiting import Waiting, shortlist
+from ttt_pp.ladder.waiting import Finalists, Waiting, shortlist
 from ttt_pp.ladder.workload import Player
 from ttt_pp.model.errors import InvalidParameter
 
@@ -31,14 +32,8 @@ def _due(scope: Scope) -> Iterator[Match]:
     for versions in _trials(scope, rng):
         yield matches.insert(scope, rng.permutation(versions).tolist(), trial=True)
     field, quota = workload.players(scope), season["quota"] or 0
-    waiting, is_final = Waiting(field, quota, policy), season["state"] == "finals"
-    while seated := (
-        _next_final(field, quota, policy, rng) if is_final else _next_match(waiting, policy, rng)
-    ):
-        for player in seated:
-            player.open += 1
-            player.booked += 1
-            waiting.update(player)
+    seatings = _finals if season["state"] == "finals" else _round
+    for seated in seatings(field, quota, policy, rng):
         versions = [player.version for player in seated]
         yield matches.insert(scope, rng.permutation(versions).tolist(), trial=False)
 
@@ -66,44 +61,43 @@ def _trial_order(entry: Entry) -> tuple[bool, bool]:
     return not entry.baseline, entry.state != "active"
 
 
-def _next_match(waiting: Waiting, policy: Policy, rng: np.random.Generator) -> list[Player]:
-    """Seat whoever is most due a match, by preference with others who owe one."""
-    if (first := waiting.first()) is None:
-        return []
-    others, count = waiting.opponents(first, rng), policy.seats - 1
-    if len(others) < count:
-        return []
-    tier = waiting.has_met_quota
-    return pairing.choose([first], others, count, tier=tier, policy=policy, rng=rng)
-
-
-def _next_final(
+def _round(
     field: list[Player], quota: int, policy: Policy, rng: np.random.Generator
-) -> list[Player]:
+) -> Iterator[list[Player]]:
+    """Seat whoever is most due a match, by preference with others who owe one."""
+    waiting, count = Waiting(field, quota, policy), policy.seats - 1
+    while (first := waiting.first()) and len(others := waiting.opponents(first, rng)) >= count:
+        tier = waiting.has_met_quota
+        seated = pairing.choose([first], others, count, tier=tier, policy=policy, rng=rng)
+        for player in seated:
+            waiting.book(player)
+        yield seated
+
+
+def _finals(
+    field: list[Player], quota: int, policy: Policy, rng: np.random.Generator
+) -> Iterator[list[Player]]:
     """Seat the finalists who owe most, with a baseline only where one is needed in any case.
 
     A seating is taken only if it leaves one match fewer to play, so the finals cannot reach a
     dead end; otherwise the scheduler waits for busy finalists.
     """
-    left = workload.require_exact_quota(field, quota, policy.seats)
-    baselines = [player for player in field if player.baseline]
-    free = [
-        player
-        for player in field
-        if not player.baseline and player.booked < quota and player.open < policy.max_open_matches
-    ]
-    free.sort(key=lambda player: player.booked)
-    fewest = max(policy.seats - len(baselines), 1)
-    for count in range(min(policy.seats, len(free)), fewest - 1, -1):
-        after = {player.version for player in free[:count]}
-        if workload.finals_left(field, quota, policy.seats, after=after) == left - 1:
-            seated = pairing.choose(
-                free[:1], free[1:], count - 1, tier=lambda p: p.booked, policy=policy, rng=rng
-            )
-            return pairing.choose(
-                seated, baselines, policy.seats - count, tier=lambda p: 0, policy=policy, rng=rng
-            )
-    return []
+    finalists = Finalists(field, quota, policy)
+    fewest = max(policy.seats - len(finalists.baselines), 1)
+    choose = partial(pairing.choose, policy=policy, rng=rng)
+    for left in reversed(range(workload.require_exact_quota(field, quota, policy.seats))):
+        due = finalists.most_due()
+        while len(due) >= fewest and finalists.matches_left(after=due) != left:
+            due.pop()
+        if len(due) < fewest:
+            return
+        others = finalists.opponents(due[0], len(due) - 1, rng)
+        seated = choose(due[:1], others, len(due) - 1, tier=lambda player: player.booked)
+        baselines = shortlist(finalists.baselines, rng)
+        seated = choose(seated, baselines, policy.seats - len(due), tier=lambda player: 0)
+        for player in seated:
+            finalists.book(player)
+        yield seated
 
 
 def add_match(scope: Scope, versions: Iterable[int], *, trial: bool) -> Match:

@@ -21,6 +21,11 @@ class Player:
     open: int  # rated matches not yet counted, of any round
     booked: int  # rated matches of this round, counted or open
 
+    def book(self) -> None:
+        """Count one more open match of this round."""
+        self.open += 1
+        self.booked += 1
+
 
 def players(scope: Scope) -> list[Player]:
     """Read the active versions, by id."""
@@ -47,15 +52,23 @@ def finals_left(
 ) -> int | None:
     """Return the fewest matches that bring every finalist to exactly ``quota``, or None.
 
-    ``after`` names versions taken to have played one more. A version sits once in a match, so
-    there must be as many matches as the most anyone owes, and enough to hold all that is owed.
-    The seats left over go to baselines, each of which can also sit only once in a match.
+    ``after`` names versions taken to have played one more.
     """
     owed = [quota - each.booked - (each.version in after) for each in field if not each.baseline]
-    fewest = max([*owed, -(-sum(owed) // seats)])
-    baselines = len(field) - len(owed)
-    possible = min(owed, default=0) >= 0 and fewest * seats - sum(owed) <= fewest * baselines
-    return fewest if possible else None
+    if min(owed, default=0) < 0:
+        return None
+    return fewest_matches(max(owed, default=0), sum(owed), seats, len(field) - len(owed))
+
+
+def fewest_matches(most: int, total: int, seats: int, baselines: int) -> int | None:
+    """Return `finals_left`, given the most matches that a finalist owes, and the total owed.
+
+    A version sits once in a match, so there must be as many matches as the most anyone owes, and
+    enough to hold all that is owed. The seats left over go to baselines, each of which can also
+    sit only once in a match.
+    """
+    fewest = max(most, -(-total // seats))
+    return fewest if fewest * seats - total <= fewest * baselines else None
 
 
 def require_exact_quota(field: list[Player], quota: int, seats: int) -> int:
