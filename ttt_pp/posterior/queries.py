@@ -205,14 +205,11 @@ class SkillQueries(Facade[Fitted]):
         self, keys: Iterable[Hashable] | None = None, *, field: Iterable[Hashable] | None = None
     ) -> dict[Hashable, Curve]:
         """Return learning curves of `relative_skills`, each point against the field of its time."""
-        from ttt_pp.engines.beliefs.points import Points
-        from ttt_pp.posterior.standings import relative_skills
+        from ttt_pp.posterior.standings import relative_curves
 
-        skills = self._inside.problem.skills
         who = self._chosen(keys)
-        chosen = take_runs(skills.chain_start, who)[0]
-        points = Points.at(skills.competitor[chosen], skills.time[chosen])
-        return self._curves(who, *relative_skills(self._inside.beliefs, points, self._field(field)))
+        chosen = take_runs(self._inside.problem.skills.chain_start, who)[0]
+        return self._curves(who, *relative_curves(self._inside.beliefs, chosen, self._field(field)))
 
     def _board(self, time: When = None, active_since: When = None, effects: bool = False) -> Board:
         from ttt_pp.posterior.standings import board_of

@@ -24,7 +24,10 @@ MAX_TABLE_CELLS = 10**7
 """The most competitors times places in a table of place probabilities."""
 
 MAX_RELATIVE_TERMS = 2 * 10**7
-"""The most relative skills times members of the field in one query."""
+"""The most relative skills times members of the field in one query.
+
+In a filter's curves, the skills of one time count once.
+"""
 
 
 class Board(NamedTuple):
@@ -106,6 +109,28 @@ def place_probabilities(
     return pd.DataFrame(tally.reshape(size, places) / count, keys, columns)
 
 
+def _everybody(problem: Problem) -> Indices:
+    """Return those who have played, but for the effects."""
+    playing = (np.diff(problem.skills.chain_start) > 0) & ~problem.record.settings.effect
+    return np.flatnonzero(playing).astype(np.int32)
+
+
+def relative_curves(
+    beliefs: Beliefs, chosen: Indices, field: Indices | None
+) -> tuple[Floats, Floats]:
+    """Return `relative_skills` at some appearances, which are indices of skills."""
+    problem = beliefs.problem
+    points = Points.at(problem.skills.competitor[chosen], problem.skills.time[chosen])
+    members = _everybody(problem) if field is None else field
+    if beliefs.causal and 0 < len(np.unique(points.time)) * len(members) <= MAX_RELATIVE_TERMS:
+        from ttt_pp.engines.beliefs.filter_curves import relative_in_one_pass
+
+        fitted = problem, beliefs.solution
+        if found := relative_in_one_pass(*fitted, chosen, members, from_debut=field is None):
+            return found
+    return relative_skills(beliefs, points, field)
+
+
 def relative_skills(
     beliefs: Beliefs, points: Points, field: Indices | None
 ) -> tuple[Floats, Floats]:
@@ -116,8 +141,7 @@ def relative_skills(
     problem = beliefs.problem
     skills = problem.skills
     if field is None:
-        playing = (np.diff(skills.chain_start) > 0) & ~problem.record.settings.effect
-        field = np.flatnonzero(playing).astype(np.int32)
+        field = _everybody(problem)
         debut = skills.time[skills.chain_start[field]]
         field, debut = field[debut.argsort()], np.sort(debut)
     else:

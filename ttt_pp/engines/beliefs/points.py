@@ -134,6 +134,19 @@ def on_states(problem: Problem, points: Points) -> tuple[Indices, Floats, Floats
     return bridge.skill, bridge.load, bridge.noise
 
 
+def on_latest_states(problem: Problem, points: Points) -> tuple[Indices, Floats, Floats, Floats]:
+    """Return known competitors' skills as ``level + load · state + N(0, noise)``.
+
+    The state is that of the latest appearance up to each point's own time. The first result is
+    the index of that skill, or −1 if there is none, and then ``load`` is zero.
+    """
+    bridge = _bridge(problem, points, points.time)
+    skill, load = bridge.skill[:, 0], np.zeros((len(points.time), problem.prior.noise.shape[1]))
+    load[:, : bridge.load.shape[2]] = bridge.load[:, 0]
+    level = np.where((skill < 0) | bridge.moved, bridge.level, problem.prior.mean[skill])
+    return skill, load, level, bridge.noise
+
+
 def difference_of(problem: Problem, pair: Points, until: float | None = None) -> Linear:
     """Return the first point's skill less the second's. They may be one competitor's."""
     from scipy.sparse import csr_array
@@ -155,7 +168,7 @@ def difference_of(problem: Problem, pair: Points, until: float | None = None) ->
     return _onto_skills(problem, change)._replace(simple=np.zeros(1, bool))
 
 
-def _bridge(problem: Problem, points: Points, until: float | None) -> _Bridge:
+def _bridge(problem: Problem, points: Points, until: Floats | float | None) -> _Bridge:
     skills, own = problem.skills, problem.competitors
     known = points.competitor >= 0
     who, time = points.competitor[known], points.time[known]
