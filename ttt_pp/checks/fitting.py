@@ -52,12 +52,13 @@ class Fitter:
         self._seeds = iter(np.random.SeedSequence(seed).generate_state(2 * len(ENGINES)).tolist())
         self._first_seeds = dict(zip([*samplers, REFERENCE], self._seeds, strict=False))
 
-    def fit(self, method: str, draws: int | None = FAST_DRAWS, **options: Any) -> Posterior:
-        """Return a new fit."""
+    def fit(
+        self, method: str, draws: int | None = FAST_DRAWS, *, again: bool = False, **options: Any
+    ) -> Posterior:
+        """Return a method's first fit, or ``again`` one with a new seed."""
         engine = ENGINES[method]
         if engine.samples:
-            is_first = method in self._first_seeds
-            seed = self._first_seeds.pop(method) if is_first else next(self._seeds)
+            seed = next(self._seeds) if again else self._first_seeds[method]
             options |= engine.accepted(draws=draws, random_seed=seed, **self._running)
         if self._progress:
             count = f", {draws:,} draws" if engine.samples and draws else ""
@@ -74,15 +75,10 @@ class _GaussianSteps(Drift):
     def variance(self, steps: Steps, xp: Any) -> Any:
         return self.heavy.variance(steps, xp)
 
-
-@dataclass(frozen=True)
-class _GaussianStepsWithTrend(_GaussianSteps):
-    def gain(self, steps: Steps, xp: Any) -> Any:
-        return self.heavy.gain(steps, xp)
-
-
-def _without_tails(part: Drift) -> Drift:
-    return (_GaussianSteps if type(part).gain is Drift.gain else _GaussianStepsWithTrend)(part)
+    @property
+    def gain(self) -> Any:
+        """The heavy drift's own method, so that `has_trend` says the same of both."""
+        return self.heavy.gain
 
 
 def with_gaussian_steps(history: History) -> tuple[History, tuple[str, ...]]:
@@ -94,6 +90,6 @@ def with_gaussian_steps(history: History) -> tuple[History, tuple[str, ...]]:
         f"NUTS sampled {drift}, but importance sampling needs Gaussian steps. It used the Gaussian "
         "stand-in of equal variance, so its errors include the difference between the two models."
     )
-    parts = [_without_tails(part) if is_heavy(part) else part for part in parts_of(drift)]
+    parts = [_GaussianSteps(part) if is_heavy(part) else part for part in parts_of(drift)]
     stand_in = drift.gaussian() if hasattr(drift, "gaussian") else DriftSum(tuple(parts))
     return history.with_model(drift=stand_in), (note,)

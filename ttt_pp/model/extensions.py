@@ -11,8 +11,8 @@ from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 
-from ttt_pp.model.arrays import Flags, owners_of, sum_runs
-from ttt_pp.model.drift import Drift, parts_of
+from ttt_pp.model.arrays import Flags, Indices, owners_of, sum_runs
+from ttt_pp.model.drift import has_trend, parts_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.reserved import MARGIN, UNIT, UNIT_SIGMA, is_margin, is_reserved
@@ -21,6 +21,11 @@ from ttt_pp.model.table import MAX_FIELD_IMPORTANCE, EventTable
 
 MARGIN_BETA = 0.2
 """The standard deviation of a draw margin in one event, around the competitor's own."""
+
+
+def event_of_member(table: EventTable) -> Indices:
+    """Return the event that each member plays in."""
+    return owners_of(table.team_start[table.event_start])
 
 
 def margins_of(table: EventTable) -> Flags:
@@ -47,7 +52,7 @@ def seated(table: EventTable, settings: Settings, model: Model) -> tuple[EventTa
         return table, settings
     table = unseated(table)
     team = owners_of(table.team_start)
-    event, index = owners_of(table.event_start)[team], dict(table.index)
+    event, index = event_of_member(table), dict(table.index)
     players = with_own_margins(table, model)[event] & ~settings.effect[table.competitor]
     who, place = np.unique(table.competitor[players], return_inverse=True)
     keys: list[Hashable] = [(MARGIN, table.keys[number]) for number in who]
@@ -98,10 +103,10 @@ def faults(table: EventTable, settings: Settings, model: Model) -> Iterator[tupl
     if table.is_rewritten:
         return
     if table.has_statistics:
-        starts = table.team_start[table.event_start]
-        measured = np.logical_or.reduceat(~np.isnan(table.statistic), starts[:-1])
+        event = event_of_member(table)
+        measured = np.bincount(event, ~np.isnan(table.statistic)) > 0
         yield (
-            np.logical_or.reduceat(np.isinf(table.statistic), starts[:-1]),
+            np.bincount(event, np.isinf(table.statistic)) > 0,
             "a statistic that is not finite. Mend or drop it.",
         )
         yield (
@@ -153,7 +158,7 @@ def check_margin_model(model: Model) -> None:
             "is 0. Set p_draw to about the share of games that are drawn."
         )
     for part in parts_of(model.drift):
-        if model.margin_drift_scale and type(part).gain is not Drift.gain:
+        if model.margin_drift_scale and has_trend(part):
             raise InvalidParameter(
                 f"Draw margins move by the skills' drift, but the trend of {part} is not meant for "
                 "them. Set margin_drift_scale=0, or use a drift with no trend."

@@ -5,23 +5,29 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from ttt_pp.engines.beliefs.base import Beliefs
 from ttt_pp.engines.beliefs.points import Points, events_before, skills_until
 from ttt_pp.model.arrays import Floats, Indices, owners_of, starts_of, take_runs
+from ttt_pp.model.clock import LATEST
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.problem import Problem
+from ttt_pp.posterior.fitted import Fitted
 from ttt_pp.posterior.labels import key_index, sort_key, time_index
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy.sparse import csr_array
+
+    from ttt_pp.engines.beliefs.base import Beliefs
 
 MAX_TABLE_CELLS = 10**7
 """The most competitors times places in a table of place probabilities."""
 
 MAX_RELATIVE_TERMS = 2 * 10**7
-"""The most relative skills times members of the field in one query."""
+"""The most relative skills times members of the field in one query.
+
+In a filter's curves, the skills of one time count once.
+"""
 
 
 class Board(NamedTuple):
@@ -34,16 +40,20 @@ class Board(NamedTuple):
     rating: Floats
 
 
-def board_of(beliefs: Beliefs, time: float, since: float, effects: bool) -> Board:
+def board_of(fit: Fitted, time: float, since: float, effects: bool) -> Board:
     """Rank those whose last appearance up to ``time`` is at or after ``since``."""
-    problem = beliefs.problem
+    problem = fit.problem
     skills, keys = problem.skills, problem.table.keys
     who = np.flatnonzero(effects | ~problem.record.settings.effect).astype(np.int32)
     after = skills_until(skills, who, time)
     listed = after > skills.chain_start[who]
     listed[listed] = skills.time[after[listed] - 1] >= since
     who, after = who[listed], after[listed]
-    mu, variance = beliefs.marginals(Points.at(who, time))
+    if time < LATEST:
+        mu, variance = fit.beliefs.marginals(Points.at(who, time))
+    else:  # The usual board needs no algebra, and so need not wait for SciPy to load.
+        fit.require_finite()
+        mu, variance = fit.solution.mean[after - 1], fit.solution.variance[after - 1]
     sigma = np.sqrt(variance)
     rating = mu - 3 * sigma
     _, level, sharing = np.unique(-rating, return_inverse=True, return_counts=True)
@@ -99,6 +109,28 @@ def place_probabilities(
     return pd.DataFrame(tally.reshape(size, places) / count, keys, columns)
 
 
+def _everybody(problem: Problem) -> Indices:
+    """Return those who have played, but for the effects."""
+    playing = (np.diff(problem.skills.chain_start) > 0) & ~problem.record.settings.effect
+    return np.flatnonzero(playing).astype(np.int32)
+
+
+def relative_curves(
+    beliefs: Beliefs, chosen: Indices, field: Indices | None
+) -> tuple[Floats, Floats]:
+    """Return `relative_skills` at some appearances, which are indices of skills."""
+    problem = beliefs.problem
+    points = Points.at(problem.skills.competitor[chosen], problem.skills.time[chosen])
+    members = _everybody(problem) if field is None else field
+    if beliefs.causal and 0 < len(np.unique(points.time)) * len(members) <= MAX_RELATIVE_TERMS:
+        from ttt_pp.engines.beliefs.filter_curves import relative_in_one_pass
+
+        fitted = problem, beliefs.solution
+        if found := relative_in_one_pass(*fitted, chosen, members, from_debut=field is None):
+            return found
+    return relative_skills(beliefs, points, field)
+
+
 def relative_skills(
     beliefs: Beliefs, points: Points, field: Indices | None
 ) -> tuple[Floats, Floats]:
@@ -109,8 +141,7 @@ def relative_skills(
     problem = beliefs.problem
     skills = problem.skills
     if field is None:
-        playing = (np.diff(skills.chain_start) > 0) & ~problem.record.settings.effect
-        field = np.flatnonzero(playing).astype(np.int32)
+        field = _everybody(problem)
         debut = skills.time[skills.chain_start[field]]
         field, debut = field[debut.argsort()], np.sort(debut)
     else:
@@ -133,6 +164,8 @@ def relative_skills(
 
 def _less_the_field(points: Points, field: Indices, debut: Floats) -> tuple[Points, csr_array]:
     """Return all the points involved, each once, and the weights that give relative skills."""
+    from scipy.sparse import csr_array
+
     times, moment = np.unique(points.time, return_inverse=True)
     sizes = debut.searchsorted(times, "right")
     starts = starts_of(sizes)

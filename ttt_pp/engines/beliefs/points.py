@@ -6,10 +6,9 @@ The neighbours keep their posterior, also under a drift that does not add up ove
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ttt_pp.gaussian.latent_state import regress
 from ttt_pp.model.arrays import Flags, Floats, Indices, starts_of, take_runs
@@ -19,6 +18,9 @@ from ttt_pp.model.dynamics import evaluate, mixture_of
 from ttt_pp.model.layout import Skills
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.settings import Settings
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class Points(NamedTuple):
@@ -132,8 +134,23 @@ def on_states(problem: Problem, points: Points) -> tuple[Indices, Floats, Floats
     return bridge.skill, bridge.load, bridge.noise
 
 
+def on_latest_states(problem: Problem, points: Points) -> tuple[Indices, Floats, Floats, Floats]:
+    """Return known competitors' skills as ``level + load · state + N(0, noise)``.
+
+    The state is that of the latest appearance up to each point's own time. The first result is
+    the index of that skill, or −1 if there is none, and then ``load`` is zero.
+    """
+    bridge = _bridge(problem, points, points.time)
+    skill, load = bridge.skill[:, 0], np.zeros((len(points.time), problem.prior.noise.shape[1]))
+    load[:, : bridge.load.shape[2]] = bridge.load[:, 0]
+    level = np.where((skill < 0) | bridge.moved, bridge.level, problem.prior.mean[skill])
+    return skill, load, level, bridge.noise
+
+
 def difference_of(problem: Problem, pair: Points, until: float | None = None) -> Linear:
     """Return the first point's skill less the second's. They may be one competitor's."""
+    from scipy.sparse import csr_array
+
     bridge = _bridge(problem, pair, until)
     if pair.competitor[0] != pair.competitor[1] or pair.competitor[0] < 0:
         return _onto_skills(problem, bridge).mixed(csr_array([[1.0, -1.0]]))
@@ -151,7 +168,7 @@ def difference_of(problem: Problem, pair: Points, until: float | None = None) ->
     return _onto_skills(problem, change)._replace(simple=np.zeros(1, bool))
 
 
-def _bridge(problem: Problem, points: Points, until: float | None) -> _Bridge:
+def _bridge(problem: Problem, points: Points, until: Floats | float | None) -> _Bridge:
     skills, own = problem.skills, problem.competitors
     known = points.competitor >= 0
     who, time = points.competitor[known], points.time[known]
@@ -266,6 +283,8 @@ def _noise_correlation(problem: Problem, pair: Points, bridge: _Bridge) -> float
 
 def _onto_skills(problem: Problem, bridge: _Bridge) -> Linear:
     """Replace loads on states by weights on skills."""
+    from scipy.sparse import csr_array
+
     shape = (len(bridge.level), len(problem.skills.time))
     hidden = np.asarray(bridge.load[:, :, 1:].any(axis=(1, 2)))
     used = (bridge.skill >= 0) & ~hidden[:, None]
