@@ -44,7 +44,6 @@ def test_cached_kernels_load_without_numbas_compiler_or_scipys_algebra(loaded):
 
 
 @pytest.mark.long
-@pytest.mark.xfail(strict=True, reason="engines/factorized/step_chains.py imports softmax at once")
 def test_rating_needs_no_special_function_of_scipy(loaded):
     assert "scipy.special" not in loaded
 

@@ -58,7 +58,7 @@ class Sites(NamedTuple):
 
     def state(self) -> dict[str, Floats]:
         """Return the natural parameters, as a solution stores them."""
-        precision, precision_mean = self.natural
+        precision, precision_mean = 1 / self.variance, self.location / self.variance
         state = {"difference_precision": precision, "difference_precision_mean": precision_mean}
         return state | ({"team_blur": self.blur} if np.ndim(self.blur) else {})
 

@@ -167,7 +167,8 @@ class Observations:
     def sites(self, location: Floats, variance: Floats) -> Sites:
         """Return the sites on the gaps, given what `tilting.site` found for each."""
         variance = variance + self.noise
-        return Sites(location, np.where(np.abs(variance) > 1 / FLAT, variance, 1 / FLAT))
+        variance[~((variance > 1 / FLAT) | (variance < -1 / FLAT))] = 1 / FLAT
+        return Sites(location, variance)
 
     def match(self, cavities: Cavities) -> tuple[Sites, Floats]:
         """Return the sites that give each cavity its true moments, and each ``log Z``."""

@@ -17,7 +17,8 @@ from ttt_pp.model.words import counted, flag, quoted
 from ttt_pp.tables.drift_text import format_likelihood
 
 _PLACEHOLDERS = ("bye", "(bye)", "draw", "tie", "tbd", "tba", "walkover", "w/o", "n/a", "-", "?")
-_IGNORED = re.compile(r"[\s\u200b\u0300-\u036f]|\.(?!\d)|^\(\d+\)")
+_IGNORED = re.compile(r"[\s\u200b\u0300-\u036f]|\.(?!\d)")
+_SEED = re.compile(r"\0\(\d+\)")
 
 
 def advice(record: Record) -> list[str]:
@@ -70,10 +71,9 @@ def _pools(record: Record) -> str | None:
 def _near_names(record: Record) -> str | None:
     keys = zip(record.table.keys, record.settings.effect.tolist(), strict=True)
     names = [key for key, effect in keys if isinstance(key, str) and not (effect and " @ " in key)]
-    plain = [
-        _IGNORED.sub("", unicodedata.normalize("NFKD", name).casefold().replace("’", "'"))
-        for name in names
-    ]
+    # One long text is several times as quick as many short ones.
+    text = unicodedata.normalize("NFKD", "".join("\0" + name.replace("\0", "\1") for name in names))
+    plain = _IGNORED.sub("", _SEED.sub("\0", text.casefold().replace("’", "'"))).split("\0")[1:]
     if len(set(plain)) == len(plain):
         return None
     spellings = defaultdict(list)

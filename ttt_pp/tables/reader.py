@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ttt_pp.history import History, history_of
 from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
@@ -179,6 +180,7 @@ def read_results(
         estimated=frozenset({"p_draw"} if estimated else ()),
         starts=None if onto is None else inside(onto).starts,
     )
+    pa.default_memory_pool().release_unused()  # It would keep what reading took, through the fit.
     return Results(history, log)
 
 

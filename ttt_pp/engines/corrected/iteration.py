@@ -190,8 +190,7 @@ class _Run:
 def _gap_variances(white: White) -> Floats:
     """Return those under the preconditioner: the blocks', and what the slow modes add."""
     design = white.variables.design
-    slow = white.slow_variances(1 / white.eigenvalues - 1, design)
-    return white.root.variances(design, one_each=True) + slow
+    return white.root.variances(design, one_each=True) + white.slow_variances(design)
 
 
 @one_thread()

@@ -144,7 +144,7 @@ class Linearised:
         of_blocks = white.coloured(pulls)[:, 1] / 2
         pulls[:, 1] = 0.0
         shifts = white.coloured(white.solve(pulls, relative=_ROUGHLY)[0])[:, 0]
-        variance = white.root.variances() + white.slow_variances(1 / white.eigenvalues - 1)
+        variance = white.root.variances() + white.slow_variances()
         moves = shifts / np.sqrt(variance).clip(1e-300), of_blocks, stiffer * gap_variances / 2
         return float(np.abs(np.concatenate(moves)).max())
 

@@ -236,6 +236,8 @@ def solve(
         state |= export_sites(plan, sites)
         del sites
         of_events, loo, of_gaps = summarise(plan, report)
+        del report
+        state = of_gaps.state() | state
     can_widen = not plan.observations.is_log_concave
     return Solution(
         method="factorized",
@@ -244,8 +246,8 @@ def solve(
         convergence=convergence,
         log_evidence=log_evidence + of_events,
         loo=loo,
-        state=of_gaps | state,
-        diagnostics=plan.observations.diagnostics(Sites.stored(problem, of_gaps))
+        state=state,
+        diagnostics=plan.observations.diagnostics(Sites.stored(problem, state))
         if can_widen
         else {},
     )

@@ -12,8 +12,9 @@ from ttt_pp.engines.factorized.passes import Passes
 from ttt_pp.engines.factorized.plan import SweepPlan
 from ttt_pp.engines.factorized.updates import Report
 from ttt_pp.engines.factorized.vector_messages import States
-from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import allocation_free, sqrt
+from ttt_pp.gaussian.sites import Sites
+from ttt_pp.model.arrays import Floats, Indices
+from ttt_pp.model.compiled import allocation_free, sqrt, unsigned
 
 
 @allocation_free
@@ -59,9 +60,18 @@ def measure(passes: Passes, marginals: Floats) -> float:
 
 def skill_moments(plan: SweepPlan, marginals: Floats) -> tuple[Floats, Floats]:
     """Return each skill's mean and variance, from the members' marginals."""
-    moments = np.empty(len(plan.prior_mean), np.complex128)
-    moments[plan.skill] = marginals.view(np.complex128)[: len(plan.skill), 0]
-    return moments.real + plan.prior_mean, moments.imag.copy()
+    mean, variance = np.empty((2, len(plan.prior_mean)))
+    _scatter(plan.skill, marginals, plan.prior_mean, mean, variance)
+    return mean, variance
+
+
+@allocation_free
+def _scatter(
+    skill: Indices, marginals: Floats, prior: Floats, mean: Floats, variance: Floats
+) -> None:
+    for member in range(len(skill)):
+        own = unsigned(skill[member])
+        mean[own], variance[own] = marginals[member, 0] + prior[own], marginals[member, 1]
 
 
 def blank_report(plan: SweepPlan) -> Report:
@@ -87,14 +97,17 @@ def event_scores(plan: SweepPlan, report: Report) -> Floats:
     return plan.unswept(report.loo, plan.event) + plan.observations.constant
 
 
-def summarise(plan: SweepPlan, report: Report) -> tuple[float, Floats, dict[str, Floats]]:
+def summarise(plan: SweepPlan, report: Report) -> tuple[float, Floats, Sites]:
     """Return the log evidence, each event's score and the gaps' sites, in problem order."""
     log_evidence = float(report.evidence.sum() + plan.observations.constant.sum())
-    found = plan.observations.sites(*(plan.unswept(part, plan.gap) for part in report.gap_sites.T))
+    loo, gaps = event_scores(plan, report), report.gap_sites
+    found = plan.observations.sites(
+        plan.unswept(gaps[:, 0], plan.gap), plan.unswept(gaps[:, 1], plan.gap)
+    )
     if len(report.blur):
         found = found._replace(blur=np.empty(len(report.blur)))
         found.blur[plan.problem.gaps.teams_of(plan.event)[1]] = report.blur
-    return log_evidence, event_scores(plan, report), found.state()
+    return log_evidence, loo, found
 
 
 def export_sites(plan: SweepPlan, sites: Floats) -> dict[str, Floats]:

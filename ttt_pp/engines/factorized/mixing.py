@@ -24,6 +24,8 @@ from ttt_pp.engines.factorized.passes import Passes
 from ttt_pp.model.arrays import Floats, Singles
 from ttt_pp.model.compiled import allocation_free, inlined, unsigned
 
+# The iterations remembered, up to so many sites. Each takes 4 bytes a site.
+_DEPTHS = (2**18, 24), (2**23, 8), (2**24, 4), (np.inf, 2)
 _SKETCH = 4096
 _SIGNS = np.where(np.frombuffer(Random(0).randbytes(16 * _SKETCH), np.int8) < 0, -1, 1).astype("f")
 
@@ -98,8 +100,7 @@ class AndersonMixer:
 
     def __init__(self, passes: Passes) -> None:
         self._passes, rows = passes, len(passes.sites)
-        # A long memory pays where it is cheap. Each row takes 4 bytes a member.
-        depth = 24 if rows <= 2**18 else 8 if rows <= 2**23 else 3
+        depth = next(depth for most, depth in _DEPTHS if rows <= most)
         self._history = np.zeros((depth, rows), np.float32)
         self._changes = np.zeros((depth, min(rows, _SKETCH)))
         self._residual = self._extrapolated = np.zeros(self._changes.shape[1])

@@ -65,7 +65,7 @@ def step_means(passes: Passes, marginals: Floats, tolerance: float) -> None:
     that one game joins. It costs about as much as a whole ordinary fit.
     """
     plan, problem, sites = passes.plan, passes.plan.problem, passes.chains.sites
-    observed = Sites.stored(problem, summarise(plan, assess(passes, tolerance))[2])
+    observed = Sites.stored(problem, summarise(plan, assess(passes, tolerance))[2].state())
     mean, weigh = skill_moments(plan, marginals)[0], GapNoise(problem, observed).weigh
     _, better, worse, _ = problem.gaps
     team = owners_of(problem.table.team_start)[plan.listed]

@@ -371,8 +371,8 @@ def run_filter(problem: Problem, *, tolerance: float = 1e-9) -> Solution:
     report = blank_report(plan)
     forward.advance(0, len(forward.time), report)
     _warn_of_unsettled(plan)
-    log_evidence, _, state = summarise(plan, report)
-    log_evidence, state = passes.with_steps(log_evidence, state)
+    log_evidence, _, sites = summarise(plan, report)
+    log_evidence, state = passes.with_steps(log_evidence, sites.state())
     state["forecast_mean"], state["forecast_variance"] = forward.forecasts()
     mean, variance = forward.filtered()
     return Solution(

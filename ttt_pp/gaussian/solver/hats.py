@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from ttt_pp.gaussian.solver.communities import communities_of
+from ttt_pp.gaussian.solver.communities import Communities, communities_of
 from ttt_pp.gaussian.solver.variables import Variables
 from ttt_pp.model.arrays import Indices, owners_of, starts_of
 from ttt_pp.model.problem import Problem
@@ -19,6 +19,8 @@ MOST_KNOTS = 16
 _VARIABLES_A_KNOT = 4
 # The hats in all are about twice the root of the variables, which keeps their algebra cheap.
 _FEWEST, _MOST, _OVER = 192, 1_000, 1.25
+# A row of this many tiers or more, each of about so many hats, may have four entries a variable.
+_ROW, _NARROWEST, _WIDEST, _ENTRIES = 6, 64, 256, 4
 
 
 class Hats(NamedTuple):
@@ -31,14 +33,17 @@ class Hats(NamedTuple):
         An own effect has its owner's, though no hat lifts it.
     start : ndarray, shape (communities + 1,)
         Each one's run of hats, which may be empty.
+    tiers : ndarray
+        Runs of whole communities' hats, each of which meets only the runs beside it.
     """
 
     heights: csr_array
     community: Indices
     start: Indices
+    tiers: Indices
 
     @classmethod
-    def of(cls, variables: Variables) -> Hats:
+    def of(cls, variables: Variables, *, one_tier: bool = False) -> Hats:
         """Return the hats of the smallest communities that are few enough."""
         problem, lifted = variables.problem, variables.slot < 0
         time, effect = problem.skills.time[variables.skill], problem.record.settings.effect
@@ -62,16 +67,24 @@ class Hats(NamedTuple):
             knots = np.minimum(1 + span, np.ceil(size / _VARIABLES_A_KNOT)).astype(np.int32)
             return label, knots, size, earliest, span
 
-        found = communities_of(
-            len(effect), *meetings(problem), lambda c: lay_out(c.label)[1].sum() <= budget
-        ).label
-        label, knots, size, earliest, span = lay_out(found)
-        # Pools that never meet cannot merge. All but the largest give up knots, to the last.
-        smaller, most = np.argsort(-size, kind="stable")[1:], MOST_KNOTS
-        while most > 1 and knots.sum() > _OVER * budget:
-            most -= 1
-            knots[smaller] = knots[smaller].clip(max=most)
-        knots[smaller[knots[smaller].cumsum() > _OVER * budget]] = 0
+        def make_a_row(found: Communities) -> bool:
+            knots, room = lay_out(found.label)[1][:-1], _ENTRIES * len(time)
+            count = int(knots.sum())
+            if one_tier or not (variables.is_small.all() and budget < count <= room / _NARROWEST):
+                return False
+            width = max((found.ordered[1] + 1) * int(knots.max()), _NARROWEST)
+            return width <= min(_WIDEST, count / _ROW, room / count)
+
+        def are_few(found: Communities) -> bool:
+            return lay_out(found.label)[1].sum() <= budget or make_a_row(found)
+
+        found = communities_of(len(effect), *meetings(problem), are_few)
+        if is_row := make_a_row(found):
+            label, knots, size, earliest, span = lay_out(found.ordered[0][found.label])
+            knots[-1] = 0  # Shared effects would meet every tier.
+        else:
+            label, knots, size, earliest, span = lay_out(found.label)
+            _shed_knots(knots, size, _OVER * budget)
         community, start = label[variables.block].astype(np.int32), starts_of(knots)
         steps = (knots - 1).clip(0)
         place = (place - earliest[community]) * (steps / span.clip(1))[community]
@@ -81,7 +94,31 @@ class Hats(NamedTuple):
         columns = (start[community] + before)[:, None] + np.arange(2, dtype=np.int32)
         used = heights > 0
         entries = heights[used], columns[used], starts_of(used.sum(axis=1))
-        return cls(csr_array(entries, (len(time), start[-1])), community, start)
+        tiers = _tiers(variables.design, community, start) if is_row else start[[0, -1]]
+        return cls(csr_array(entries, (len(time), start[-1])), community, start, tiers)
+
+
+def _shed_knots(knots: Indices, size: Any, most_hats: float) -> None:
+    """Pools that never meet cannot merge. All but the largest give up knots, to the last."""
+    smaller, most = np.argsort(-size, kind="stable")[1:], MOST_KNOTS
+    while most > 1 and knots.sum() > most_hats:
+        most -= 1
+        knots[smaller] = knots[smaller].clip(max=most)
+    knots[smaller[knots[smaller].cumsum() > most_hats]] = 0
+
+
+def _tiers(design: csr_array, community: Indices, start: Indices) -> Indices:
+    """Cut a row of communities so that no gap joins two tiers that are not adjacent."""
+    own = community[design.indices]
+    gap, own = (a[np.diff(start)[own] > 0] for a in (owners_of(design.indptr), own))
+    last, furthest = np.zeros(design.shape[0], own.dtype), np.arange(len(start) - 1)
+    np.maximum.at(last, gap, own)
+    np.maximum.at(furthest, own, last[gap])
+    reach, tiers = np.maximum.accumulate(np.append(0, furthest + 1)), [0]
+    while start[tiers[-1]] < start[-1]:
+        wide_enough = start.searchsorted(min(start[tiers[-1]] + _NARROWEST, start[-1]))
+        tiers.append(max(reach[tiers[-1]], wide_enough))
+    return start[tiers]
 
 
 def meetings(problem: Problem) -> tuple[Indices, Indices]:

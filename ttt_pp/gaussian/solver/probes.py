@@ -64,12 +64,12 @@ class Tally(NamedTuple):
 
     def variances(self, white: White, rows: csr_array | None = None) -> Floats:
         """Complete `Probes.remainders`: the variances of the variables, or of sums in a block."""
-        slow = white.slow_variances((1 - white.eigenvalues) ** 2 / white.eigenvalues, rows)
+        slow = white.slow_variances(rows, beyond_first=True)
         return white.root.variances(rows) + (slow + self.mean).clip(0)
 
 
 class Probes:
-    """Eight probes: random signs ``w``, ``u = P^-½ w``, and ``x = B⁻¹ P^½ w``.
+    """Eight probes: random signs ``w``, ``u = S⁻ᵀ w`` and ``x = B⁻¹ S w``, where ``P = S Sᵀ``.
 
     The mean of ``x uᵀ`` is ``B⁻¹``. The signs depend only on the seed, the batch's number and each
     player's skills, so models of the same results share them, with or without effects.
@@ -79,8 +79,9 @@ class Probes:
         self._white, self._work = white, white.workspace()
         self._signs = _signs(white, seed, number)
         self._slow = white.restrict(self._signs, self._work)
-        self._root = np.sqrt(white.eigenvalues)[:, None]
-        target = self._lifted((self._root - 1) * self._slow, self._signs)
+        self._grown = white.modes.times_root(self._slow)
+        self._shrunk = white.modes.over_transpose(self._slow)
+        target = self._lifted(self._grown - self._slow, self._signs)
         tolerance = min(_RESIDUAL, _RESIDUAL_AN_ENTRY * white.root.size)
         self._solution, self._steps, self._ratios = white.solve(target, absolute=tolerance)
 
@@ -100,8 +101,7 @@ class Probes:
             diagonal = 1 / steps + np.append(0, ratios[1:] / steps[:-1])
             nodes, axes = eigh_tridiagonal(diagonal, np.sqrt(ratios[1:]) / steps[:-1])
             found[lane] = white.root.size * axes[0] ** 2 @ (np.log(nodes) - nodes + 1)
-        slow = white.eigenvalues
-        return found + (np.log(slow) - slow + 1).sum() + white.root.log_narrowing
+        return found + white.modes.log_excess + white.root.log_narrowing
 
     def remainders(self, rows: csr_array | None = None) -> Tally:
         """Estimate what the blocks and the slow modes leave out of some variances.
@@ -118,14 +118,15 @@ class Probes:
             return read(image)
 
         white.apply(self._signs, image, work)
-        left = given_others(self._lifted(-white.restrict(image, work) / self._root**2, self._signs))
-        slow = self._lifted(self._slow / self._root, self._signs, 0.0)
+        halfway = white.modes.over_root(white.restrict(image, work))
+        left = given_others(self._lifted(-white.modes.over_transpose(halfway), self._signs))
+        slow = self._lifted(self._shrunk, self._signs, 0.0)
         right, whole = given_others(self._solution - slow), given_others(slow)
-        known = read(self._lifted(self._slow * (1 / self._root - self._root), self._signs, 0.0))
+        known = read(self._lifted(self._shrunk - self._grown, self._signs, 0.0))
         return Tally.of((1.0, left, right), (1.0, whole, whole), (-1.0, known, known))
 
     def _partners(self) -> tuple[Floats, Floats]:
-        return self._lifted((1 / self._root - 1) * self._slow, self._signs), self._solution
+        return self._lifted(self._shrunk - self._slow, self._signs), self._solution
 
     def gaps(self, design: Rows, *, with_signs: bool) -> list[Floats]:
         """Return the gaps at ``u``, at ``x``, and if asked at the signs ``w``."""

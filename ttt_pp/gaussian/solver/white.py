@@ -17,12 +17,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
 from ttt_pp.gaussian.chains import MarkovChains
 from ttt_pp.gaussian.gap_noise import GapNoise
 from ttt_pp.gaussian.solver.hats import MOST_KNOTS, Hats
+from ttt_pp.gaussian.solver.modes import Band, Modes
 from ttt_pp.gaussian.solver.root import AHEAD, Root, Rows
 from ttt_pp.gaussian.solver.split import Split
 from ttt_pp.gaussian.solver.variables import Variables
@@ -41,7 +41,6 @@ _FOR_VECTORS = 1e-15
 _FEWEST_ROWS, _MOST_ROWS = 5_000, 4_000_000
 # A combination of hats that the blocks follow less than this is no mode, and rounding spoils it.
 _REDUNDANT = 1e-5
-_LEAST_EIGENVALUE = 1e-14
 
 
 class White:
@@ -49,8 +48,8 @@ class White:
 
     Attributes
     ----------
-    eigenvalues : ndarray, shape (modes,)
-        Those of ``B`` within the slow modes, whose basis is taken to be orthonormal eigenvectors.
+    modes : Modes
+        ``B`` within the slow modes.
     between, pulls : Rows
         `Split.between`, and ``D Φ``.
     """
@@ -127,7 +126,7 @@ class White:
 
     def restrict(self, white: Floats, work: Floats) -> Floats:
         """Return ``Vᵀ @ white``."""
-        return self._basis.T @ self._gather(white, work)
+        return self.modes.from_hats(self._gather(white, work))
 
     def _gather(self, white: Floats, work: Floats) -> Floats:
         out = np.zeros((self.hats.start[-1], WIDTH))
@@ -136,7 +135,7 @@ class White:
 
     def lift(self, modes: Floats, base: Floats, out: Floats, kept: Any = (1.0, 0.0)) -> Floats:
         """Set ``out`` to ``kept[0] · base + kept[1] · out + V @ modes``, and return it."""
-        self.root.whiten(self.pulls, self._basis @ modes, base, out, kept)
+        self.root.whiten(self.pulls, self.modes.to_hats(modes), base, out, kept)
         return out
 
     def _find_modes(self) -> None:
@@ -153,32 +152,31 @@ class White:
             overlap[:, first : first + WIDTH] = self._gather(white, work)
             self._shapes[:, first : first + WIDTH] = work[: len(self._shapes)]
         units = _orthonormal(overlap, start)
-        coupling = np.zeros((count + MOST_KNOTS, count + MOST_KNOTS))  # Vᵀ (B − I) V
+        coupling = Band.zeros(self.hats.tiers)  # Vᵀ (B − I) V
         if self._large is None:
-            _add_couplings(self.between, self._shapes, self._first_hat, coupling.ravel())
+            _add_couplings(self.between, self._shapes, self._first_hat, coupling)
         else:
             image = self.vector()
             for first in range(0, count, WIDTH):
                 self.root.whiten(self.pulls, np.eye(count, WIDTH, -first), white, white, (0, 0))
                 self.apply(white, image, work, own=0.0)
-                coupling[:count, first : first + WIDTH] = self._gather(image, work)
-        coupling = units.T @ (units.T @ coupling[:count, :count]).T
-        if not np.isfinite(coupling).all():
+                coupling.square[:count, first : first + WIDTH] = self._gather(image, work)
+        if not np.isfinite(coupling.flat).all():
             raise _unsettled()
-        shifts, axes = eigh(coupling, driver="evd") if len(coupling) else (np.zeros(0), coupling)
-        self.eigenvalues, self._basis = np.maximum(1 + shifts, _LEAST_EIGENVALUE), units @ axes
+        self.modes = Modes(coupling, units, self.hats.tiers)
 
     @property
     def _first_hat(self) -> Indices:
         return self.hats.start[self.hats.community]
 
-    def in_hats(self, scales: Floats) -> Floats:
-        """Return ``G`` with ``V diag(scales) Vᵀ = Rᵀ pulls G pullsᵀ R``."""
-        return (self._basis * scales) @ self._basis.T
+    def slow_variances(
+        self, rows: csr_array | None = None, *, beyond_first: bool = False
+    ) -> Floats:
+        """Return what the slow modes add to the variances of the variables, or of sums of them.
 
-    def slow_variances(self, scales: Floats, rows: csr_array | None = None) -> Floats:
-        """Return the diagonal of ``R V diag(scales) Vᵀ Rᵀ``, for the variables or sums of them."""
-        middle = np.pad(self.in_hats(scales), (0, MOST_KNOTS))
+        That is ``E⁻¹ − I`` within them, or ``beyond_first`` order in ``I − E``, ``E⁻¹ − 2I + E``.
+        """
+        middle = self.modes.in_hats(own=-1.0 - beyond_first, itself=1.0 * beyond_first)
         sums = Rows.identity(len(self.variables)) if rows is None else Rows.of(rows)
         out = np.zeros(len(sums.start) - 1)
         _add_forms(sums, self._shapes, self._first_hat, middle, out)
@@ -191,20 +189,21 @@ class White:
         ``relative`` times the solution's. A variance's relative error is of that order.
         """
         solution, direction, image, work = *(self.vector() for _ in range(3)), self.workspace()
-        solution[:], gain = 0.0, (1 / self.eigenvalues - 1)[:, None]
+        solution[:] = 0.0
         squares, size, energy = np.einsum("vq,vq->q", residual, residual), 0.0, 0.0
         steps: list[Floats] = []
         ratios: list[Floats] = []
         for _ in range(_MAX_ITER):
             slow = self.restrict(residual, work)
-            size, previous = squares + (gain * slow**2).sum(axis=0), size
+            halfway = self.modes.over_root(slow)
+            size, previous = squares + (halfway**2 - slow**2).sum(axis=0), size
             if not np.isfinite(size).all():
                 break
             active = size > absolute + relative * energy
             if not active.any():
                 return solution, np.array(steps), np.array(ratios)
             ratio = np.divide(size, previous, np.zeros(WIDTH), where=active & (previous > 0))
-            self.lift(gain * slow, residual, direction, (1.0, ratio))
+            self.lift(self.modes.over_transpose(halfway) - slow, residual, direction, (1.0, ratio))
             bend = self.apply(direction, image, work)
             step = np.divide(size, bend, np.zeros(WIDTH), where=active)
             _advance(step, direction, image, solution, residual, squares)
@@ -250,9 +249,9 @@ def _add_transposed(matrix: Rows, source: Floats, out: Floats) -> None:
 
 
 @allocation_free
-def _add_couplings(between: Rows, shapes: Floats, first_hat: Indices, out: Floats) -> None:
-    """Add ``(R V)ᵀ N (R V)`` to a flattened square. A shape is 0 past its community's knots."""
-    width, parts = round(len(out) ** 0.5), MOST_KNOTS // WIDTH
+def _add_couplings(between: Rows, shapes: Floats, first_hat: Indices, out: Band) -> None:
+    """Add ``(R V)ᵀ N (R V)`` to ``out``. A shape is 0 past its community's knots."""
+    width, parts = out.stride, MOST_KNOTS // WIDTH
     last = len(between.column) - 1
     for row in range(len(first_hat)):
         for entry in range(signed(between.start[row]), signed(between.start[row + 1])):
@@ -261,18 +260,18 @@ def _add_couplings(between: Rows, shapes: Floats, first_hat: Indices, out: Float
                 prefetch(shapes, later * parts + part)
             for knot in range(MOST_KNOTS):
                 factor = between.value[entry] * shapes[row, knot]
-                target = out[(first_hat[row] + knot) * width + first_hat[column] :]
+                target = out.flat[(first_hat[row] + knot) * width + first_hat[column] :]
                 for part in range(parts):
                     added = factor * load(shapes, column * parts + part)
                     store(target, part, load(target, part) + added)
 
 
 @compiled
-def _add_forms(sums: Rows, shapes: Floats, first_hat: Indices, middle: Floats, out: Floats) -> None:
+def _add_forms(sums: Rows, shapes: Floats, first_hat: Indices, middle: Band, out: Floats) -> None:
     """Total each sum's shapes by community, and add the quadratic form of those in ``middle``."""
-    parts, width = MOST_KNOTS // WIDTH, len(middle)
-    totals, hats = np.zeros((width, MOST_KNOTS)), np.zeros(width, np.int64)
-    flat, form = middle.ravel(), np.zeros(WIDTH)
+    parts, width = MOST_KNOTS // WIDTH, middle.stride
+    totals, hats = np.zeros((middle.size, MOST_KNOTS)), np.zeros(middle.size, np.int64)
+    flat, form = middle.flat, np.zeros(WIDTH)
     for row in range(len(out)):
         count = 0
         for entry in range(signed(sums.start[row]), signed(sums.start[row + 1])):

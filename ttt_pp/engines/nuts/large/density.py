@@ -96,7 +96,7 @@ def density_of(problem: Problem, *, own_effects: bool = True) -> Density:
     """Find the mode, and measure the curvature again, a few times in turn."""
     check_noise(problem)
     variables, terms = Variables(problem, own_effects=own_effects), Terms.of(problem)
-    hats, design = Hats.of(variables), variables.design
+    hats, design = Hats.of(variables, one_tier=True), variables.design
     prior_gaps = problem.design @ problem.prior.mean
     shifts: Floats = np.zeros(len(variables))
     free: Floats = np.zeros(terms.free_count)
@@ -109,7 +109,7 @@ def density_of(problem: Problem, *, own_effects: bool = True) -> Density:
     for turn in range(_ROUNDS):
         gaps = prior_gaps + design @ shifts
         white = White(variables, hats, GapNoise(problem, _curvature(problem, gaps, slopes)))
-        root, within, slow = white.root, white.split.within, white.eigenvalues
+        root, within, slow = white.root, white.split.within, white.modes.pivots
         # At the mode, the prior's pull is the results', so ``M x`` is known without ``K⁻¹``.
         pulled = design.T @ slopes(gaps) + within @ shifts
         mode = np.append(whitened(root.arrays, pulled, root.size) * (turn > 0), free)
@@ -121,7 +121,7 @@ def density_of(problem: Problem, *, own_effects: bool = True) -> Density:
             white.pulls,
             Rows.of(design),
             terms,
-            white.in_hats(slow**-0.5 - 1),
+            white.modes.scaled(slow**-0.5 - 1),
             mode,
             prior_gaps,
             np.array(problem.prior.mean),
