@@ -54,8 +54,7 @@ class FactoredGaussian(MeasuredGaussian):
         ``skill`` has shape ``(sums, 2)``, where a second of −1 is no term, and ``load`` has shape
         ``(sums, 2, state)``.
         """
-        found = self._factor.variances(self._plan.state_terms(skill, load))
-        return np.pad(found, (0, len(skill) - len(found)))
+        return self._factor.smooth(self._plan.state_queries(skill, load)).variance
 
     @one_thread()
     def site_evidence(self) -> tuple[float, Floats, Floats]:
@@ -70,5 +69,4 @@ class FactoredGaussian(MeasuredGaussian):
         """
         fitted = Smoothed.of(self._plan, self.sites)
         self.__dict__["_factor"] = fitted.factor
-        left_out = fitted.event_log_densities(fitted.factor.marginals()[1])
-        return fitted.log_density, left_out, fitted.cavities.variance
+        return fitted.log_density, fitted.event_log_densities(), fitted.cavities.variance

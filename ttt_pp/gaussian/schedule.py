@@ -20,7 +20,7 @@ MEMORY_VARIABLE = "TTT_PP_MEMORY_GB"
 
 _ONE_BLOCK = 128
 _PLANNING_A_GAP = 3e5
-_BLOCK_RANGE = (48, 256)
+_BLOCK_RANGE = (24, 96)
 _MEMBERS_PER_DIFFERENCE = 8
 
 
@@ -57,7 +57,7 @@ class Schedule:
             pool = pools_of(problem.table)[table.competitor[member_start[events]]]
             events = events[np.argsort(pool, kind="stable")]
             widest = _fronts(problem, events, np.arange(len(events), dtype=np.int32))[1].max()
-            width = np.clip(widest // 4, *_BLOCK_RANGE)
+            width = np.clip(widest // 8, *_BLOCK_RANGE)
             block = np.unique(starts_of(load[events])[:-1] // width, return_inverse=True)[1]
         order, event_start = take_runs(start, events)
         block_start = event_start[starts_of(np.bincount(block))]
@@ -66,7 +66,7 @@ class Schedule:
     @property
     def segment(self) -> int:
         """The blocks between two stored copies of the front's covariance."""
-        return max(1, math.isqrt(len(self.front)))
+        return max(1, 2 * math.isqrt(len(self.front)))
 
     @property
     def flops(self) -> float:

@@ -1,12 +1,12 @@
 """The prior times some sites: the means, the cavities, and the density of the sites' locations."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ttt_pp.gaussian.blocks import BlockPlan
-from ttt_pp.gaussian.factor import EventBlocks, Factor
+from ttt_pp.gaussian.factor import EventBlocks, Factor, Inverse
 from ttt_pp.gaussian.sites import Cavities, Sites
 from ttt_pp.model.arrays import Flags, Floats
 
@@ -18,36 +18,53 @@ class Smoothed(NamedTuple):
 
     Attributes
     ----------
-    sites, factor, cavities
+    sites, factor, inverse, cavities
     mean : ndarray, shape (skills,)
-    gradient, curvature : ndarray, shape (gaps,)
-        ``J (locations − their prior means)``, and the diagonal of ``J``.
+    gradient : ndarray, shape (gaps,)
+        ``J (locations − their prior means)``.
     log_density : float
         That of all the sites' locations.
     improper : ndarray of bool, shape (gaps,)
         The gaps that negative sites leave without a cavity.
-    partial_orders : list
-        The block of ``J`` of each.
+    is_whole : bool
+        Whether ``inverse`` has the skills' variances, and the block of every field.
     """
 
     sites: Sites
     factor: Factor
+    inverse: Inverse
     cavities: Cavities
     mean: Floats
     gradient: Floats
-    curvature: Floats
     log_density: float
     improper: Flags
-    partial_orders: EventBlocks
+    is_whole: bool
 
     @classmethod
-    def of(cls, plan: BlockPlan, sites: Sites) -> "Smoothed":
+    def of(
+        cls, plan: BlockPlan, sites: Sites, dtype: type[Any] = np.float64, *, whole: bool = False
+    ) -> "Smoothed":
         """Filter and smooth."""
-        factor, prior_mean = Factor(plan, sites), plan.problem.prior.mean
+        factor = Factor(plan, sites, dtype)
+        inverse = _whole(factor) if whole else factor.smooth(chosen=plan.problem.has_groups)
+        return cls._solved(sites, factor, inverse, whole)
+
+    def made_whole(self) -> "Smoothed":
+        """Return it with the skills' variances, which costs more than if asked for at first."""
+        return self if self.is_whole else self._replace(inverse=_whole(self.factor), is_whole=True)
+
+    def relocated(self, location: Floats) -> "Smoothed":
+        """Return it with other locations, which costs one solve."""
+        sites = self.sites._replace(location=location)
+        return self._solved(sites, self.factor, self.inverse, self.is_whole)
+
+    @classmethod
+    def _solved(cls, sites: Sites, factor: Factor, inverse: Inverse, whole: bool) -> "Smoothed":
+        plan, (curvature, leverage, *_) = factor.plan, inverse
+        prior_mean = plan.problem.prior.mean
         white = factor.whitened((sites.location - plan.read(prior_mean))[:, None])
         gradient = factor.unwhitened(white)[:, 0]
         mean = prior_mean + plan.chains.multiply(plan.pull(gradient)[:, None])[:, 0]
-        curvature, leverage, blocks = factor.diagonal()
         # Given the other sites, a location has the precision `curvature`. A gap that is
         # known exactly keeps a variance too small to matter.
         variance = leverage / curvature
@@ -59,18 +76,30 @@ class Smoothed(NamedTuple):
             + float(np.sum(factor.signs[:, None] * white**2))
             + len(white) * _LOG_TWO_PI
         )
-        return cls(
-            sites, factor, cavities, mean, gradient, curvature, -misfit / 2, improper, blocks
-        )
+        return cls(sites, factor, inverse, cavities, mean, gradient, -misfit / 2, improper, whole)
+
+    @property
+    def curvature(self) -> Floats:
+        """The diagonal of ``J``, shape ``(gaps,)``."""
+        return self.inverse.diagonal
+
+    @property
+    def partial_orders(self) -> EventBlocks:
+        """The block of ``J`` of each."""
+        has_groups = self.factor.plan.problem.has_groups
+        return [(event, block) for event, block in self.inverse.events if has_groups[event]]
 
     @property
     def site_log_densities(self) -> Floats:
         """The log density of each site's location given all others, shape ``(gaps,)``."""
         return (np.log(abs(self.curvature)) - self.gradient**2 / self.curvature - _LOG_TWO_PI) / 2
 
-    def event_log_densities(self, blocks: EventBlocks) -> Floats:
-        """Return that of each event's locations given other events', from `Factor.marginals`."""
-        start = self.factor.plan.problem.gaps.start
+    def event_log_densities(self) -> Floats:
+        """Return that of each event's locations given the other events'."""
+        problem, blocks = self.factor.plan.problem, self.inverse.events
+        if len(blocks) < problem.table.is_field.sum():
+            blocks = self.factor.smooth(chosen=problem.table.is_field).events
+        start = problem.gaps.start
         densities = self.site_log_densities[start[:-1]]
         for event, precision in blocks:
             gradient = self.gradient[start[event] : start[event + 1]]
@@ -80,3 +109,7 @@ class Smoothed(NamedTuple):
             log_determinant = np.linalg.slogdet(scaled)[1] - 2 * np.log(scale).sum()
             densities[event] = (log_determinant - misfit - len(scale) * _LOG_TWO_PI) / 2
         return densities
+
+
+def _whole(factor: Factor) -> Inverse:
+    return factor.smooth(factor.plan.skill_queries(), factor.plan.problem.table.is_field)

@@ -1,79 +1,141 @@
-"""Small sparse matrices that multiply dense ones from either side, with no cost of setting up."""
+"""A small sparse matrix for each block, and its products with dense and symmetric ones, in place.
+
+A symmetric matrix keeps only its lower triangle, so its row ``i`` runs across to the diagonal and
+then down. A *move* is the identity, but for the rows and columns that its entries name.
+"""
 
 from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
-from numpy.typing import NDArray
 
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import allocation_free
+from ttt_pp.model.compiled import allocation_free, inlined, unsigned
 
-Places = NDArray[np.uint32]
+_ENTRY = np.dtype([("row", np.uint32), ("column", np.uint32), ("value", float)], align=True)
 
 
 class Triplets(NamedTuple):
-    """A matrix as its entries, in any order. Entries at one place add up."""
+    """Each block's run of entries, in any order. Entries at one place add up."""
 
-    row: Places
-    column: Places
-    value: Floats
-    shape: tuple[int, int]
+    start: Any
+    entries: Any
 
     @classmethod
-    def of(cls, row: Any, column: Any, value: Floats, shape: tuple[int, int]) -> Triplets:
-        """Keep the non-zero values. ``row`` and ``column`` broadcast against ``value``."""
-        kept = value != 0
-        rows, columns = np.empty((2, *value.shape), np.uint32)
-        rows[...], columns[...] = row, column
-        return cls(rows[kept], columns[kept], value[kept], shape)
+    def of(cls, blocks: int, kept: Any, block: Any, row: Any, column: Any, value: Any) -> Triplets:
+        """Take the ``kept`` entries, which are in order of block. All broadcast against it."""
+        entries = np.empty(np.count_nonzero(kept), _ENTRY)
+        for name, values in (("row", row), ("column", column), ("value", value)):
+            entries[name] = np.broadcast_to(values, kept.shape)[kept]
+        block = np.broadcast_to(block, kept.shape)[kept]
+        return cls(block.searchsorted(np.arange(blocks + 1)), entries)
 
-    @property
-    def T(self) -> Triplets:
-        """The transpose."""
-        return Triplets(self.column, self.row, self.value, self.shape[::-1])
 
-    def multiply(self, dense: Floats, *, onto: Floats | None = None) -> Floats:
-        """Return ``self @ dense``, added in place to ``onto`` if that is given."""
-        out = np.zeros((self.shape[0], dense.shape[1])) if onto is None else onto
-        if dense.size:
-            _add_rows(self.row, self.column, self.value, dense, out)
-        return out
+@numba.njit(inline="always")
+def part(triplets: Triplets, block: int) -> Any:
+    """Return one block's entries."""
+    return triplets.entries[triplets.start[block] : triplets.start[block + 1]]
 
-    def premultiply(self, dense: Floats, *, onto: Floats | None = None) -> Floats:
-        """Return ``dense @ self``, added in place to ``onto`` if that is given."""
-        out = np.zeros((len(dense), self.shape[1])) if onto is None else onto
-        if dense.size:
-            _add_columns(self.row, self.column, self.value, dense, out)
-        return out
 
-    def added_to(self, dense: Floats) -> Floats:
-        """Add this matrix to ``dense`` in place, and return that."""
-        np.add.at(dense.reshape(-1), self.row * np.intp(self.shape[1]) + self.column, self.value)
-        return dense
+@inlined
+def _ends(entry: Any, transposed: bool) -> tuple[int, int]:
+    return (entry.column, entry.row) if transposed else (entry.row, entry.column)
 
 
 @allocation_free
-def _add_rows(row: Places, column: Places, value: Floats, dense: Floats, out: Floats) -> None:
-    for entry in range(len(value)):
-        target, source, weight = row[entry], column[entry], value[entry]
-        for j in range(dense.shape[1]):
-            out[target, j] += weight * dense[source, j]
+def fill(dense: Floats, source: Floats, start: int) -> None:
+    """Copy a run of a flat array into a matrix."""
+    flat, run = dense.reshape(dense.size), source[start:]
+    for i in range(dense.size):
+        flat[i] = run[i]
 
 
 @allocation_free
-def _add_columns(row: Places, column: Places, value: Floats, dense: Floats, out: Floats) -> None:
-    # Four rows at a time share the loads of an entry.
-    bulk = len(dense) // 4
-    for group in range(bulk):
-        i = 4 * group
-        for entry in range(len(value)):
-            target, source, weight = column[entry], row[entry], value[entry]
+def clear(dense: Floats) -> None:
+    """Set a matrix to zero."""
+    flat = dense.reshape(dense.size)
+    for i in range(dense.size):
+        flat[i] = 0.0
+
+
+@allocation_free
+def add_entries(dense: Floats, entries: Any) -> None:
+    """Add a sparse matrix."""
+    for entry in entries:
+        dense[entry.row, entry.column] += entry.value
+
+
+@allocation_free
+def add_product(out: Floats, scale: float, dense: Floats, entries: Any, transposed: bool) -> None:
+    """Add ``scale · dense @ sparse``, where the sparse matrix may be transposed."""
+    for entry in entries:
+        (source, target), weight = _ends(entry, transposed), scale * entry.value
+        for i in range(len(out)):
             out[i, target] += weight * dense[i, source]
-            out[i + 1, target] += weight * dense[i + 1, source]
-            out[i + 2, target] += weight * dense[i + 2, source]
-            out[i + 3, target] += weight * dense[i + 3, source]
-    for i in range(4 * bulk, len(dense)):
-        for entry in range(len(value)):
-            out[i, column[entry]] += value[entry] * dense[i, row[entry]]
+
+
+@inlined
+def _read_row(out: Floats, row: int, weight: Any, symmetric: Floats, at: int) -> None:
+    for j in range(at):
+        out[row, j] += weight * symmetric[at, j]
+    for j in range(at, out.shape[1]):
+        out[row, unsigned(j)] += weight * symmetric[unsigned(j), at]
+
+
+@inlined
+def _add_row(symmetric: Floats, at: int, weight: Any, rows: Floats, row: int) -> None:
+    for j in range(at + 1):
+        symmetric[at, j] += weight * rows[row, j]
+    for j in range(at, rows.shape[1]):
+        symmetric[unsigned(j), at] += weight * rows[row, unsigned(j)]
+
+
+@allocation_free
+def read_rows(out: Floats, entries: Any, symmetric: Floats) -> None:
+    """Set ``out`` to ``sparse @ symmetric``."""
+    clear(out)
+    for entry in entries:
+        _read_row(out, entry.row, out.dtype.type(entry.value), symmetric, entry.column)
+
+
+@allocation_free
+def subtract_rows(symmetric: Floats, entries: Any, rows: Floats) -> None:
+    """Subtract ``sparseᵀ @ rows`` and its transpose."""
+    for entry in entries:
+        _add_row(symmetric, entry.column, rows.dtype.type(-entry.value), rows, entry.row)
+
+
+@allocation_free
+def move_rows(rows: Floats, move: Any, transposed: bool, scale: float, spare: Floats) -> None:
+    """Apply a move to each row, with its entries scaled. ``spare`` has a number for each entry."""
+    for i in range(len(rows)):
+        for k, entry in enumerate(move):
+            spare[k] = scale * entry.value * rows[i, _ends(entry, transposed)[1]]
+        for entry in move:
+            rows[i, entry.row] = rows[i, entry.column] = 0.0
+        for k, entry in enumerate(move):
+            rows[i, _ends(entry, transposed)[0]] += spare[k]
+
+
+@allocation_free
+def move_symmetric(
+    symmetric: Floats, move: Any, transposed: bool, rows: Floats, spare: Floats
+) -> None:
+    """Apply a move from both sides. ``rows`` is scratch, with a row for each entry."""
+    clear(rows)
+    for k, entry in enumerate(move):
+        _read_row(rows, unsigned(k), entry.value, symmetric, _ends(entry, transposed)[1])
+    # Where two moved rows cross, each adds half.
+    move_rows(rows, move, transposed, 0.5, spare)
+    for entry in move:
+        for at in (entry.row, entry.column):
+            for j in range(at):
+                symmetric[at, j] = 0.0
+            for j in range(at, rows.shape[1]):
+                symmetric[unsigned(j), at] = 0.0
+            if entry.row == entry.column:
+                break
+    for k, entry in enumerate(move):
+        _add_row(symmetric, _ends(entry, transposed)[0], 1.0, rows, unsigned(k))

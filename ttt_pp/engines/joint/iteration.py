@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ttt_pp.engines import factorized
 from ttt_pp.engines.joint.free_sites import FreeSites
 from ttt_pp.engines.joint.held import Outcomes, held_evidence
 from ttt_pp.engines.joint.mixing import DampedMixer
+from ttt_pp.engines.joint.pacing import Pace
 from ttt_pp.gaussian.blocks import BlockPlan
 from ttt_pp.gaussian.schedule import Schedule, memory_limit
 from ttt_pp.gaussian.sites import Cavities, Sites
@@ -28,7 +29,7 @@ MAX_FIELD = 2_000
 # Iterations without a new least step, after which rounding is taken to have the last word.
 _PATIENCE = 200
 # From this many blocks on, a factorization costs enough to be worth saving by cheaper work.
-_MANY_BLOCKS = 16
+_MANY_BLOCKS = 32
 _REFINEMENTS = 2
 _CHEAP = 5e10
 
@@ -91,6 +92,29 @@ def score(
     return solution, held
 
 
+class _Matched(NamedTuple):
+    """The moments matched against the cavities of one Gaussian.
+
+    ``listed`` and ``cavities`` are those of the free sites. ``mismatch`` is how far matching would
+    move any gap's mean or sigma, and None if the sites are their matched values already.
+    """
+
+    fitted: Smoothed
+    listed: Sites
+    cavities: Cavities
+    sites: Sites
+    log_z: Floats
+    of_orders: Floats
+    mismatch: float | None
+
+    def step(self, previous: Floats) -> float:
+        """Return the larger of the last move and the next: a small damped move proves nothing."""
+        move = self.fitted.mean - previous
+        if self.mismatch is None:
+            return 0.0 if np.isfinite(move).all() else np.nan
+        return float(np.maximum(self.mismatch, np.abs(move).max()))
+
+
 @dataclass
 class _Run:
     """The iterations of one fit, and how many there have been."""
@@ -102,43 +126,94 @@ class _Run:
     progress: Progress | None
     count: int = 0
 
+    @property
+    def is_long(self) -> bool:
+        """Whether a factorization costs enough to be worth saving by cheaper work."""
+        return len(self.plan.width) >= _MANY_BLOCKS
+
     def iterate(self, sites: Sites, max_iter: int, *, free: bool = False) -> tuple[Solution, Held]:
         """Go on to a fixed point. If ``free``, a negative site is limited only where it must be."""
         plan, observations, mixer = self.plan, self.observations, DampedMixer()
-        listing = self.free_sites
+        listing, is_gaussian = self.free_sites, bool(observations.is_gaussian.all())
+        has_orders = len(listing.events) > 0
+        pace = Pace(plan, self.epsilon, may_be_rough=observations.is_log_concave and not has_orders)
         previous, least, least_at = plan.problem.prior.mean, np.inf, self.count
         safe, is_free = sites, np.full(len(sites.location), free)
         if free:
             observations.free_sites(is_free)
         while True:
             self.count += 1
-            fitted = Smoothed.of(plan, sites)
+            fitted = pace.smoothed(sites, is_last=is_gaussian or self.count >= max_iter)
             if free and (fitted.improper.any() or not fitted.factor.is_proper):
                 is_free &= ~_to_blame(fitted, is_free)
                 observations.free_sites(is_free)
-                sites, mixer = safe, DampedMixer()
-                fitted = Smoothed.of(plan, sites)
-            listed, cavities = listing.listed(sites), listing.cavities(fitted)
-            matched, log_z, of_orders = listing.match(fitted.cavities, cavities)
-            step = _step(listed, listing.listed(matched), cavities, fitted.mean - previous)
-            convergence = Convergence(step <= self.epsilon, self.count, step)
+                del fitted
+                fitted, mixer = Smoothed.of(plan, safe), DampedMixer()
+            now = self._match(fitted)
+            step, mismatch = now.step(previous), now.mismatch or 0.0
+            if self.is_long and not has_orders:
+                pace.note(mismatch)
+                if mismatch <= self.epsilon < step and not pace.is_rough:
+                    now, step = self._confirmed(now, step)
+            convergence = Convergence(step <= self.epsilon and not pace.is_rough, self.count, step)
             if self.progress is not None:
                 self.progress(convergence)
             if step < least:
                 least, least_at = step, self.count
             stuck = not np.isfinite(step) or self.count - least_at >= _PATIENCE
-            if convergence.converged or stuck or self.count >= max_iter:
-                # Against its cavity, each site is scaled to have the outcome's probability Z.
-                scales = sum_runs(log_z - fitted.site_log_densities, plan.problem.gaps.start)
-                scales[listing.events] = of_orders - listing.log_densities(sites, cavities)
-                outcomes = Outcomes(sites, fitted.cavities, plan.problem.pair_noise)
-                held = held_evidence(plan.schedule, outcomes)
-                return _solution(fitted, observations, scales, convergence, matched), held
-            if len(plan.blocks) >= _MANY_BLOCKS:
+            if convergence.converged or (stuck and not pace.is_rough) or self.count >= max_iter:
+                return self._result(now, convergence)
+            matched = now.sites
+            if self.is_long:
                 matched = _refined(fitted, observations, matched, listing.grouped_gaps)
-            previous, listed = fitted.mean, mixer.next(listed, cavities, listing.listed(matched))
+            listed = mixer.next(now.listed, now.cavities, listing.listed(matched))
             sites = observations.within_limits(listing.placed(listed, matched), fitted.cavities)
-            del fitted  # Two factorizations at once would double the memory.
+            previous = fitted.mean
+            del fitted, now  # Two factorizations at once would double the memory.
+
+    def _match(self, fitted: Smoothed) -> _Matched:
+        listing = self.free_sites
+        listed, cavities = listing.listed(fitted.sites), listing.cavities(fitted)
+        sites, log_z, of_orders = listing.match(fitted.cavities, cavities)
+        wanted, mismatch = listing.listed(sites), None
+        if not all(map(np.array_equal, listed, wanted)):
+            moves = np.subtract(listed.posterior(cavities), wanted.posterior(cavities))
+            mismatch = float(np.abs(moves).max())
+        return _Matched(fitted, listed, cavities, sites, log_z, of_orders, mismatch)
+
+    def _confirmed(self, now: _Matched, step: float) -> tuple[_Matched, float]:
+        """Take one more step, undamped, with the same factorization. Keep it if it is the last.
+
+        Each site keeps its variance, and moves so as to pull on its gap as the matched site would.
+        To first order in the mismatch, the means then move as under a new factorization.
+        """
+        fitted = now.fitted
+        location, variance, _ = fitted.sites
+        centre = location - variance * fitted.gradient
+        # Only a site too weak to matter can be this far from its matched variance.
+        ratio = np.clip(variance / now.sites.variance, -2, 2)
+        after = self._match(fitted.relocated(centre + ratio * (now.sites.location - centre)))
+        last = after.step(fitted.mean)
+        return (after, last) if last <= self.epsilon else (now, step)
+
+    def _result(self, now: _Matched, convergence: Convergence) -> tuple[Solution, Held]:
+        fitted, problem, listing = now.fitted.made_whole(), self.plan.problem, self.free_sites
+        # Against its cavity, each site is scaled to have the outcome's probability Z.
+        scales = sum_runs(now.log_z - fitted.site_log_densities, problem.gaps.start)
+        scales[listing.events] = now.of_orders - listing.log_densities(fitted.sites, now.cavities)
+        scales += self.observations.constant
+        solution = Solution(
+            method="joint",
+            mean=fitted.mean,
+            variance=fitted.inverse.variance,
+            convergence=convergence,
+            log_evidence=fitted.log_density + float(scales.sum()),
+            loo=scales + fitted.event_log_densities(),
+            state=fitted.sites.state(),
+            diagnostics=self.observations.diagnostics(now.sites),
+        )
+        outcomes = Outcomes(fitted.sites, fitted.cavities, problem.pair_noise)
+        return solution, held_evidence(self.plan.schedule, outcomes)
 
 
 def is_cheap(problem: Problem) -> bool:
@@ -156,35 +231,6 @@ def _to_blame(fitted: Smoothed, is_free: Flags) -> Flags:
     suspect = np.bincount(who, takes_part.T @ fitted.improper, len(problem.table.keys)) > 0
     blamed = is_free & (takes_part @ (suspect & ~problem.record.settings.effect)[who] > 0)
     return blamed if (blamed & (fitted.sites.variance < 0)).any() else is_free
-
-
-def _step(sites: Sites, matched: Sites, cavities: Cavities, move: Floats) -> float:
-    """Return the larger of the last move and the next: a small damped move proves nothing."""
-    if all(map(np.array_equal, sites, matched)):
-        return 0.0 if np.isfinite(move).all() else np.nan
-    mismatch = np.subtract(sites.posterior(cavities), matched.posterior(cavities))
-    return float(np.maximum(np.abs(mismatch).max(), np.abs(move).max()))
-
-
-def _solution(
-    fitted: Smoothed,
-    observations: Observations,
-    scales: Floats,
-    convergence: Convergence,
-    matched: Sites,
-) -> Solution:
-    variance, blocks = fitted.factor.marginals()
-    scales = scales + observations.constant
-    return Solution(
-        method="joint",
-        mean=fitted.mean,
-        variance=variance,
-        convergence=convergence,
-        log_evidence=fitted.log_density + float(scales.sum()),
-        loo=scales + fitted.event_log_densities(blocks),
-        state=fitted.sites.state(),
-        diagnostics=observations.diagnostics(matched),
-    )
 
 
 def _refined(fitted: Smoothed, observations: Observations, matched: Sites, held: Indices) -> Sites:
@@ -215,12 +261,7 @@ def _refined(fitted: Smoothed, observations: Observations, matched: Sites, held:
 
 def _first_sites(run: _Run, start: Solution | None, threads: int | None) -> Sites:
     """Take the sites of an earlier fit or a rough factorized one, or else those of close games."""
-    plan, observations, listing, problem = (
-        run.plan,
-        run.observations,
-        run.free_sites,
-        run.plan.problem,
-    )
+    observations, listing, problem = run.observations, run.free_sites, run.plan.problem
     ranked = ~observations.is_gaussian
     luck = (
         problem.performance_noise[problem.gaps.better]
@@ -231,7 +272,7 @@ def _first_sites(run: _Run, start: Solution | None, threads: int | None) -> Site
     own = np.append(spread[listing.gaps], own + problem.record.model.sigma**2 * (own == 0))
     sites = listing.match(Cavities(np.zeros(len(luck)), spread), Cavities(0 * own, own))[0]
     covered = 0 if start is None else len(start.state["difference_precision"])
-    if len(plan.blocks) >= _MANY_BLOCKS and ranked[covered:].sum() > len(ranked) / 100:
+    if run.is_long and ranked[covered:].sum() > len(ranked) / 100:
         rough = 0.01 * float(np.sqrt(np.median(spread)))
         start = factorized.solve(problem, epsilon=rough, max_iter=40, threads=threads)
     if start is not None:
