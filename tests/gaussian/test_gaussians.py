@@ -97,6 +97,22 @@ def test_moments_equal_dense_algebra(solver, drift, method, until):
     np.testing.assert_allclose(gaussian.variance(contrasts), expected.diagonal(), atol=1e-5)
 
 
+@pytest.mark.parametrize("drift", DRIFTS)
+def test_competitors_who_come_and_go_share_the_slots_of_the_front(drift):
+    """Careers of all lengths leave holes, which newcomers, players and those at rest all fill."""
+    rng, history = np.random.default_rng(0), ttt.History(sigma=2, drift=DRIFTS[drift])
+    for time, pool in enumerate([30] * 50 + [12] * 20 + [40] * 20):
+        history.record_winner(*rng.choice(pool, 2, replace=False).tolist(), time // 3)
+    problem, solution = (
+        Problem(inside(history).record),
+        inside(history.converge(method="joint")).solution,
+    )
+    mean, covariance = dense_posterior(problem, solution.state, True, None)
+    # Both are direct solves with the same sites, so only rounding parts them.
+    np.testing.assert_allclose(solution.mean, mean, atol=1e-10)
+    np.testing.assert_allclose(solution.variance, covariance.diagonal(), atol=1e-10)
+
+
 @pytest.mark.parametrize("whole", [True, False])
 @pytest.mark.parametrize("drift", ["walk", "singular state"])
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -11,7 +11,7 @@ import ttt_pp as ttt
 from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import Range
 from ttt_pp.selection.intervals import profile_intervals
-from ttt_pp.selection.objectives import choose_engine
+from ttt_pp.selection.objectives import Scorer
 from ttt_pp.selection.search import Surface, maximise
 from ttt_pp.selection.space import Axis
 from validation.forecasts.recovery import coverage, league
@@ -112,7 +112,9 @@ def test_values_that_a_drift_refuses_are_stepped_around():
 
 
 def test_large_histories_get_corrected_ep():
-    assert choose_engine(inside(league(0, players=1000, rounds=2)).record) == "corrected"
+    assert (
+        Scorer(inside(league(0, players=1000, rounds=4)).record, "evidence").method == "corrected"
+    )
 
 
 @pytest.mark.parametrize(

@@ -120,14 +120,12 @@ def _default_method(history: History) -> str:
     Factorized sigmas are far too small for the middle of a tied field but not for its top, so
     after a few events ``mu - 3 sigma`` can put the winner of all of them near the bottom.
     """
+    from ttt_pp.engines.registry import JOINT, engine_for
     from ttt_pp.model.problem import Problem
 
-    record = inside(history).record
-    if not Problem(record).has_groups.any():
-        return "factorized"
-    from ttt_pp.selection.objectives import choose_engine
-
-    return "joint" if choose_engine(record) == "joint" else "factorized"
+    problem = Problem(inside(history).record)
+    is_joint = problem.has_groups.any() and engine_for(problem, repeated=True) is JOINT
+    return "joint" if is_joint else "factorized"
 
 
 def _site_notes(fit: Posterior) -> list[str]:

@@ -116,8 +116,11 @@ def engine_named(method: Any, among: Iterable[Engine] = ENGINES.values()) -> Eng
     return ENGINES[method]
 
 
-def engine_for(problem: Problem) -> Engine:
-    """Return joint EP where one fit of it is cheap, and otherwise corrected EP."""
+def engine_for(*problems: Problem, repeated: bool = False) -> Engine:
+    """Return joint EP where it is cheap on every problem, and otherwise corrected EP.
+
+    If ``repeated``, it must be so cheap that a search can afford a hundred fits.
+    """
     from ttt_pp.engines.joint.iteration import is_cheap
 
-    return JOINT if is_cheap(problem) else CORRECTED
+    return JOINT if all(is_cheap(each, repeated=repeated) for each in problems) else CORRECTED

@@ -94,7 +94,9 @@ class BlockPlan:
         weight = problem.table.weight[members] * (1 - 2 * (side % 2))
         row, skill = side // 2, problem.skills.of_member[members].astype(np.int32)
         block = owners_of(self.schedule.block_start)[row].astype(np.int32)
-        self._terms = _Terms(block, row.astype(np.int32), skill, weight, np.zeros(len(row), np.int8))
+        self._terms = _Terms(
+            block, row.astype(np.int32), skill, weight, np.zeros(len(row), np.int8)
+        )
         self._count = len(self.width)
         self.blocks = self._lay_out()
 
@@ -118,7 +120,9 @@ class BlockPlan:
     def skill_queries(self) -> Queries:
         """Return the queries that are the skills themselves."""
         every = np.arange(len(self.chains.move), dtype=np.int32)
-        return self._queries(every, every, every, np.ones(len(every)), np.zeros(len(every), np.int8))
+        return self._queries(
+            every, every, every, np.ones(len(every)), np.zeros(len(every), np.int8)
+        )
 
     def state_queries(self, skill: Indices, load: Floats) -> Queries:
         """Return the queries of two successive states that `state_variances` describes."""
@@ -127,7 +131,7 @@ class BlockPlan:
         return self._queries(later, row, skill[row, side], load[row, side, entry], entry)
 
     def _queries(self, later: Any, row: Any, skill: Any, weight: Floats, entry: Any) -> Queries:
-        """Each is read where its ``later`` skill is first reached, and the earlier is still held."""
+        """Read each where its ``later`` skill is first reached, and the earlier is still held."""
         reached = np.empty(len(self.chains.move), np.int32)
         reached[self._terms.skill[::-1]] = self._terms.block[::-1]
         home = reached[later]
@@ -174,7 +178,9 @@ class BlockPlan:
         )
         steps = np.column_stack([block, self._source, self._target])
         move = self._moves(steps, per_run[:, size:].transpose(0, 2, 1), hops[hops[:, 0] >= 0])
-        return Blocks(np.maximum(after, np.append(0, after)[:-1]).astype(np.int64), move, noise, gaps)
+        return Blocks(
+            np.maximum(after, np.append(0, after)[:-1]).astype(np.int64), move, noise, gaps
+        )
 
     def _entries(self, slots: Any) -> Any:
         """Return where the states in these slots are, shape ``(slots, state)``. Below 0 is none."""
@@ -237,7 +243,13 @@ def _seat(block_start: Any, runs: Any, scratch: Any, results: Any) -> None:
     """
     who, last_skill, stays = runs
     source, target, stood, hops = results
-    slot, standing, seen, occupant, hole = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    slot, standing, seen, occupant, hole = (
+        scratch[0],
+        scratch[1],
+        scratch[2],
+        scratch[3],
+        scratch[4],
+    )
     count = hopped = 0
     for block in range(len(block_start) - 1):
         holes, first, stop = 0, block_start[block], block_start[block + 1]

@@ -56,12 +56,11 @@ class Factor:
         count = len(blocks.size)
         self._segments = list(pairwise([*range(0, count, plan.schedule.segment), count]))
         white_start = offsets(plan.width * blocks.size)
-        self._stages = kalman.Stages(
+        self._stored = (
             np.empty(len(blocks.gaps.with_gaps), dtype),
             np.empty(white_start[-1], dtype),
             white_start,
             np.zeros(count, np.int64),
-            routines(dtype),
         )
         per_gap = np.zeros((5, len(plan.order)))
         per_gap[:2] = plan.bands_of(plan.problem.team_noise + sites.blur)
@@ -76,7 +75,9 @@ class Factor:
             size, given = blocks.size[first], -1
             self._checkpoints.append(front[:size, :size].copy())
             arguments = blocks, self._stages, work, front, per_gap
-            while (given := kalman.filter_blocks(*arguments, max(first, given), stop, given)) < stop:
+            while (
+                given := kalman.filter_blocks(*arguments, max(first, given), stop, given)
+            ) < stop:
                 per_gap[4, blocks.gaps.start[given]] = self._take_signed_root(given)
         self.log_determinant = float(per_gap[4].sum())
         """``log |det (T + Σ)|``."""
@@ -85,6 +86,11 @@ class Factor:
     def is_proper(self) -> bool:
         """Whether the prior times the sites is a Gaussian, by Sylvester's law of inertia."""
         return int((self.signs < 0).sum()) == self._negative_sites
+
+    @property
+    def _stages(self) -> kalman.Stages:
+        # The routines' addresses are not kept, since a pickle would take them to another process.
+        return kalman.Stages(*self._stored, routines(self._dtype))
 
     def _front(self, rows: int | None = None) -> Floats:
         size = int(self.plan.blocks.size.max(initial=0))
@@ -140,12 +146,17 @@ class Factor:
         variance = np.zeros(0) if queries is None else queries.variance.copy()
         later, work = self._front(), self._work(np.maximum(plan.width, np.diff(start)))
         diagonals, events = np.empty((2, len(plan.order))), []
-        onward_start, inverse_start = offsets(np.diff(start) * blocks.size), blocks.gaps.with_gaps_start
+        onward_start, inverse_start = (
+            offsets(np.diff(start) * blocks.size),
+            blocks.gaps.with_gaps_start,
+        )
         cut = _Cutter(plan, np.zeros(len(plan.problem.table), bool) if chosen is None else chosen)
+        longest = max((onward_start[b] - onward_start[a] for a, b in self._segments), default=0)
+        room, front = np.empty(longest, self._dtype), self._front()
         for (first, stop), saved in zip(self._segments[::-1], self._checkpoints[::-1], strict=True):
-            onward = np.empty(onward_start[stop] - onward_start[first], self._dtype)
+            onward = room[: onward_start[stop] - onward_start[first]]
             if queries is not None and start[first] < start[stop]:
-                front = self._front()
+                front[:] = 0.0
                 front[: len(saved), : len(saved)] = saved
                 kalman.replay(
                     blocks, stages, work, front, queries.readings, variance, onward, first, stop

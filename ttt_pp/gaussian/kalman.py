@@ -118,6 +118,7 @@ def filter_blocks(
                 predicted[i, i - 1] += per_gap[1, at + i - 1]
                 predicted[i - 1, i] += per_gap[1, at + i - 1]
         if block != given:
+            # A failed factorization spoils the matrix, which is then built again for the caller.
             for attempt in range(2):
                 fill(whiten, work.square[0], 0)
                 for i in range(width):

@@ -19,7 +19,7 @@ MEMORY_VARIABLE = "TTT_PP_MEMORY_GB"
 """The environment variable that overrides how much memory joint EP may take."""
 
 _ONE_BLOCK = 128
-_PLANNING_A_GAP = 3e5
+_OVERHEAD_A_GAP = 1e5
 _BLOCK_RANGE = (24, 96)
 _MEMBERS_PER_DIFFERENCE = 8
 
@@ -38,12 +38,18 @@ class Schedule:
         The block after which a competitor leaves the front.
     front : ndarray, shape (blocks,)
         The entries of the front's state after each block.
+    members : ndarray, shape (blocks,)
+        The members of each block's events.
+    state : int
+        The entries of a competitor's state.
     """
 
     order: Indices
     block_start: Indices
     last_block: Indices
     front: Any
+    members: Any
+    state: int
 
     @classmethod
     def of(cls, problem: Problem) -> Schedule:
@@ -61,7 +67,9 @@ class Schedule:
             block = np.unique(starts_of(load[events])[:-1] // width, return_inverse=True)[1]
         order, event_start = take_runs(start, events)
         block_start = event_start[starts_of(np.bincount(block))]
-        return cls(order, block_start, *_fronts(problem, events, block.astype(np.int32)))
+        members = np.bincount(block, np.diff(member_start)[events])
+        last_block, front = _fronts(problem, events, block.astype(np.int32))
+        return cls(order, block_start, last_block, front, members, problem.prior.noise.shape[1])
 
     @property
     def segment(self) -> int:
@@ -72,20 +80,29 @@ class Schedule:
     def flops(self) -> float:
         """The arithmetic of one iteration."""
         width, front = np.diff(self.block_start).astype(float), self.front
-        return float(np.sum(width * (4 * front**2 + 6 * front * width + 2 * width**2)))
+        return float(np.sum(width * (3 * front**2 + 6 * front * width + 3 * width**2)))
 
     @property
     def cost(self) -> float:
         """The time of one iteration with its planning, in that of one flop of a matrix product."""
-        return self.flops + _PLANNING_A_GAP * len(self.order)
+        return self.flops + _OVERHEAD_A_GAP * len(self.order)
 
     @property
     def memory(self) -> float:
         """The bytes that a fit takes at its peak, beyond the history itself."""
-        width, front = np.diff(self.block_start).astype(float), self.front.astype(float)
-        stored = np.sum(width * (front + 2 * width + 100)) + np.sum(front[:: self.segment] ** 2)
-        working = (self.segment + 6) * front.max(initial=0) ** 2 + 12 * width.max(initial=0) ** 2
-        return 8 * float(stored + working)
+        if not len(self.front):
+            return 0.0
+        width, members = np.diff(self.block_start).astype(float), self.members
+        front = np.maximum(self.front, np.append(0.0, self.front[:-1]))
+        segments = np.arange(0, len(front), self.segment)
+        factor = np.sum(width * (front + 2 * width + 50)) + np.sum(front[segments] ** 2)
+        # The skills' variances take most: a row for each, on its block's gaps and on the front.
+        skills = np.sum(members * (width + 20 + 10 * self.state**2))
+        skills += np.add.reduceat(members * front + width**2, segments).max()
+        working = (
+            3 * front.max() ** 2 + 2 * np.max(members * (front + width)) + 6 * width.max() ** 2
+        )
+        return 8 * float(factor + skills + working)
 
     def require_memory(self) -> None:
         """Refuse a history that will not fit, before anything large is allocated."""

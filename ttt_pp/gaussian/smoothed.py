@@ -58,13 +58,27 @@ class Smoothed(NamedTuple):
         sites = self.sites._replace(location=location)
         return self._solved(sites, self.factor, self.inverse, self.is_whole)
 
+    def corrected(self, gradient: Floats, location: Floats) -> Floats:
+        """Return the gradient under other locations, given one that is near it.
+
+        Only the change is solved for, so a factor in single precision gives it almost in double.
+        """
+        plan, (_, variance, blur) = self.factor.plan, self.sites
+        problem, (_, better, worse, _) = plan.problem, plan.problem.gaps
+        luck = np.zeros(len(problem.team_noise))
+        luck[better] = gradient
+        luck[worse] -= gradient
+        luck *= problem.team_noise + blur
+        explained = plan.read(_mean(plan, gradient)) + luck[better] - luck[worse]
+        residual = location - explained - variance * gradient
+        return gradient + self.factor.solve(residual[:, None])[:, 0]
+
     @classmethod
     def _solved(cls, sites: Sites, factor: Factor, inverse: Inverse, whole: bool) -> "Smoothed":
         plan, (curvature, leverage, *_) = factor.plan, inverse
-        prior_mean = plan.problem.prior.mean
-        white = factor.whitened((sites.location - plan.read(prior_mean))[:, None])
+        white = factor.whitened((sites.location - plan.read(plan.problem.prior.mean))[:, None])
         gradient = factor.unwhitened(white)[:, 0]
-        mean = prior_mean + plan.chains.multiply(plan.pull(gradient)[:, None])[:, 0]
+        mean = _mean(plan, gradient)
         # Given the other sites, a location has the precision `curvature`. A gap that is
         # known exactly keeps a variance too small to matter.
         variance = leverage / curvature
@@ -109,6 +123,10 @@ class Smoothed(NamedTuple):
             log_determinant = np.linalg.slogdet(scaled)[1] - 2 * np.log(scale).sum()
             densities[event] = (log_determinant - misfit - len(scale) * _LOG_TWO_PI) / 2
         return densities
+
+
+def _mean(plan: BlockPlan, gradient: Floats) -> Floats:
+    return plan.problem.prior.mean + plan.chains.multiply(plan.pull(gradient)[:, None])[:, 0]
 
 
 def _whole(factor: Factor) -> Inverse:

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
+from ttt_pp.engines.registry import engine_for
 from ttt_pp.history import History
 from ttt_pp.model.advice import tied_or_scored_fields
 from ttt_pp.model.arguments import generator_of
 from ttt_pp.model.arrays import Flags, Floats
 from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.internal import inside
+from ttt_pp.model.problem import Problem
 from ttt_pp.model.record import Record
 from ttt_pp.selection.backtesting import fit_training, split_time
 from ttt_pp.selection.forecasts import Forecast
@@ -23,7 +25,6 @@ from ttt_pp.selection.objectives import (
     Scorer,
     Tick,
     check_choice,
-    choose_engine,
     record_of,
 )
 from ttt_pp.selection.pairs import Pairs
@@ -137,7 +138,9 @@ def compare(
             f"They tune {sorted(tuned)}."
         )
     densities = {name: log_prior(space, priors or {}) for name, space in spaces.items()}
-    engine = choose_engine(*records.values()) if method == "auto" else method
+    engine: Any = method
+    if method == "auto":
+        engine = engine_for(*map(Problem, records.values()), repeated=True).name
     first = next(iter(records.values()))
     earlier = first.table.time < split_time(first, train_share, None)
     rng = generator_of(random_seed)

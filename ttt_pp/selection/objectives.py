@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ttt_pp.engines.registry import ENGINES, FILTER
+from ttt_pp.engines.registry import ENGINES, FILTER, engine_for
 from ttt_pp.history import History
 from ttt_pp.model.arguments import check_progress
 from ttt_pp.model.arrays import Floats
@@ -35,7 +35,6 @@ Tick = Callable[[], None]
 # The evidence is stationary at EP's fixed point, so its error is of the order of this squared.
 _EPSILON = 1e-5
 _MAX_ITER = 500
-_JOINT_WORK = 3e8
 # The held evidence is differenced over this step in a coordinate, on both sides.
 _SLOPE_STEP = 1e-4
 BIASED = (
@@ -70,17 +69,6 @@ def time_at(record: Record, share: float) -> float:
     """Return the time of the event that has a share of all events before it."""
     table = record.table
     return float(table.time[table.layout.event_order[int(share * len(table))]])
-
-
-def choose_engine(*records: Record) -> Engine:
-    """Return joint EP where a hundred fits of it are affordable, and otherwise corrected EP."""
-    for record in records:
-        skills = record.table.layout.skills
-        # A skill costs about the square of the number of competitors, and an overhead like 100's.
-        cost = int(np.count_nonzero(skills.event_count)) ** 2 + 100**2
-        if len(skills.time) * cost > _JOINT_WORK:
-            return "corrected"
-    return "joint"
 
 
 class Scorer:
@@ -123,7 +111,7 @@ class Scorer:
         self.record, self.objective, self.progress = record, objective, progress
         self.method = FILTER.name if objective != "evidence" else method
         if self.method == "auto":
-            self.method = choose_engine(record)
+            self.method = engine_for(Problem(record), repeated=True).name
         self.fits, self._epsilon, self._engine = 0, epsilon, ENGINES[self.method]
         self._counted = record.table.time >= time_at(record, warm_up)
         self._pairs = None if objective == "evidence" else Pairs.of(record)

@@ -9,6 +9,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import ttt_pp as ttt
 from tests.support import event_of, history_of, random_case
+from ttt_pp.engines.joint import iteration, pacing
+from ttt_pp.gaussian import smoothed
+from ttt_pp.gaussian.factor import Factor
 from ttt_pp.gaussian.schedule import Schedule
 from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem
@@ -71,6 +74,70 @@ def test_a_thousand_player_race_has_the_evidence_of_one_order_in_all():
 
 def test_a_long_history_takes_few_factorizations():
     assert league(3000, 60).converge(method="joint").convergence.iterations <= 8
+
+
+def assert_same_fixed_point(history, found):
+    """Against plain iterations run far closer. The default epsilon, 1e-6, is the promise."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(iteration, "_MANY_BLOCKS", math.inf)
+        patch.setattr(pacing, "_MANY_FLOPS", math.inf)
+        plain = inside(history.with_model().converge(method="joint", epsilon=1e-9)).solution
+    np.testing.assert_allclose(found.mean, plain.mean, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(found.variance**0.5, plain.variance**0.5, rtol=0, atol=1e-6)
+    # The evidence is stationary in the sites, so only the rounding of its sum is left.
+    assert found.log_evidence == pytest.approx(plain.log_evidence, abs=1e-8)
+
+
+def test_a_long_history_confirms_its_last_step_without_a_factorization():
+    history = league(1000, 60, p_draw=0.2)
+    assert_same_fixed_point(history, inside(fit := history.converge(method="joint")).solution)
+    # A first iteration moves the means all the way from the prior, and so proves nothing alone.
+    assert ttt.History.from_posterior(fit).converge(method="joint").convergence.iterations == 1
+
+
+@pytest.fixture
+def precisions(monkeypatch):
+    """Allow single precision at any size, and list each factorization's bits."""
+    found = []
+
+    def recorded(plan, sites, dtype):
+        found.append(np.finfo(dtype).bits)
+        return Factor(plan, sites, dtype)
+
+    monkeypatch.setattr(pacing, "_MANY_FLOPS", 0)
+    monkeypatch.setattr(smoothed, "Factor", recorded)
+    return found
+
+
+ROUGH = {
+    "duels": lambda: league(1000, 60, p_draw=0.2),
+    "form": lambda: league(1000, 60, drift=ttt.ConstantDrift(0.1) + ttt.MaternDrift(0.5, 9)),
+    "races": lambda: race(20, times=60, sigma=2),
+    "lopsided": lambda: lopsided(1000),
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ROUGH)
+def test_single_precision_only_leads_the_way(name, precisions):
+    history = ROUGH[name]()
+    found = inside(history.converge(method="joint")).solution
+    assert (precisions[0], precisions[-1]) == (32, 64)
+    assert precisions == sorted(precisions)
+    assert_same_fixed_point(history, found)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("options", [{"max_iter": 1}, {"max_iter": 2}, {"epsilon": 100}])
+def test_no_fit_ends_in_single_precision(options, precisions):
+    league(1000, 60).converge_partial(method="joint", **options)
+    assert precisions[-1] == 64
+
+
+@pytest.mark.parametrize("model", [{"sigma": 1000}, {"sigma": 1e-6, "beta": 1e-6, "gamma": 0}])
+def test_single_precision_is_not_tried_beyond_its_digits_or_range(model, precisions):
+    league(1000, 60).with_model(**model).converge_partial(method="joint", max_iter=2)
+    assert set(precisions) == {64}
 
 
 def test_threads_change_no_bit():

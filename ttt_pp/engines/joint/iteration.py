@@ -135,15 +135,19 @@ class _Run:
         """Go on to a fixed point. If ``free``, a negative site is limited only where it must be."""
         plan, observations, mixer = self.plan, self.observations, DampedMixer()
         listing, is_gaussian = self.free_sites, bool(observations.is_gaussian.all())
-        has_orders = len(listing.events) > 0
-        pace = Pace(plan, self.epsilon, may_be_rough=observations.is_log_concave and not has_orders)
+        # A partial order's sites are not one to a gap, as the short cuts need.
+        is_paced = self.is_long and not len(listing.events)
+        pace = Pace(plan, self.epsilon, may_be_rough=is_paced and observations.is_log_concave)
         previous, least, least_at = plan.problem.prior.mean, np.inf, self.count
         safe, is_free = sites, np.full(len(sites.location), free)
         if free:
             observations.free_sites(is_free)
         while True:
             self.count += 1
+            was_rough = pace.is_rough
             fitted = pace.smoothed(sites, is_last=is_gaussian or self.count >= max_iter)
+            if was_rough and not pace.is_rough:
+                mixer = DampedMixer()  # It would take the undoing of rounding for an overshoot.
             if free and (fitted.improper.any() or not fitted.factor.is_proper):
                 is_free &= ~_to_blame(fitted, is_free)
                 observations.free_sites(is_free)
@@ -151,7 +155,7 @@ class _Run:
                 fitted, mixer = Smoothed.of(plan, safe), DampedMixer()
             now = self._match(fitted)
             step, mismatch = now.step(previous), now.mismatch or 0.0
-            if self.is_long and not has_orders:
+            if is_paced:
                 pace.note(mismatch)
                 if mismatch <= self.epsilon < step and not pace.is_rough:
                     now, step = self._confirmed(now, step)
@@ -161,7 +165,7 @@ class _Run:
             if step < least:
                 least, least_at = step, self.count
             stuck = not np.isfinite(step) or self.count - least_at >= _PATIENCE
-            if convergence.converged or (stuck and not pace.is_rough) or self.count >= max_iter:
+            if convergence.converged or stuck or self.count >= max_iter:
                 return self._result(now, convergence)
             matched = now.sites
             if self.is_long:
@@ -216,12 +220,12 @@ class _Run:
         return solution, held_evidence(self.plan.schedule, outcomes)
 
 
-def is_cheap(problem: Problem) -> bool:
-    """Whether a fit takes seconds at most, and little of the memory that it may."""
+def is_cheap(problem: Problem, *, repeated: bool = False) -> bool:
+    """Whether a fit takes seconds at most, or if ``repeated`` a twentieth of that, and has room."""
     if np.diff(problem.gaps.start).max(initial=0) >= MAX_FIELD:
         return False
     schedule = Schedule.of(problem)
-    return schedule.cost <= _CHEAP and schedule.memory < memory_limit()
+    return schedule.cost <= _CHEAP / (20 if repeated else 1) and schedule.memory < memory_limit()
 
 
 def _to_blame(fitted: Smoothed, is_free: Flags) -> Flags:
@@ -240,15 +244,14 @@ def _refined(fitted: Smoothed, observations: Observations, matched: Sites, held:
     location is set so that its site pulls as the outcome does, and the moments are matched again.
     The sites on the ``held`` gaps stay as they were matched.
     """
-    plan, sites, (mean, variance) = fitted.factor.plan, fitted.sites, fitted.cavities
-    prior_mean, limit = plan.read(plan.problem.prior.mean), np.sqrt(variance) / 2
-    heading = mean
+    sites, gradient, (mean, variance) = fitted.sites, fitted.gradient, fitted.cavities
+    heading, limit = mean, np.sqrt(variance) / 2
     for _ in range(_REFINEMENTS):
         pull = (matched.location - heading) / (matched.variance + variance)
         # Moving a site that is under half as stiff as it should be would overshoot.
         stiff = (sites.variance > 0) & (sites.variance < 2 * matched.variance)
         lead = np.where(stiff, pull * (variance + sites.variance), sites.location - mean)
-        gradient = fitted.factor.solve((heading + lead - prior_mean)[:, None])[:, 0]
+        gradient = fitted.corrected(gradient, heading + lead)
         heading = np.clip(heading + lead - gradient / fitted.curvature, mean - limit, mean + limit)
         before, matched = matched, observations.match(Cavities(heading, variance))[0]
         matched.location[held], matched.variance[held] = (
