@@ -52,7 +52,8 @@ class Factor:
     """The factorization for the variances of some sites, in the precision of ``dtype``."""
 
     def __init__(self, plan: BlockPlan, sites: Sites, dtype: type[Any] = np.float64) -> None:
-        self.plan, self._dtype, blocks = plan, dtype, plan.blocks
+        self.plan, blocks = plan, plan.blocks
+        self._dtype: Any = dtype
         count = len(blocks.size)
         self._segments = list(pairwise([*range(0, count, plan.schedule.segment), count]))
         white_start = offsets(plan.width * blocks.size)
@@ -146,10 +147,8 @@ class Factor:
         variance = np.zeros(0) if queries is None else queries.variance.copy()
         later, work = self._front(), self._work(np.maximum(plan.width, np.diff(start)))
         diagonals, events = np.empty((2, len(plan.order))), []
-        onward_start, inverse_start = (
-            offsets(np.diff(start) * blocks.size),
-            blocks.gaps.with_gaps_start,
-        )
+        onward_start = offsets(np.diff(start) * blocks.size)
+        inverse_start = blocks.gaps.with_gaps_start
         cut = _Cutter(plan, np.zeros(len(plan.problem.table), bool) if chosen is None else chosen)
         longest = max((onward_start[b] - onward_start[a] for a, b in self._segments), default=0)
         room, front = np.empty(longest, self._dtype), self._front()

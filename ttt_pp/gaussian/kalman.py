@@ -28,7 +28,8 @@ from ttt_pp.model.compiled import allocation_free, inlined
 # Past this share of a site's variance in its innovation's, 1 − share has lost digits.
 _WEAK_SITE = 0.99
 # Constants that are not literals, so that a callee compiles once for both.
-_YES, _NO = np.True_, np.False_
+_YES: Any = np.True_
+_NO: Any = np.False_
 
 
 class Stages(NamedTuple):
