@@ -45,13 +45,20 @@ class Smoothed(NamedTuple):
         cls, plan: BlockPlan, sites: Sites, dtype: type[Any] = np.float64, *, whole: bool = False
     ) -> "Smoothed":
         """Filter and smooth."""
+        # Planning the queries takes memory, which is free again before the factor needs its own.
+        problem, queries = plan.problem, plan.skill_queries() if whole else None
         factor = Factor(plan, sites, dtype)
-        inverse = _whole(factor) if whole else factor.smooth(chosen=plan.problem.has_groups)
+        inverse = factor.smooth(queries, problem.table.is_field if whole else problem.has_groups)
+        del queries
         return cls._solved(sites, factor, inverse, whole)
 
     def made_whole(self) -> "Smoothed":
         """Return it with the skills' variances, which costs more than if asked for at first."""
-        return self if self.is_whole else self._replace(inverse=_whole(self.factor), is_whole=True)
+        if self.is_whole:
+            return self
+        plan = self.factor.plan
+        inverse = self.factor.smooth(plan.skill_queries(), plan.problem.table.is_field)
+        return self._replace(inverse=inverse, is_whole=True)
 
     def relocated(self, location: Floats) -> "Smoothed":
         """Return it with other locations, which costs one solve."""
@@ -127,7 +134,3 @@ class Smoothed(NamedTuple):
 
 def _mean(plan: BlockPlan, gradient: Floats) -> Floats:
     return plan.problem.prior.mean + plan.chains.multiply(plan.pull(gradient)[:, None])[:, 0]
-
-
-def _whole(factor: Factor) -> Inverse:
-    return factor.smooth(factor.plan.skill_queries(), factor.plan.problem.table.is_field)
