@@ -19,8 +19,8 @@ MEMORY_VARIABLE = "TTT_PP_MEMORY_GB"
 """The environment variable that overrides how much memory joint EP may take."""
 
 _ONE_BLOCK = 128
-_PLANNING_A_GAP = 3e5
-_BLOCK_RANGE = (48, 256)
+_OVERHEAD_A_GAP = 1e5
+_BLOCK_RANGE = (24, 96)
 _MEMBERS_PER_DIFFERENCE = 8
 
 
@@ -38,12 +38,18 @@ class Schedule:
         The block after which a competitor leaves the front.
     front : ndarray, shape (blocks,)
         The entries of the front's state after each block.
+    members : ndarray, shape (blocks,)
+        The members of each block's events.
+    state : int
+        The entries of a competitor's state.
     """
 
     order: Indices
     block_start: Indices
     last_block: Indices
     front: Any
+    members: Any
+    state: int
 
     @classmethod
     def of(cls, problem: Problem) -> Schedule:
@@ -57,35 +63,46 @@ class Schedule:
             pool = pools_of(problem.table)[table.competitor[member_start[events]]]
             events = events[np.argsort(pool, kind="stable")]
             widest = _fronts(problem, events, np.arange(len(events), dtype=np.int32))[1].max()
-            width = np.clip(widest // 4, *_BLOCK_RANGE)
+            width = np.clip(widest // 8, *_BLOCK_RANGE)
             block = np.unique(starts_of(load[events])[:-1] // width, return_inverse=True)[1]
         order, event_start = take_runs(start, events)
         block_start = event_start[starts_of(np.bincount(block))]
-        return cls(order, block_start, *_fronts(problem, events, block.astype(np.int32)))
+        members = np.bincount(block, np.diff(member_start)[events])
+        last_block, front = _fronts(problem, events, block.astype(np.int32))
+        return cls(order, block_start, last_block, front, members, problem.prior.noise.shape[1])
 
     @property
     def segment(self) -> int:
         """The blocks between two stored copies of the front's covariance."""
-        return max(1, math.isqrt(len(self.front)))
+        return max(1, 2 * math.isqrt(len(self.front)))
 
     @property
     def flops(self) -> float:
         """The arithmetic of one iteration."""
         width, front = np.diff(self.block_start).astype(float), self.front
-        return float(np.sum(width * (4 * front**2 + 6 * front * width + 2 * width**2)))
+        return float(np.sum(width * (3 * front**2 + 6 * front * width + 3 * width**2)))
 
     @property
     def cost(self) -> float:
         """The time of one iteration with its planning, in that of one flop of a matrix product."""
-        return self.flops + _PLANNING_A_GAP * len(self.order)
+        return self.flops + _OVERHEAD_A_GAP * len(self.order)
 
     @property
     def memory(self) -> float:
         """The bytes that a fit takes at its peak, beyond the history itself."""
-        width, front = np.diff(self.block_start).astype(float), self.front.astype(float)
-        stored = np.sum(width * (front + 2 * width + 100)) + np.sum(front[:: self.segment] ** 2)
-        working = (self.segment + 6) * front.max(initial=0) ** 2 + 12 * width.max(initial=0) ** 2
-        return 8 * float(stored + working)
+        if not len(self.front):
+            return 0.0
+        width, members = np.diff(self.block_start).astype(float), self.members
+        front = np.maximum(self.front, np.append(0.0, self.front[:-1]))
+        segments = np.arange(0, len(front), self.segment)
+        factor = np.sum(width * (front + 2 * width + 50)) + np.sum(front[segments] ** 2)
+        # The skills' variances take most: a row for each, on its block's gaps and on the front.
+        skills = np.sum(members * (width + 20 + 10 * self.state**2))
+        skills += np.add.reduceat(members * front + width**2, segments).max()
+        working = (
+            3 * front.max() ** 2 + 2 * np.max(members * (front + width)) + 6 * width.max() ** 2
+        )
+        return 8 * float(factor + skills + working)
 
     def require_memory(self) -> None:
         """Refuse a history that will not fit, before anything large is allocated."""
