@@ -71,11 +71,13 @@ class Game:
     Parameters
     ----------
     teams : list of lists of Rating
+        Two or more teams.
     outcome : Outcome
+        With one value for each team.
     p_draw, score_sigma, fields
         As for `History`.
     weights : list of lists of float, optional
-        Nested like ``teams``.
+        Each member's share in its team's performance, nested like ``teams``.
     """
 
     def __init__(

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from ttt_pp.engines.interface import EPSILON, MAX_ITER, Engine
-from ttt_pp.engines.registry import AUTO, CORRECTED, ENGINES, FILTER, engine_for, engine_named
+from ttt_pp.engines.nuts.options import Options as NutsOptions
+from ttt_pp.engines.registry import AUTO, CORRECTED, ENGINES, FILTER, NUTS, engine_for, engine_named
 from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
 from ttt_pp.model.advice import MODEL_CHECKS, chained_fields
-from ttt_pp.model.arguments import check_type, generator_of
+from ttt_pp.model.arguments import check_type, generator_of, known_options
 from ttt_pp.model.builder import EventBuilder
 from ttt_pp.model.clock import Time
 from ttt_pp.model.draw_rate import observed_p_draw
@@ -34,6 +35,9 @@ from ttt_pp.posterior import Posterior
 from ttt_pp.simulation import replay
 
 if TYPE_CHECKING:
+    import os
+    from concurrent.futures import Executor
+
     import pymc as pm
 
 _DEFAULT_DRIFT = ConstantDrift()
@@ -167,11 +171,11 @@ class History(Facade[Ledger]):
         return f"<History of {self._inside.record.table.size_in_words}>"
 
     def record_winner(self, winner: Hashable, loser: Hashable, time: Time) -> None:
-        """Record that one competitor, a key or a `Member`, beat another."""
+        """Record that ``winner`` beat ``loser`` at ``time``. Each is a key or a `Member`."""
         self._inside.add([Event(time, [[winner], [loser]], _FIRST_WINS)])
 
     def record_draw(self, first: Hashable, second: Hashable, time: Time) -> None:
-        """Record a tie between two competitors. It needs ``p_draw > 0``."""
+        """Record a tie at ``time``. Each side is a key or a `Member`. It needs ``p_draw > 0``."""
         self._inside.add([Event(time, [[first], [second]], _DRAW)])
 
     def event(self, time: Time, *, importance: float = 1.0, noise: float = 1.0) -> EventBuilder:
@@ -199,7 +203,15 @@ class History(Facade[Ledger]):
         effect: bool | None = None,
         attributes: Mapping[str, Any] | None = None,
     ) -> None:
-        """Make a competitor known before it plays, or change its settings (see `Member`)."""
+        """Make a competitor known before it plays, or change its settings for its whole history.
+
+        Parameters
+        ----------
+        key : hashable
+            Names the competitor.
+        prior, beta, drift_scale, effect, attributes
+            As in `Member`. None leaves a setting as it is.
+        """
         member = Member(
             key,
             prior=prior,
@@ -213,9 +225,13 @@ class History(Facade[Ledger]):
     def with_model(self, **changes: Any) -> History:
         """Return the same events under another model.
 
-        It takes this class's arguments, and the drift's parameters by name (``gamma=0.1``). A
-        ``p_draw`` that `read_history` estimated is estimated again for other ``fields``.
-        ``statistic_sigma=None`` drops the members' statistics.
+        Parameters
+        ----------
+        **changes
+            Any argument of `History`, and any parameter of the drift or a likelihood by name
+            (``gamma=0.1``). The others keep their values, but a ``p_draw`` that `read_history`
+            estimated is estimated again for other ``fields``. ``statistic_sigma=None`` drops the
+            members' statistics.
         """
         record, estimated = self._inside.record, self._inside.estimated.difference(changes)
         model = record.model.updated(**changes)
@@ -226,7 +242,21 @@ class History(Facade[Ledger]):
         return history_of(record.with_model(model), estimated=estimated, unsaid=self._inside.unsaid)
 
     def fit(self, method: str = "factorized", **options: Any) -> Posterior:
-        """Solve the model by any method, with its options from `converge` or `sample`."""
+        """Solve the model by the method of this name.
+
+        Parameters
+        ----------
+        method : {"factorized", "joint", "corrected", "auto", "filter", "nuts", "importance"}
+            The first four are `converge`, the next is `filter`, and the last two are `sample`.
+        **options
+            Those of the call that the method stands for, which documents them:
+
+            - factorized and joint: ``epsilon``, ``max_iter``, ``threads`` and ``progress``;
+            - corrected and auto: those, ``probes`` and ``random_seed``;
+            - importance: ``draws`` and ``random_seed``;
+            - nuts: those two, ``tune``, ``chains``, ``cores``, ``target_accept``, ``progressbar``,
+              ``evidence``, ``priors``, ``model``, ``keep``, ``checkpoint`` and ``executor``.
+        """
         engine, options = self._engine(method, options, ENGINES.values())
         fit = self._solve(engine, options)
         if engine.iterates and not (state := fit.convergence).converged:
@@ -297,6 +327,7 @@ class History(Facade[Ledger]):
         epsilon : float
             Stop once an iteration moves no mean or sigma by more, in skill units.
         max_iter : int
+            The most iterations.
         threads : int, optional
             By default, one for each core. It changes no bit of the result.
         progress : callable, optional
@@ -330,7 +361,13 @@ class History(Facade[Ledger]):
         probes: int | None = None,
         random_seed: int | np.random.Generator | None = None,
     ) -> Posterior:
-        """Like `converge`, but return at ``max_iter``. ``fit.convergence`` says how it ended."""
+        """Like `converge`, but return at ``max_iter``. ``fit.convergence`` says how it ended.
+
+        Parameters
+        ----------
+        max_iter, method, epsilon, threads, progress, probes, random_seed
+            As in `converge`.
+        """
         options: dict[str, Any] = {"epsilon": epsilon, "max_iter": max_iter, "threads": threads}
         options |= {"progress": progress, "probes": probes, "random_seed": random_seed}
         return self._solve(*self._engine(method, options, _ITERATING))
@@ -351,31 +388,81 @@ class History(Facade[Ledger]):
 
         return build(self._inside.record, priors)
 
+    @known_options
     def sample(
         self,
         draws: int | None = None,
         *,
         method: Literal["nuts", "importance"] = "nuts",
         random_seed: int | np.random.Generator | None = None,
-        **options: Any,
+        tune: int | None = None,
+        chains: int = NutsOptions.chains,
+        cores: int | None = None,
+        target_accept: float = NutsOptions.target_accept,
+        progressbar: bool = NutsOptions.progressbar,
+        evidence: bool = NutsOptions.evidence,
+        priors: Mapping[str, Any] | None = None,
+        model: pm.Model | None = None,
+        keep: Iterable[Hashable] = NutsOptions.keep,
+        checkpoint: str | os.PathLike[str] | None = None,
+        executor: Executor | None = None,
     ) -> Posterior:
         """Draw from the true posterior.
+
+        Importance sampling takes only ``draws`` and ``random_seed``. A history is *large* past
+        3,000 unknowns or 10,000 results, and NUTS then keeps the draws of only some skills.
 
         Parameters
         ----------
         draws : int, optional
-            For each chain of NUTS, or in all for importance sampling.
+            For each chain of NUTS, 20 or more, or in all for importance sampling. By default NUTS
+            draws more until it passes its diagnostics, and importance sampling takes up to 20,000.
         method : {"nuts", "importance"}
             NUTS on the PyMC model, or importance sampling from joint EP.
         random_seed : int or Generator, optional
-        **options
-            For NUTS: ``tune``, ``chains``, ``cores``, ``target_accept`` and ``progressbar`` as in
-            PyMC; ``priors`` as in `to_pymc`; and ``model``, an extension of its result. Past
-            3,000 skills it keeps the draws of only some: ``keep`` names more competitors,
-            ``checkpoint`` is a folder to resume from, and ``executor`` runs the chains.
+            The same seed gives the same draws.
+        tune : int, optional
+            Warm-up draws in each chain. By default 300, or 50 on a large history.
+        chains : int
+            Fewer than 4 cannot pass the diagnostics.
+        cores : int, optional
+            The chains that run at once. It changes no bit of the result.
+        target_accept : float
+            Between 0 and 1. A higher one takes smaller steps.
+        progressbar : bool
+            Show how far the sampler has come.
+        evidence : bool
+            False skips the evidence and the leave-one-out scores, which are then NaN.
+        priors : mapping, optional
+            Also sample these parameters, as in `to_pymc`.
+        model : pymc.Model, optional
+            An extension of what `to_pymc` returned. It holds its own priors, so give no ``priors``.
+        keep : list of keys
+            On a large history, further competitors whose every skill keeps its draws.
+        checkpoint : path, optional
+            On a large history, a folder that keeps each finished chain. The same call resumes.
+        executor : concurrent.futures.Executor, optional
+            On a large history, where the chains run in place of threads.
+
+        Returns
+        -------
+        Posterior
+            Failed diagnostics raise nothing, so look at ``fit.convergence.converged``.
+
+        Raises
+        ------
+        InvalidParameter
+            If the history is too large for the method, or an option is not one of the method's.
         """
+        given = dict(locals())
         engine_named(method, (engine for engine in ENGINES.values() if engine.samples))
-        return self.fit(method, draws=draws, random_seed=random_seed, **options)
+        # What was left at NUTS's default is not passed on, since another sampler would refuse it.
+        changed = {
+            name: given[name]
+            for name in NUTS.options
+            if given[name] is not getattr(NutsOptions, name)
+        }
+        return self.fit(method, **changed)
 
 
 def history_of(record: Record, **remembered: Any) -> History:
@@ -390,9 +477,17 @@ def simulate(
 ) -> tuple[History, dict[Hashable, list[tuple[Time, float]]]]:
     """Play a history's fixtures again, with new skills and outcomes drawn from its model.
 
+    Parameters
+    ----------
+    history : History
+        Gives the fixtures and the model. It is not changed.
+    random_seed : int or Generator, optional
+        The same seed gives the same skills and outcomes.
+
     Returns
     -------
     replay : History
+        The same fixtures and model, with the new outcomes.
     true_skills : dict
         For each key, its ``(time, skill)`` at each appearance.
     """

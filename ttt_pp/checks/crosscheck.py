@@ -64,6 +64,7 @@ def cross_check(
         Where its steps are not Gaussian, importance sampling is left out by default, and
         otherwise gets the Gaussian drift of equal variance.
     methods : sequence of {"factorized", "joint", "importance", "corrected"}
+        The methods to fit and judge.
     fits : mapping of Posterior or DataFrame, optional
         Other fits of the same events to judge, under names of your choice. A table from any engine
         has the columns competitor, time, mu and sigma, and any of the skills. Without time, a row
@@ -80,6 +81,7 @@ def cross_check(
     checkpoint, progressbar
         For NUTS, as in `History.sample`.
     random_seed : int or Generator, optional
+        The same seed gives the same answer.
     progress : callable, optional
         Called with the name of each stage as it starts.
 

@@ -60,6 +60,7 @@ def predictive_check(
     draws : int
         The replays, 200 or more.
     random_seed : int or Generator, optional
+        The same seed gives the same answer.
 
     Returns
     -------

@@ -78,7 +78,10 @@ class CrossCheck(Facade[Mapping[str, Estimate]]):
         return cases.by_kind(self.skills)
 
     def verdict(self, method: str, aspect: str, *, reference: str = REFERENCE) -> Verdict:
-        """Return "agree", "disagree" or "inconclusive" for one row of ``verdicts``."""
+        """Return "agree", "disagree" or "inconclusive" for one row of ``verdicts``.
+
+        On a built-in scenario, ``reference`` may be "exact" in place of "nuts".
+        """
         rows = self.verdicts
         for column, value in (("reference", reference), ("method", method), ("aspect", aspect)):
             known = list(rows[column].unique())

@@ -5,17 +5,20 @@ from __future__ import annotations
 import datetime as dt
 import json
 import operator
-from collections.abc import Hashable, Mapping
+import os
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from importlib import resources
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ttt_pp import likelihoods
 from ttt_pp.checks.crosscheck import DRAWS, compared, cross_check
 from ttt_pp.checks.estimates import Estimate, Moments, SkillPairs
+from ttt_pp.checks.fitting import METHODS
 from ttt_pp.checks.result import CrossCheck
 from ttt_pp.history import History, history_of
 from ttt_pp.model.clock import Time
@@ -25,6 +28,7 @@ from ttt_pp.model.gaussian import Gaussian
 from ttt_pp.model.internal import inside
 from ttt_pp.model.record import Record
 from ttt_pp.model.reserved import UNIT, UNIT_SIGMA
+from ttt_pp.posterior import Posterior
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,7 @@ class Scenario:
     Attributes
     ----------
     name, description : str
+        Its key in `scenarios`, and what it is about.
     hard : bool
         Whether the posterior is far from Gaussian, so that even joint EP may err.
     """
@@ -66,8 +71,29 @@ class Scenario:
         history.add_events(map(_event, stored["events"]))
         return history_of(inside(history).record)  # which gives no advice on uneven teams
 
-    def check(self, *, draws: int | None = None, **options: Any) -> CrossCheck:
-        """Run `cross_check` with these options, and judge every fit by the exact answer too."""
+    def check(
+        self,
+        *,
+        methods: Sequence[str] = METHODS,
+        fits: Mapping[str, Posterior | pd.DataFrame] | None = None,
+        nuts: Any = None,
+        draws: int | None = None,
+        cores: int | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        progressbar: bool = False,
+        random_seed: int | np.random.Generator | None = None,
+        progress: Callable[[str], None] | None = None,
+    ) -> CrossCheck:
+        """Run `cross_check` on this history, and judge every fit by the exact answer too.
+
+        Parameters
+        ----------
+        methods, fits, nuts, cores, checkpoint, progressbar, random_seed, progress
+            As in `cross_check`.
+        draws : int, optional
+            For each of NUTS's four chains. By default 2,500, and more only if that fails the gate.
+        """
+        options = {k: v for k, v in locals().items() if k not in ("self", "draws")}
         history = self.history()
         # The exact answer settles what noise leaves open, so only a failed gate earns more draws.
         check = cross_check(history, draws=DRAWS if draws is None else draws, **options)

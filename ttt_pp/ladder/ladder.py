@@ -81,7 +81,7 @@ class Ladder:
         """Start a season, and its first round if it has rounds.
 
         A game's first public season becomes its featured one. The server shows a ``private``
-        season only to its members.
+        season only to its members. ``policy`` is ``Policy()`` by default.
         """
         policy = Policy() if policy is None else policy
         if not isinstance(policy, Policy):

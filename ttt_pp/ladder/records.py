@@ -9,9 +9,24 @@ from typing import Any
 class Entry:
     """A version in a season.
 
-    ``version`` is its id, unique in the database. ``state`` is ``pending``, ``active``,
-    ``superseded``, ``rejected`` or ``withdrawn``. ``mu`` and ``sigma`` are None until admission.
-    The two counts are of rated matches.
+    Attributes
+    ----------
+    version : int
+        Its id, unique in the database.
+    model, owner : str
+        The names of its model and of that model's owner.
+    baseline : bool
+        Whether it is the organiser's own opponent.
+    size : int
+        As submitted, in the unit of the policy's ``classes``.
+    size_class : str
+        The class that this size falls in.
+    state : {"pending", "active", "superseded", "rejected", "withdrawn"}
+        It is pending until it is admitted or rejected.
+    mu, sigma : float or None
+        Its skill. They are None until admission.
+    season_matches, round_matches : int
+        Its rated matches in this season, and in this round.
     """
 
     version: int
@@ -29,7 +44,31 @@ class Entry:
 
 @dataclass(frozen=True)
 class Standing:
-    """A row of the standings. ``place`` counts from 1 and is never shared."""
+    """A row of the standings.
+
+    Attributes
+    ----------
+    place : int
+        It counts from 1, and is never shared.
+    model, owner : str
+        The names of its model and of that model's owner.
+    version : int
+        Its id, unique in the database.
+    size : int
+        As submitted, in the unit of the policy's ``classes``.
+    size_class : str
+        The class that this size falls in.
+    rating : float
+        ``mu`` less the policy's ``rating_sigmas`` times ``sigma``.
+    mu, sigma : float
+        Its skill.
+    provisional : bool
+        Whether ``sigma`` is above the policy's ``provisional_sigma``.
+    season_matches, round_matches : int
+        Its rated matches in this season, and in this round.
+    baseline : bool
+        Whether it is the organiser's own opponent.
+    """
 
     place: int
     model: str
@@ -48,7 +87,15 @@ class Standing:
 
 @dataclass(frozen=True)
 class RatingChange:
-    """A seat's stored rating on each side of a match; ``sigma_before`` is without ``gamma``."""
+    """What a match did to a seat's rating.
+
+    Attributes
+    ----------
+    mu_before, sigma_before : float
+        The stored rating, without the policy's ``gamma``.
+    mu_after, sigma_after : float
+        The rating once the match was counted.
+    """
 
     mu_before: float
     sigma_before: float
@@ -58,7 +105,23 @@ class RatingChange:
 
 @dataclass(frozen=True)
 class Seat:
-    """A version in a match. ``seat`` counts from 0; a lower ``rank`` is better."""
+    """A version in a match.
+
+    Attributes
+    ----------
+    seat : int
+        It counts from 0.
+    version : int
+        The version's id.
+    model : str
+        The name of its model.
+    rank : int or None
+        Lower is better. It is None until there is a result.
+    score : float or None
+        As recorded. It is never rated.
+    rating_change : RatingChange or None
+        None until the match is counted, and in a trial.
+    """
 
     seat: int
     version: int
@@ -70,9 +133,26 @@ class Seat:
 
 @dataclass(frozen=True)
 class Match:
-    """A match: ``scheduled``, ``started``, ``finished`` (has a result), ``counted`` or ``void``.
+    """A match, with its result if it has one.
 
-    ``result_order`` is its place among the season's results, which is the order of counting.
+    Attributes
+    ----------
+    id : int
+        What `Season.start`, `Season.record` and `Season.void` take.
+    round : int
+        The round that it was made in.
+    trial : bool
+        A trial changes no rating.
+    state : {"scheduled", "started", "finished", "counted", "void"}
+        It is finished once it has a result, and counted once that is rated.
+    void_reason : str or None
+        Such as ``"ROUND_ENDED"``.
+    result_order : int or None
+        Its place among the season's results, which is the order of counting.
+    created_at, started_at, finished_at : datetime or None
+        In UTC.
+    seats : tuple of Seat
+        In seat order.
     """
 
     id: int
@@ -89,9 +169,30 @@ class Match:
 
 @dataclass(frozen=True)
 class Status:
-    """Where a season stands: ``running``, in its ``finals``, or ``closed``.
+    """Where a season stands.
 
-    ``round`` is 0 until one opens. ``notice`` announces ``next_reset`` once that is near.
+    Attributes
+    ----------
+    game, season : str
+        Their names.
+    private, featured : bool
+        Whether only its members see it, and whether it is the one that its game shows by default.
+    state : {"running", "finals", "closed"}
+        It is running until its finals open or it closes.
+    submissions_open : bool
+        Whether it takes new versions.
+    round : int
+        It is 0 until one opens.
+    quota : int or None
+        The matches that each version owes in this round.
+    next_reset : datetime or None
+        When the next round is due.
+    notice : str or None
+        Announces ``next_reset`` once that is near.
+    awaiting_admission, open_matches : int
+        The pending versions, and the matches that are neither counted nor void.
+    closed_at : datetime or None
+        When it closed.
     """
 
     game: str

@@ -90,7 +90,10 @@ class Season:
             return entrants.enter(scope, version)
 
     def admit(self, version: int, *, skip_trial: bool = False) -> Entry:
-        """Put a version on the ladder after its trial, in place of its model's previous one."""
+        """Put a version on the ladder after its trial, in place of its model's previous one.
+
+        ``skip_trial`` admits it without one.
+        """
         with self._in_current_round() as scope:
             return entrants.admit(scope, version, skip_trial=skip_trial)
 
@@ -112,6 +115,8 @@ class Season:
         Stored results are counted first. The list is empty when nobody is due a match, those who
         are must finish open ones, there are too few versions to fill the seats, or the season is
         closed.
+
+        ``limit`` is the most matches to make.
         """
         from ttt_pp.ladder import matchmaking  # loads the engines, which readers do without
 
@@ -119,7 +124,10 @@ class Season:
             return matchmaking.schedule(scope, limit)
 
     def add_match(self, versions: Iterable[int], *, trial: bool = False) -> Match:
-        """Schedule a match between 2 to 100 versions of your choice, in this seat order."""
+        """Schedule a match between 2 to 100 versions of your choice, in this seat order.
+
+        A ``trial`` changes no rating.
+        """
         from ttt_pp.ladder import matchmaking
 
         with self._in_current_round() as scope:
@@ -156,7 +164,10 @@ class Season:
             return matches.record(scope, match, ranks, scores)
 
     def void(self, match: int, *, reason: str = "CANCELLED") -> Match:
-        """Cancel a match that has no result. Its seats then owe that match again."""
+        """Cancel a match that has no result. Its seats then owe that match again.
+
+        ``reason`` is kept as its ``void_reason``.
+        """
         with self._writing() as scope:
             return matches.void(scope, match, reason)
 
@@ -166,6 +177,8 @@ class Season:
         Each match is its own transaction: this may be killed, or run by several processes at once.
         When it runs changes no result, because a reset, a succession, `schedule` and the close
         first count what is waiting. The ids that they count are not returned here.
+
+        ``limit`` is the most results to count.
         """
         most = values.LARGEST_INTEGER if limit is None else values.integer(limit, "limit")
         counted: list[int] = []
@@ -183,7 +196,7 @@ class Season:
             return matches.get(scope, match)
 
     def matches(self, *, state: str | None = None) -> list[Match]:
-        """List the matches by id, all of them or those in one state."""
+        """List the matches by id, all of them or those in one ``state``."""
         with self._reading() as scope:
             return matches.listing(scope, state)
 
@@ -261,7 +274,10 @@ class Season:
             return export.to_history(scope, by)
 
     def to_frame(self, *, by: str = "version") -> "pd.DataFrame":
-        """Return the events of `to_history`, a row a seat: event, time, competitor, rank."""
+        """Return the events of `to_history`, a row a seat: event, time, competitor, rank.
+
+        ``by`` chooses the competitors, as it does there.
+        """
         with self._reading() as scope:
             return export.to_frame(scope, by)
 

@@ -23,7 +23,21 @@ _SPREAD, _STEP_MEAN, _STEP_SPREAD = 0.6, 0.1, 0.2
 
 @dataclass(frozen=True)
 class SimulatedVersion:
-    """The truth about a simulated version. Days count from 0; ``skill`` never changes."""
+    """The truth about a version that `simulate_season` made up.
+
+    Attributes
+    ----------
+    model : str
+        The name of its model.
+    skill : float
+        It never changes.
+    size : int
+        As submitted.
+    day : int
+        When it was submitted, counting from 0.
+    baseline : bool
+        Whether it is the organiser's own opponent.
+    """
 
     model: str
     skill: float

@@ -1,10 +1,31 @@
 """Checks of the arguments that several entry points share."""
 
-from typing import Any
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from ttt_pp.model.errors import InvalidParameter
+
+_P, _R = ParamSpec("_P"), TypeVar("_R")
+
+
+def known_options(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Make a function refuse an unknown keyword with `InvalidParameter`, and list its own."""
+    names = inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def checked(*arguments: _P.args, **options: _P.kwargs) -> _R:
+        if unknown := options.keys() - names.keys():
+            raise InvalidParameter(
+                f"{function.__name__} has no option {min(unknown)!r}. "
+                f"It takes {', '.join(name for name in names if name != 'self')}."
+            )
+        return function(*arguments, **options)
+
+    return checked
 
 
 def generator_of(random_seed: Any) -> np.random.Generator:

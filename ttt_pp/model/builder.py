@@ -11,7 +11,7 @@ from ttt_pp.model.words import counted
 
 
 class EventBuilder:
-    """Collects teams and an outcome. Nothing is recorded before `commit`."""
+    """An event from `History.event`, a team at a time. Nothing is recorded before `commit`."""
 
     def __init__(
         self, time: Time, record: Callable[[list[Event]], object], **stakes: float
@@ -24,7 +24,7 @@ class EventBuilder:
         self._committed = False
 
     def team(self, keys: Iterable[Any], *, weights: Iterable[float] | None = None) -> Self:
-        """Add a team of keys or members, with a weight for each if given."""
+        """Add a team of keys or members, with one of ``weights`` for each if they are given."""
         if weights is not None and isinstance(keys, set | frozenset):
             raise InvalidParameter(f"The team {keys!r} has weights but no order. Use a list.")
         team = as_team(keys)
@@ -59,7 +59,7 @@ class EventBuilder:
         score_sigma: float | None = None,
         ranks: Iterable[float] | None = None,
     ) -> Self:
-        """Set each team's score. Higher is better. For two teams, ``ranks`` can say who won."""
+        """Set each team's score. `Outcome.scores` documents ``score_sigma`` and ``ranks``."""
         self._outcome = Outcome.scores(scores, score_sigma=score_sigma, ranks=ranks)
         self._winner = None
         return self

@@ -19,7 +19,13 @@ VOLATILITIES = np.linspace(-4, 4, 21).tolist()
 
 @dataclass(frozen=True)
 class ConstantDrift(Drift):
-    """A random walk: adds the variance ``gamma² · elapsed``."""
+    """A random walk: adds the variance ``gamma² · elapsed``.
+
+    Parameters
+    ----------
+    gamma : float
+        The standard deviation of the change over one unit of time, in skill units.
+    """
 
     gamma: float = parameter(0.03, lower=0)
 
@@ -29,7 +35,13 @@ class ConstantDrift(Drift):
 
 @dataclass(frozen=True)
 class SqrtDrift(Drift):
-    """Adds the variance ``gamma² · sqrt(elapsed)``: long absences count for less."""
+    """Adds the variance ``gamma² · sqrt(elapsed)``: long absences count for less.
+
+    Parameters
+    ----------
+    gamma : float
+        The standard deviation of the change over one unit of time, in skill units.
+    """
 
     gamma: float = parameter(0.03, lower=0)
 
@@ -42,6 +54,13 @@ class SaturatingDrift(Drift):
     """A random walk over short gaps, but no gap adds more than ``gamma² · timescale``.
 
     The variance is ``gamma² · timescale · (1 − exp(−elapsed / timescale))``.
+
+    Parameters
+    ----------
+    gamma : float
+        The standard deviation of the change over one unit of time, in skill units.
+    timescale : float
+        The gap beyond which a longer one adds little more, in the history's unit of time.
     """
 
     gamma: float = parameter(0.03, lower=0)
@@ -53,7 +72,13 @@ class SaturatingDrift(Drift):
 
 @dataclass(frozen=True)
 class PerAppearanceDrift(Drift):
-    """Adds the variance ``gamma²`` from one appearance to the next, however long that takes."""
+    """Adds the variance ``gamma²`` from one appearance to the next, however long that takes.
+
+    Parameters
+    ----------
+    gamma : float
+        The standard deviation of one step, in skill units.
+    """
 
     gamma: float = parameter(0.03, lower=0)
 
@@ -66,6 +91,13 @@ class JumpDrift(Drift):
     """Adds the variance ``jump²`` at each of ``times``: an off-season, a patch.
 
     An event at such a time is played after the jump.
+
+    Parameters
+    ----------
+    times : list of times
+        When the jumps happen. Dates may be ISO text.
+    jump : float
+        The standard deviation of one jump, in skill units.
     """
 
     times: tuple[Time | str, ...]
@@ -86,6 +118,13 @@ class ExperienceDrift(Drift):
     """Newcomers improve: after ``n`` events the mean is up by ``growth · (1 − exp(−n / games))``.
 
     It adds no variance, so add it to a drift that does.
+
+    Parameters
+    ----------
+    growth : float
+        The whole gain, in skill units.
+    games : float
+        The events after which 63% of it has been made.
     """
 
     growth: float = parameter(1.0)
@@ -102,6 +141,13 @@ class MeanRevertingDrift(Drift):
 
     Over short gaps it is ``ConstantDrift(gamma)``. A deviation decays by ``exp(−elapsed /
     timescale)``, and the long-run variance is ``gamma² · timescale / 2``.
+
+    Parameters
+    ----------
+    gamma : float
+        As in `ConstantDrift`.
+    timescale : float
+        The time in which a deviation falls to 37%, in the history's unit of time.
     """
 
     gamma: float = parameter(0.03, lower=0)
@@ -121,6 +167,13 @@ class MaternDrift(Drift):
 
     Its long-run covariance at lag ``t`` is ``amplitude² · (1 + r) · exp(−r)``, where
     ``r = √3 · t / timescale``. The extra state is the slope, per unit of ``r``.
+
+    Parameters
+    ----------
+    amplitude : float
+        The long-run standard deviation, in skill units.
+    timescale : float
+        The lag at which the correlation is about one half, in the history's unit of time.
     """
 
     amplitude: float = parameter(1.0, lower=0)
@@ -145,7 +198,15 @@ class MaternDrift(Drift):
 
 @dataclass(frozen=True)
 class StudentTDrift(Drift):
-    """Heavy-tailed steps with ``nu`` degrees of freedom and the variance ``gamma² · elapsed``."""
+    """Heavy-tailed steps with ``nu`` degrees of freedom and the variance ``gamma² · elapsed``.
+
+    Parameters
+    ----------
+    gamma : float
+        The standard deviation of the change over one unit of time, in skill units.
+    nu : float
+        The degrees of freedom, above 2. The fewer, the heavier the tails.
+    """
 
     gamma: float = parameter(0.03, lower=0)
     nu: float = parameter(4.0, lower=2, strict=True)
@@ -163,7 +224,15 @@ class StudentTDrift(Drift):
 
 @dataclass(frozen=True)
 class ShockDrift(Drift):
-    """A Poisson number of shocks, ``rate`` in each unit of time, each adding ``N(0, size²)``."""
+    """A Poisson number of shocks, ``rate`` in each unit of time, each adding ``N(0, size²)``.
+
+    Parameters
+    ----------
+    rate : float
+        The mean number of shocks in one unit of time.
+    size : float
+        The standard deviation of one shock, in skill units.
+    """
 
     rate: float = parameter(0.001, lower=0)
     size: float = parameter(1.0, lower=0)
@@ -186,7 +255,15 @@ class ShockDrift(Drift):
 
 @dataclass(frozen=True)
 class VolatileDrift(Drift):
-    """A random walk in which each competitor has its own ``gamma · exp(spread · N(0, 1))``."""
+    """A random walk in which each competitor has its own ``gamma · exp(spread · N(0, 1))``.
+
+    Parameters
+    ----------
+    gamma : float
+        That of the median competitor, as in `ConstantDrift`.
+    spread : float
+        The standard deviation of the logarithms of the competitors' gammas.
+    """
 
     gamma: float = parameter(0.03, lower=0)
     spread: float = parameter(0.5, lower=0)
@@ -216,10 +293,23 @@ def volatile_part(drift: Drift) -> VolatileDrift | None:
 class CareerDrift(Drift):
     """The mean grows with the logarithm of events played, and falls with wear and absence.
 
-    ``growth`` is the gain from each e-fold of ``1 + played / games``, and ``bend`` lets that gain
-    itself change with experience. ``wear`` is the loss in 365 units of time after 100 events, and
-    ``rust`` the cost of absences beyond about 90. It adds no variance. The defaults are of men's
+    After ``n`` events the mean is up by ``growth · L + bend · L² / 10``, where
+    ``L = log(1 + n / games)``. Each step of ``y`` years, of 365 units of time, then costs
+    ``wear · y · n / 100 + rust · log(1 + 16 y²)``. It adds no variance. The defaults are of men's
     tennis, in days.
+
+    Parameters
+    ----------
+    growth : float
+        The gain from each unit of ``L``, in skill units.
+    games : float
+        The events after which the gain slows to a logarithm.
+    bend : float
+        Lets that gain itself change with experience.
+    wear : float
+        The loss in a year, after 100 events.
+    rust : float
+        The cost of absences beyond about three months.
     """
 
     growth: float = parameter(0.2)
@@ -240,9 +330,15 @@ class CareerDrift(Drift):
 class AgeDrift(Drift):
     """The mean follows a curve of age, for competitors with the attribute ``born``.
 
-    The curve is two half parabolas that meet at ``peak``. It gains ``rise`` over the ten years
-    before, and loses ``decline`` over the ten after. Dates give ages in years, and other times in
-    their own unit. It adds no variance, and warns if nobody has ``born``.
+    The curve is two half parabolas. It adds no variance, and warns if nobody has ``born``.
+
+    Parameters
+    ----------
+    peak : float
+        The age at which they meet. Dates give ages in years, and other times in their own unit.
+    rise, decline : float
+        The gain over the ten years before the peak, and the loss over the ten after, in skill
+        units.
     """
 
     peak: float = parameter(26.0, lower=0, strict=True)
@@ -290,6 +386,13 @@ class PeriodicDrift(_Rotation):
     """Seasons: the skill changes as ``a · cos(2πt / period) + b · sin(2πt / period)`` does.
 
     Each competitor has its own ``a`` and ``b``, from ``N(0, amplitude²)``.
+
+    Parameters
+    ----------
+    amplitude : float
+        The standard deviation of the wave at any one time, in skill units.
+    period : float
+        The length of one cycle, in the history's unit of time.
     """
 
     def as_extra(self) -> Drift:

@@ -13,7 +13,7 @@ class InferenceError(Exception):
 
 
 class InvalidParameter(InferenceError, ValueError):
-    """A value, an event or a file that the model cannot take."""
+    """A value, an event, a file or a size that cannot be taken."""
 
 
 class TieWithoutDrawProbability(InferenceError, ValueError):
@@ -29,7 +29,7 @@ class UnknownKey(InferenceError, ValueError):
 
 
 class NotConverged(InferenceError):
-    """The iteration reached its cap before its fixed point."""
+    """EP reached ``max_iter``, or rounding stopped it short of ``epsilon``."""
 
 
 class NonFiniteResult(InferenceError):

@@ -129,6 +129,7 @@ class Outcome:
     Attributes
     ----------
     kind : {"ranks", "scores"}
+        What ``values`` holds.
     values : tuple of float
         One for each team, in the order that the teams are listed in.
     score_sigma : float or None
@@ -176,7 +177,8 @@ class Outcome:
         """Each team's score. Higher is better, and the margins between scores are observed.
 
         For two teams, ``ranks`` says who won where the scores do not: a shoot-out, or a win with
-        fewer points. Both then observe the same performances.
+        fewer points. Both then observe the same performances. ``score_sigma`` replaces the
+        model's for this event.
         """
         order = None if ranks is None else tuple(as_ordered(ranks, "ranks"))
         return cls("scores", tuple(as_ordered(scores, "scores")), score_sigma, order)
@@ -200,6 +202,7 @@ class Event:
     Parameters
     ----------
     time : int, float, date or datetime
+        All times of a history are of one kind. Dates count in days.
     teams : list of lists
         Two or more teams, each a list of keys or `Member` objects.
     outcome : Outcome

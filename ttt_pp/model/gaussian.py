@@ -111,7 +111,7 @@ class Gaussian:
         return Gaussian(self.mu, math.hypot(self.sigma, step))
 
     def isclose(self, other: Gaussian, *, rel_tol: float = 1e-9, abs_tol: float = 1e-6) -> bool:
-        """Whether both the means and the sigmas are close, in the sense of ``math.isclose``."""
+        """Whether both means and sigmas are close, as in ``math.isclose(rel_tol=, abs_tol=)``."""
         return all(
             math.isclose(mine, theirs, rel_tol=rel_tol, abs_tol=abs_tol)
             for mine, theirs in zip(self, other, strict=True)

@@ -33,7 +33,15 @@ class RankFixture:
 
 @dataclass(frozen=True)
 class Ranks(RankFixture):
-    """A fixture and its result: ``sign`` is 1 if the first team won, 0 if ``tied``, else −1."""
+    """A `RankFixture`, whose ``sigma`` and ``margin`` it has, and its result.
+
+    Attributes
+    ----------
+    sign
+        1 if the first team won, 0 for a tie, and −1 if it lost.
+    tied
+        True for a tie.
+    """
 
     sign: Any
     tied: Any
@@ -58,7 +66,13 @@ class ScoreFixture:
 
 @dataclass(frozen=True)
 class Scores(ScoreFixture):
-    """A fixture and the two teams' scores, in the order that they were listed in."""
+    """A `ScoreFixture`, whose ``scale``, ``sigma`` and ``total`` it has, and its result.
+
+    Attributes
+    ----------
+    first, second
+        The two teams' scores, in the order that they were listed in.
+    """
 
     first: Any
     second: Any
@@ -135,7 +149,7 @@ class RankLikelihood(Likelihood):
 
 @dataclass(frozen=True)
 class ScoreLikelihood(Likelihood):
-    """How two `Scores` depend on the gap in *performance*. All but two methods have defaults."""
+    """How two `Scores` depend on the gap in *performance*. Its own methods are all optional."""
 
     def fault(self, outcome: Scores) -> tuple[Any, str]:
         """Return which outcomes are impossible, and what the scores must be instead."""

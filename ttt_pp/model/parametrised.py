@@ -21,6 +21,7 @@ def parameter(
     Parameters
     ----------
     default : float, optional
+        Its value where none is given.
     lower, upper : float
         Its range, which includes ``lower`` and leaves out ``upper``.
     strict : bool

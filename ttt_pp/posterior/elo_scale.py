@@ -39,6 +39,15 @@ def on_elo_scale(frame: pd.DataFrame, fit: Posterior, *, centre: float = CENTRE)
     A rating is ``centre + k · (mu − the prior mean)``, and sigmas and effects are multiplied by
     ``k``. That is ``196.0 / beta``, at which a lead of 100 points wins 64% on both scales. Under
     ``Logistic()`` it is ``222.8 / beta``, and the two agree at every lead.
+
+    Parameters
+    ----------
+    frame : DataFrame
+        From `Posterior.leaderboard`, `Posterior.to_frame` or `event_ratings`. It is not changed.
+    fit : Posterior
+        Gives the prior mean, ``beta`` and the likelihood, and says which keys are effects.
+    centre : float
+        The rating of the prior mean.
     """
     import pandas as pd
 

@@ -39,10 +39,6 @@ class Posterior(SkillQueries):
     Any number of threads may query one at once.
 
     Get one from `History.converge`, `History.filter`, `History.sample` or `load`.
-
-    Every prediction takes ``teams``, two or more lists of keys or `Member` objects, and ``time``,
-    up to which drift is applied. With no time, each skill is that of the last appearance.
-    Those of results also take the event's ``noise``, as `Event` does.
     """
 
     def __init__(self, record: Record, solution: Solution) -> None:
@@ -175,6 +171,7 @@ class Posterior(SkillQueries):
             Whether to add each event's log likelihood. By default it is added where that is quick,
             but not on a filter. For comparing EP fits, `to_elpd` is more accurate.
         random_seed : int or Generator, optional
+            The same seed gives the same answer.
         """
         from ttt_pp.posterior.datatree import datatree_of
 
@@ -217,9 +214,17 @@ class Posterior(SkillQueries):
     def predict_outcome(
         self, teams: Iterable[Any], *, time: When = None, noise: float = 1.0
     ) -> OutcomeDistribution:
-        """Return the probability of every finishing order, ties included.
+        """Return the probability of every finishing order, ties included. An exact field has none.
 
-        It takes `MAX_PREDICTED_TEAMS` teams at most. An exact field has no ties.
+        Parameters
+        ----------
+        teams : list of lists
+            Two or more teams, each a list of keys or `Member` objects. Only this prediction and the
+            information gain are limited to `MAX_PREDICTED_TEAMS` teams.
+        time : time, optional
+            Apply drift up to then. By default, each skill is that of its last appearance.
+        noise : float
+            The event's, as in `Event`.
         """
         from ttt_pp.likelihoods.fields.orders import outcome_distribution
 
@@ -232,7 +237,13 @@ class Posterior(SkillQueries):
     def predict_win_probabilities(
         self, teams: Iterable[Any], *, time: When = None, noise: float = 1.0
     ) -> list[float]:
-        """Return each team's probability of being first alone. Ties for first take the rest."""
+        """Return each team's probability of being first alone. Ties for first take the rest.
+
+        Parameters
+        ----------
+        teams, time, noise
+            As in `predict_outcome`.
+        """
         return list(self._places(teams, time, noise).wins().tolist())
 
     def predict_places(
@@ -248,7 +259,7 @@ class Posterior(SkillQueries):
         Parameters
         ----------
         teams, time, noise
-            As in every prediction.
+            As in `predict_outcome`.
         top : int, or several
             For each ``k``, the column ``top_k`` has the chance of one of the first ``k`` places.
 
@@ -279,11 +290,18 @@ class Posterior(SkillQueries):
         noise: float = 1.0,
         log: bool = False,
     ) -> float:
-        """Return the probability of one finishing order: a rank for each team, lower is better.
+        """Return the probability of one finishing order.
 
-        In an exact field, teams of equal rank may finish in any order among themselves. Otherwise
-        they tie, and one tie may be among `MAX_PREDICTED_TEAMS` teams at most. With ``log`` it is
-        the natural logarithm, as most orders of 200 teams are too rare for a float.
+        Parameters
+        ----------
+        teams, time, noise
+            As in `predict_outcome`.
+        ranks : list or Outcome
+            A rank for each team, where lower is better. In an exact field, teams of equal rank may
+            finish in any order among themselves. Otherwise they tie, and one tie may be among
+            `MAX_PREDICTED_TEAMS` teams at most.
+        log : bool
+            Return the natural logarithm, as most orders of 200 teams are too rare for a float.
         """
         from ttt_pp.likelihoods.fields.orders import ranking_log_probability, ranking_probability
         from ttt_pp.posterior.prediction.lineup import MAX_CHAINED_TEAMS
@@ -303,8 +321,14 @@ class Posterior(SkillQueries):
     ) -> Gaussian:
         """Return the first of two teams' score less the second's, in the scores' own units.
 
-        ``score_sigma`` replaces the model's, as it does in `Outcome.scores`. ``total`` is the
-        number of points played, which `Binomial` needs.
+        Parameters
+        ----------
+        teams, time, noise
+            As in `predict_outcome`.
+        score_sigma : float, optional
+            Replaces the model's, as it does in `Outcome.scores`.
+        total : int, optional
+            The number of points played, which `Binomial` needs.
         """
         from ttt_pp.posterior.prediction.scores import ScoreForecast
 
@@ -321,8 +345,18 @@ class Posterior(SkillQueries):
     ) -> pd.DataFrame:
         """Return two teams' score lines under a likelihood of counts, the likeliest first.
 
-        The columns are first, second and probability. Lines rarer than about one in 100,000 may be
-        missing. ``total`` is the number of points played, which `Binomial` needs.
+        Parameters
+        ----------
+        teams, time, noise
+            As in `predict_outcome`.
+        total : int, optional
+            The number of points played, which `Binomial` needs.
+
+        Returns
+        -------
+        DataFrame
+            Columns first, second and probability. Lines rarer than about one in 100,000 may be
+            missing.
         """
         from ttt_pp.posterior.prediction.scores import ScoreForecast
 
@@ -330,7 +364,13 @@ class Posterior(SkillQueries):
         return ScoreForecast(self._inside.beliefs, performances, None, total).lines()
 
     def quality(self, teams: Iterable[Any], *, time: When = None) -> float:
-        """Return TrueSkill's match quality: 1 for teams known to be equal, near 0 for a rout."""
+        """Return TrueSkill's match quality: 1 for teams known to be equal, near 0 for a rout.
+
+        Parameters
+        ----------
+        teams, time
+            As in `predict_outcome`.
+        """
         from ttt_pp.likelihoods.fields.information import quality
 
         return quality(self._performances(teams, time))
@@ -340,6 +380,11 @@ class Posterior(SkillQueries):
 
         It is the expected Kullback–Leibler divergence of their updated joint Gaussian from the
         present one. It takes `MAX_PREDICTED_TEAMS` teams at most.
+
+        Parameters
+        ----------
+        teams, time
+            As in `predict_outcome`.
         """
         from ttt_pp.likelihoods.fields.information import information_gain
 
@@ -422,6 +467,7 @@ def load(
     Parameters
     ----------
     path : path
+        The saved file.
     drift : Drift, optional
         The drift, if it is not built in. Without it, queries that need the drift are refused.
     rank_likelihood, score_likelihood : Likelihood, optional

@@ -287,6 +287,7 @@ class SkillQueries(Facade[Fitted]):
         correlated : bool
             On a factorized or filter fit, False saves a linear solve for each competitor.
         random_seed : int or Generator, optional
+            The same seed gives the same answer.
 
         Returns
         -------

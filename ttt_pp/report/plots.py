@@ -42,6 +42,7 @@ def plot_learning_curves(
     Parameters
     ----------
     fit : Posterior
+        By any method.
     keys : iterable, optional
         The competitors. By default, the first five on the leaderboard.
     probability : float
@@ -49,6 +50,7 @@ def plot_learning_curves(
     relative : bool
         Plot each skill less the field's average, which removes the level that no result pins down.
     ax : Axes, optional
+        Where to draw. By default, on a new figure.
     """
     chosen = _chosen(fit, keys)
     reach = Gaussian(0, 1).interval(probability)[1]
@@ -109,11 +111,13 @@ def plot_leaderboard(
     Parameters
     ----------
     fit : Posterior
+        By any method.
     top, time, active_since, effects
         As in `Posterior.leaderboard`.
     probability : float
         The posterior mass of the intervals.
     ax : Axes, optional
+        Where to draw. By default, on a new figure.
     """
     board = fit.leaderboard(top=top, time=time, active_since=active_since, effects=effects)
     mu, reach = board["mu"], Gaussian(0, 1).interval(probability)[1] * board["sigma"]
@@ -155,6 +159,7 @@ def plot_calibration(
     label : str, optional
         A name for the legend. Call again with the same axes to add another forecaster.
     ax : Axes, optional
+        Where to draw. By default, on a new figure.
     """
     said, happened = _binary_forecasts(probabilities, outcomes)
     edges = np.quantile(said, np.linspace(0, 1, check_count("bins", bins) + 1)[1:-1])

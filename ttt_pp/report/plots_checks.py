@@ -53,6 +53,7 @@ def plot_densities(
     time : optional
         Use each competitor's last appearance up to this time, not the last of all.
     ax : Axes, optional
+        Where to draw. By default, on a new figure.
     """
     named = fits.fits if isinstance(fits, CrossCheck) else fits
     if not isinstance(named, Mapping) or not named:
@@ -138,8 +139,11 @@ def plot_errors(check: CrossCheck, aspect: str = "sigmas", *, ax: Axes | None = 
     Parameters
     ----------
     check : CrossCheck
+        What `cross_check` returned.
     aspect : {"means", "sigmas", "difference_means", "difference_sigmas"}
+        Which errors to plot.
     ax : Axes, optional
+        Where to draw. By default, on a new figure.
     """
     known = [name for name in ASPECTS if name != "evidence"]
     if aspect not in known:

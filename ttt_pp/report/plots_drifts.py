@@ -74,13 +74,17 @@ def plot_drift_paths(
     Parameters
     ----------
     drift : Drift
+        Built in, your own, or a sum.
     times : iterable, optional
         Numbers or dates, at each of which a competitor plays once. By default 0, 7, …, 728.
     paths : int
+        How many skills to draw.
     attributes : mapping, optional
         Those of every competitor, such as ``born`` for `AgeDrift`.
     random_seed : int or Generator, optional
+        The same seed gives the same answer.
     ax : Axes, optional
+        Where to draw. By default, on a new figure.
     """
     when: Any = _distinct(times)
     count = check_count("paths", paths)
@@ -114,6 +118,7 @@ def plot_drift_variance(
     Parameters
     ----------
     drift : Drift
+        Built in, your own, or a sum.
     times : iterable, optional
         Numbers or dates. A step goes from the first to each of the others. By default 0, 7, …, 728.
     attributes : mapping, optional
@@ -121,6 +126,7 @@ def plot_drift_variance(
     label : str, optional
         A name for the legend. Call again with the same axes to add another drift.
     ax : Axes, optional
+        Where to draw. By default, on a new figure.
     """
     first, *later = _distinct(times)
     problem = _imagined(drift, [[first, time] for time in later], attributes)
@@ -150,10 +156,13 @@ def plot_skill_parts(
     Parameters
     ----------
     fit : Posterior
+        By any method.
     key : hashable
+        The competitor.
     probability : float
         The posterior mass of the bands.
     ax : Axes, optional
+        Where to draw. By default, on a new figure.
     """
     reach, parts = Gaussian(0, 1).interval(probability)[1], fit.skill_parts(key)
     curve = fit.learning_curve(key) or []
@@ -179,7 +188,15 @@ def plot_age_curve(
     probability: float = 0.95,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot `ttt_pp.selection.age_curve`, whose arguments these are, with its band."""
+    """Plot the learned curve of age, with its band.
+
+    Parameters
+    ----------
+    learned, ages, probability
+        As in `ttt_pp.selection.age_curve`.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+    """
     from ttt_pp.selection import age_curve
 
     curve = age_curve(learned, ages, probability=probability)

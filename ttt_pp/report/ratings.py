@@ -73,8 +73,11 @@ def write_ratings_report(
     Parameters
     ----------
     fit : Posterior
+        By any method.
     path : str or Path
+        The file to write.
     title : str
+        The page's heading.
     keys : iterable, optional
         Whose learning curves to plot. By default, the five leaders'.
     top : int

@@ -48,6 +48,7 @@ class Backtest:
     elo : dict
         Elo's tuned ``k``, ``effect_k`` and ``draw_margin``, in Elo points.
     method : str
+        ``"filter"`` or ``"smoother"``.
     test_from : time
         The first time that was forecast.
     training_log_loss : float
@@ -172,6 +173,7 @@ def backtest(
     Parameters
     ----------
     history : History
+        The events, and the model to start from.
     parameters : list of str, optional
         What to tune, as in `tune`. An empty list keeps the history's values, except a ``p_draw``
         that `read_history` estimated from the whole file.

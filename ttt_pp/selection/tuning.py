@@ -53,6 +53,7 @@ class Tuning:
         EP the curvature's, if that is narrow. An end that the history does not limit is the limit
         of the parameter's range. It is empty if ``level`` is None.
     level : float or None
+        The intervals' coverage.
     score : float
         The objective at ``values``: a total over events, in nats, where higher is better.
     objective, method : str
@@ -138,6 +139,7 @@ def tune(
     Parameters
     ----------
     history : History
+        The events, and the model to start from.
     parameters : list of str, optional
         Numeric arguments of `History`, and the drift's parameters. By default ``sigma``, the
         drift's, and those of ``p_draw``, ``score_scale``, ``score_sigma`` and ``effect_sigma``
@@ -208,6 +210,7 @@ def evidence_gradient(
     Parameters
     ----------
     history : History
+        The events, and the model at which the slope is taken.
     parameters : list of str, optional
         As in `tune`. None may be at a limit of its range.
     method : {"auto", "joint", "corrected"}

@@ -2,18 +2,22 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ttt_pp.history import History, history_of
 from ttt_pp.likelihoods.defaults import DEFAULT_MODEL
+from ttt_pp.model.clock import Time
 from ttt_pp.model.draw_rate import observed_p_draw
+from ttt_pp.model.drift import Drift
 from ttt_pp.model.errors import InvalidParameter, warn
 from ttt_pp.model.internal import inside
-from ttt_pp.model.parameters import Model
+from ttt_pp.model.likelihood import RankLikelihood, ScoreLikelihood
+from ttt_pp.model.parameters import Fields, Model
 from ttt_pp.model.record import Record
 from ttt_pp.model.words import counted, flag
 from ttt_pp.tables.advice import CHECKS, idle_warnings
@@ -31,6 +35,10 @@ from ttt_pp.tables.updates import joined, stacked
 FILE_MODEL = DEFAULT_MODEL.updated(fields="exact")
 """The model of a file, and of any command, where nothing else is said."""
 
+_Texts = str | Sequence[str]
+_Column = str | int
+_Columns = _Column | Sequence[_Column]
+
 
 @dataclass(frozen=True)
 class Results:
@@ -40,83 +48,194 @@ class Results:
     log: Log
 
 
-def read_history(source: Any, **options: Any) -> History:
+def read_history(
+    source: Any,
+    *,
+    mu: float | None = None,
+    sigma: float | None = None,
+    beta: float | None = None,
+    drift: Drift | str | None = None,
+    p_draw: float | None = None,
+    score_sigma: float | None = None,
+    score_scale: float | None = None,
+    effect_sigma: float | None = None,
+    unknown_keys: Literal["reject", "prior"] | None = None,
+    fields: Fields | None = None,
+    rank_likelihood: RankLikelihood | str | None = None,
+    score_likelihood: ScoreLikelihood | str | None = None,
+    outcome: Literal["ranks", "scores", "both", "wins"] | None = None,
+    importance: _Texts | Mapping[str, Mapping[Any, float]] | None = None,
+    noise: _Texts | Mapping[str, Mapping[Any, float]] | None = None,
+    home_advantage: bool = False,
+    effect: _Texts | None = None,
+    competitor_effect: _Texts | None = None,
+    effect_drift_scale: float | None = None,
+    covariate: _Texts | None = None,
+    attributes: Any = None,
+    unranked: Literal["last", "skip"] | None = None,
+    zero_rank: Literal["first", "unranked"] | None = None,
+    listed: Literal["once", "twice"] | None = None,
+    wide: Literal["ranks", "scores"] | None = None,
+    since: Time | str | None = None,
+    until: Time | str | None = None,
+    where: _Texts | Mapping[str, Any] | None = None,
+    top_competitors: int | None = None,
+    skip_bad_rows: bool = False,
+    skipped: str | os.PathLike[str] | None = None,
+    time_column: _Columns | None = None,
+    winner_column: _Columns | None = None,
+    loser_column: _Columns | None = None,
+    draw_column: _Column | None = None,
+    first_column: _Columns | None = None,
+    second_column: _Columns | None = None,
+    first_score_column: _Column | None = None,
+    second_score_column: _Column | None = None,
+    result_column: _Column | None = None,
+    event_column: _Columns | None = None,
+    competitor_column: _Column | None = None,
+    team_column: _Column | None = None,
+    rank_column: _Column | None = None,
+    score_column: _Column | None = None,
+    won_column: _Column | None = None,
+    weight_column: _Column | None = None,
+    home_column: _Column | None = None,
+    neutral_column: _Column | None = None,
+    age_column: _Columns | None = None,
+    importance_column: _Column | None = None,
+    noise_column: _Column | None = None,
+    format: str | None = None,
+    sheet: str | None = None,
+    no_header: bool = False,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    time_format: str | None = None,
+    member_separator: str | None = None,
+    **parameters: float | None,
+) -> History:
     """Read results from a file or a frame.
 
     A row holds a winner and a loser, two sides and their scores or result, or one participant of
-    an event. Usual column names are recognised. What was understood is logged to ``"ttt_pp"`` at
-    the level INFO. Skipped rows raise a `ReliabilityWarning`, and so, at the first fit, does
-    whatever is likely to spoil it.
+    an event. Usual column names are recognised, so most files need no option. An option that ends
+    in ``_column`` names a column that is not recognised, and ``""`` ignores one that would be.
+
+    What was understood is logged to ``"ttt_pp"`` at the level INFO. Skipped rows raise a
+    `ReliabilityWarning`, and so, at the first fit, does whatever is likely to spoil it.
 
     Parameters
     ----------
     source : path, open file, pandas or Polars frame, or a list of those
-        CSV, TSV, JSON or JSON Lines (each also gzipped), Parquet or xlsx. ``"-"`` is standard
-        input, and a pattern such as ``"*.csv"`` every file that matches.
-    **options
-        `History`'s arguments, and its parts' parameters by name (``gamma=0.01``). A drift or a
-        likelihood may be a text, such as ``"poisson(rate=1.3)"``. Unlike in `History`,
-        ``fields`` is ``"exact"`` by default, and ``p_draw`` the share of draws in the events of two
-        teams, or with chained fields among all adjacent teams. Also those below.
-    time_column, winner_column, loser_column, draw_column : str or list of str
-    first_column, second_column, first_score_column, second_score_column, result_column : str
-    event_column, competitor_column, team_column, rank_column, score_column, weight_column : str
-    won_column, home_column, neutral_column : str
-        Name a column that is not recognised. A side, an event or the time may have several.
-        ``""`` ignores one that would be.
-    outcome : {"ranks", "scores", "both", "wins"}
+        CSV, TSV, JSON or JSON Lines (each also compressed), Parquet or a workbook. ``"-"`` is
+        standard input, and a pattern such as ``"*.csv"`` every file that matches.
+    mu, sigma, beta, score_sigma, score_scale, effect_sigma, unknown_keys : optional
+        As in `History`, with the same defaults.
+    drift, rank_likelihood, score_likelihood : optional
+        As in `History`, or as text such as ``"sqrt(gamma=0.1)"`` or ``"poisson(rate=1.3)"``.
+    p_draw : float, optional
+        By default, the share of draws in the events of two teams, or with chained fields among all
+        adjacent teams.
+    fields : {"exact", "chained"}, optional
+        The model of three or more teams. Unlike in `History`, the default is ``"exact"``.
+    outcome : {"ranks", "scores", "both", "wins"}, optional
         Whether scores only order the teams, are observed, are observed beside who won, or count
         games won. The default is "ranks", or "scores" where a ``score_likelihood`` is given.
-    importance_column, noise_column : str
-        A column with each event's importance, or its noise. An empty cell is 1.
-    importance, noise : str, list of str or mapping
-        The same, or the numbers that a column's values stand for: ``{"cup": {"Friendly": 0.5}}``
-        or ``"cup:Friendly=0.5"``. Other values are 1.
+    importance, noise : str, list of str or mapping, optional
+        A column with that number of each `Event`, or the numbers that a column's values stand for:
+        ``{"cup": {"Friendly": 0.5}}`` or ``"cup:Friendly=0.5"``. Other values and empty cells
+        are 1.
     home_advantage : bool
-        Give the first side the effect ``"home advantage"``, except at a neutral venue.
-    effect, competitor_effect : str or list of str
-        Columns with an effect for each value (``"constructor=ferrari"``), and for each competitor
-        and value (``"Ana @ surface=Clay"``).
-    effect_drift_scale : float
+        Give the side at home the effect ``"home advantage"``. That is the first side, unless a
+        column gives the venue.
+    effect : str or list of str, optional
+        Columns with an effect for each value, such as ``"constructor=ferrari"``.
+    competitor_effect : str or list of str, optional
+        Columns with an effect for each competitor and value, such as ``"Ana @ surface=Clay"``.
+    effect_drift_scale : float, optional
         The ``drift_scale`` of those effects. By default they do not drift.
-    covariate : str or list of str
+    covariate : str or list of str, optional
         Columns of numbers, each with one signed slope: an effect whose key is the column's name.
         ``"rest"`` also finds ``home_rest`` and ``away_rest``, and ``"rest:x,y"`` names such a pair.
-    attributes : path or frame
+    attributes : path or frame, optional
         A row for each competitor, with its name and its attributes. A birth date is ``born``.
-    age_column : str or list of str
-        The age of each side, which gives ``born``, if it is not such as ``winner_age``.
-    unranked : {"last", "skip"}
+    unranked : {"last", "skip"}, optional
         What a rank such as DNF means. By default it is refused.
-    zero_rank, listed, wide : str
-        Whether a rank of 0 is "first" or "unranked", whether each game is listed "once" or
-        "twice", and whether a table with a column for each item holds "ranks" or "scores".
-    skip_bad_rows, no_header : bool
-        Leave out rows such as a self-match. Name the columns by position, from 1.
-    skipped : path
-        Write the rows that were left out to this table.
-    since, until : time or str
-        Keep this range, both ends included.
-    where : mapping or list of str
+    zero_rank : {"first", "unranked"}, optional
+        What a rank of 0 or −1 means. By default it is unranked where events count from 1.
+    listed : {"once", "twice"}, optional
+        Whether each game is listed from both sides. By default the rows decide.
+    wide : {"ranks", "scores"}, optional
+        The table has a row for each event and a column for each competitor, which holds these.
+    since, until : time or str, optional
+        Keep this range, both ends included. A year, a month or a day counts whole.
+    where : mapping, str or list of str, optional
         Keep the rows with ``{"tier": "tour"}``, ``["tier=tour"]`` or ``["tier!=futures"]``.
-    top_competitors : int
+    top_competitors : int, optional
         Keep the events among this many of the most active competitors.
-    format, sheet, encoding, delimiter, decimal, date_order, time_format, member_separator : str
-        How the file is written, where that cannot be seen.
+    skip_bad_rows : bool
+        Leave out rows such as a self-match, or one with no name or time, which are else refused.
+    skipped : path, optional
+        Write the rows that were left out to this table, each with its reason.
+    time_column : str or list of str, optional
+        The date or time. Several are joined: a date's parts, or a season and a day.
+    winner_column, loser_column : str or list of str, optional
+        The winner and the loser, with a column for each member.
+    draw_column : str, optional
+        True where the winner and the loser in fact drew.
+    first_column, second_column : str or list of str, optional
+        The two sides, with a column for each member.
+    first_score_column, second_score_column : str, optional
+        The scores of the two sides, or of the winner and the loser.
+    result_column : str, optional
+        The result of two sides: ``2-1``, ``H``, ``D`` or ``A``, 1, 0.5 or 0, or the winner's name.
+    event_column : str or list of str, optional
+        With one row for each participant, what names its event.
+    competitor_column, team_column : str, optional
+        The participant, and its team within the event.
+    rank_column, score_column, won_column : str, optional
+        The participant's place, where lower is better; its score, where higher is; or if it won.
+    weight_column : str, optional
+        The participant's weight in its team, or beside two sides the event's importance.
+    home_column, neutral_column : str, optional
+        The venue of the first side, the winner or the participant; and whether it is neutral.
+    age_column : str or list of str, optional
+        The age of each side, which gives the attribute ``born``.
+    importance_column, noise_column : str, optional
+        The same as a column's name given to ``importance`` or ``noise``.
+    format : str, optional
+        Such as ``"csv"``, ``"jsonl.gz"``, ``"parquet"`` or ``"xlsx"``. By default, the file's
+        ending decides.
+    sheet : str, optional
+        The sheet of a workbook, or the list in a JSON document.
+    no_header : bool
+        The file has no header. Name its columns by position, from 1.
+    encoding, delimiter : str, optional
+        The text's encoding, such as ``"cp1250"``, and the character between cells.
+    decimal : {".", ","}, optional
+        The decimal mark, where nothing in a column settles it.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        The order of a date such as 01/02/2024, where nothing in its column settles it.
+    time_format : str, optional
+        ``"number"``, ``"unix"``, ``"unix-ms"``, ``"excel"``, or a pattern for ``strptime``.
+    member_separator : str, optional
+        The text between the members of a team in one cell, such as ``"/"``.
+    **parameters
+        Other values for the drift's or a likelihood's parameters: ``gamma=0.01``, ``score_nu=3``.
 
     Raises
     ------
     InvalidParameter
         Naming the file, row, column and value.
     """
-    names = Options.names()
-    model = parse_parts({name: value for name, value in options.items() if name not in names})
-    parts = {name: model[name] for name in PARTS if model.get(name) is not None}
-    known = [*names, *PARTS, "unknown_keys", "fields", *DEFAULT_MODEL.updated(**parts).ranges()]
+    options = {k: v for k, v in locals().items() if k not in ("source", "parameters")}
+    given = {name: options.pop(name) for name in Options.names()}
+    model = parse_parts({k: v for k, v in options.items() if v is not None} | parameters)
+    parts = {name: model[name] for name in PARTS if name in model}
+    known = [*given, *options, *DEFAULT_MODEL.updated(**parts).ranges()]
     if unknown := model.keys() - set(known):
         name = min(unknown)
         raise InvalidParameter(f"read_history has no option {name!r}.{suggestion(name, known)}")
-    results = read_results(source, {k: v for k, v in options.items() if k in names}, model)
+    results = read_results(source, given, model)
     for text in results.log.notes:
         logging.getLogger("ttt_pp").info("%s", text)
     for text in results.log.warnings:
