@@ -74,8 +74,8 @@ def cross_check(
         ``pm.sample`` returned for `History.to_pymc`, which has no evidence.
     draws : int, optional
         For each of NUTS's four chains. By default 2,500, and then, if that fails the gate or
-        leaves a verdict undecided, one longer run. A large history has the default of `sample`,
-        and by default no importance sampling.
+        leaves a verdict undecided, one longer run. A large history has the default of
+        `History.sample`, and by default no importance sampling.
     cores : int, optional
         The chains that run at once.
     checkpoint, progressbar

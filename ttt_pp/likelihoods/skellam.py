@@ -23,7 +23,13 @@ _TERMS = np.arange(-22.0, 23.0)
 
 @dataclass(frozen=True)
 class Skellam(Poisson):
-    """Like `Poisson`, where only the margin is known or trusted. Simulated losers score 0."""
+    """Like `Poisson`, where only the margin is known or trusted. Simulated losers score 0.
+
+    Parameters
+    ----------
+    rate : float
+        Each team's mean score when the two perform alike.
+    """
 
     is_log_concave: ClassVar[bool] = True
 

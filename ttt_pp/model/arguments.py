@@ -9,7 +9,8 @@ import numpy as np
 
 from ttt_pp.model.errors import InvalidParameter
 
-_P, _R = ParamSpec("_P"), TypeVar("_R")
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 def known_options(function: Callable[_P, _R]) -> Callable[_P, _R]:

@@ -156,7 +156,7 @@ class ScoreLikelihood(Likelihood):
         return False, ""
 
     def peak(self, outcome: Scores, xp: Any) -> tuple[Any, Any]:
-        """Return about where `log_density` is highest, and how far from there it falls by 1/2.
+        """Return about where the log density is highest, and how far from there it falls by 1/2.
 
         They only guide quadrature. The default searches for them, on ever finer grids.
         """

@@ -141,7 +141,7 @@ class Backtest:
         """Return the model's or Elo's probability of each possible outcome, and if it happened.
 
         Both sides count, so a file that lists winners first does not tilt the picture.
-        `ttt_pp.report.plot_calibration` draws the two arrays.
+        `ttt_pp.report.plot_calibration` draws the two arrays. They are Elo's with ``elo``.
         """
         prefix = "elo_p_" if elo else "p_"
         probabilities = np.column_stack([self._columns[prefix + name] for name in _OUTCOMES])

@@ -106,6 +106,13 @@ class Tuning:
 
         They are Gaussian in the search's coordinates, such as a positive parameter's logarithm,
         with the objective's curvature at its peak. If ``level`` was None, that takes more fits.
+
+        Parameters
+        ----------
+        count : int
+            The number of rows.
+        random_seed : int or Generator, optional
+            The same seed gives the same draws.
         """
         import pandas as pd
 

@@ -93,7 +93,8 @@ def corrected_size(data: Path) -> list[Row]:
 
 def _surfaces(data: Path, **options: Any) -> tuple[ttt.History, ttt.History]:
     """Return the tour since 2015, without and with an effect for each player and surface."""
-    frame, model = TOUR.frame(data), {"since": 2015, "sigma": 1, "gamma": 0.015} | options
+    frame = TOUR.frame(data)
+    model: dict[str, Any] = {"since": 2015, "sigma": 1, "gamma": 0.015} | options
     effects = ttt.read_history(frame, competitor_effect="surface", effect_sigma=0.2, **model)
     return ttt.read_history(frame, **model), effects
 
@@ -148,8 +149,9 @@ def effects(data: Path) -> list[Row]:
 def gradients(data: Path) -> list[Row]:
     """Tune five parameters on the tour, with the fixed point's gradients and by differences."""
     drift = ttt.ConstantDrift(0.015) + ttt.ExperienceDrift(0.5, 20)
-    model = {"sigma": 1, "drift": drift, "competitor_effect": "surface", "effect_sigma": 0.2}
-    history = ttt.read_history(TOUR.frame(data), **model)
+    history = ttt.read_history(
+        TOUR.frame(data), sigma=1, drift=drift, competitor_effect="surface", effect_sigma=0.2
+    )
     runs = {"With gradients": timed(ttt.tune, history, level=None)}
     with mock.patch.object(Scorer, "slopes", return_value=None):
         runs["Without"] = timed(ttt.tune, history, level=None)
