@@ -1,7 +1,10 @@
 """Runs every example of the manual, a page at a time, and follows every link."""
 
+import dataclasses
+import inspect
 import re
 import shlex
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -70,3 +73,38 @@ def test_the_api_page_names_everything_public():
     names = [*ttt.__all__, *dir(ttt.History), *dir(ttt.Posterior)]
     public = [name for name in names if not name.startswith("_")]
     assert [name for name in public if not re.search(rf"[`.]{name}\b", text)] == []
+
+
+def public_objects():
+    for package in ("", ".likelihoods", ".report", ".checks", ".selection", ".studies", ".ladder"):
+        module = import_module(f"ttt_pp{package}")
+        for name in module.__all__:
+            if callable(thing := getattr(module, name)):
+                yield name, thing
+                for attribute in dir(thing) if inspect.isclass(thing) else ():
+                    member = getattr(thing, attribute)
+                    is_ours = inspect.isfunction(member) or inspect.ismethod(member)
+                    if (is_ours or isinstance(member, property)) and attribute[0] != "_":
+                        yield f"{name}.{attribute}", member
+
+
+def test_every_public_docstring_names_its_options_and_fields():
+    missing = []
+    for name, thing in public_objects():
+        text, wanted = inspect.getdoc(thing), []
+        if not text or text.startswith(f"{name}("):  # as a dataclass makes up for itself
+            missing.append(name)
+            continue
+        if dataclasses.is_dataclass(thing):
+            wanted = [field.name for field in dataclasses.fields(thing) if field.name[0] != "_"]
+        elif inspect.isroutine(thing) or (inspect.isclass(thing) and "__init__" in vars(thing)):
+            options = inspect.signature(thing).parameters.values()
+            wanted = [option.name for option in options if option.kind == option.KEYWORD_ONLY]
+        missing += [f"{name}: {word}" for word in wanted if not re.search(rf"\b{word}\b", text)]
+    assert missing == []
+
+
+def test_the_citation_is_of_this_version():
+    assert f"\nversion: {ttt.__version__}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "references.md").read_text(encoding="utf-8")
+    assert f"version {ttt.__version__}}}" in page
