@@ -64,6 +64,7 @@ def cross_check(
         Where its steps are not Gaussian, importance sampling is left out by default, and
         otherwise gets the Gaussian drift of equal variance.
     methods : sequence of {"factorized", "joint", "importance", "corrected"}
+        The methods to fit and judge.
     fits : mapping of Posterior or DataFrame, optional
         Other fits of the same events to judge, under names of your choice. A table from any engine
         has the columns competitor, time, mu and sigma, and any of the skills. Without time, a row
@@ -73,13 +74,14 @@ def cross_check(
         ``pm.sample`` returned for `History.to_pymc`, which has no evidence.
     draws : int, optional
         For each of NUTS's four chains. By default 2,500, and then, if that fails the gate or
-        leaves a verdict undecided, one longer run. A large history has the default of `sample`,
-        and by default no importance sampling.
+        leaves a verdict undecided, one longer run. A large history has the default of
+        `History.sample`, and by default no importance sampling.
     cores : int, optional
         The chains that run at once.
     checkpoint, progressbar
         For NUTS, as in `History.sample`.
     random_seed : int or Generator, optional
+        The same seed gives the same answer.
     progress : callable, optional
         Called with the name of each stage as it starts.
 

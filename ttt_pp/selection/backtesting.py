@@ -48,6 +48,7 @@ class Backtest:
     elo : dict
         Elo's tuned ``k``, ``effect_k`` and ``draw_margin``, in Elo points.
     method : str
+        ``"filter"`` or ``"smoother"``.
     test_from : time
         The first time that was forecast.
     training_log_loss : float
@@ -140,7 +141,7 @@ class Backtest:
         """Return the model's or Elo's probability of each possible outcome, and if it happened.
 
         Both sides count, so a file that lists winners first does not tilt the picture.
-        `ttt_pp.report.plot_calibration` draws the two arrays.
+        `ttt_pp.report.plot_calibration` draws the two arrays. They are Elo's with ``elo``.
         """
         prefix = "elo_p_" if elo else "p_"
         probabilities = np.column_stack([self._columns[prefix + name] for name in _OUTCOMES])
@@ -172,6 +173,7 @@ def backtest(
     Parameters
     ----------
     history : History
+        The events, and the model to start from.
     parameters : list of str, optional
         What to tune, as in `tune`. An empty list keeps the history's values, except a ``p_draw``
         that `read_history` estimated from the whole file.
