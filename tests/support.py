@@ -1,6 +1,7 @@
 """Helpers that tests share: raw cases, their histories, and random ones."""
 
 import numpy as np
+import pandas as pd
 
 import ttt_pp as ttt
 from ttt_pp import likelihoods
@@ -93,3 +94,17 @@ def random_case(seed, *, events=12, scores=0.25):
             event["ranks"] = rng.integers(count + 1, size=count).tolist()
         case["events"].append(event)
     return case
+
+
+def ring(players, *, games, reach, at_home=False, surfaces=0, seed=0, **model):
+    """Simulated duels over 1,000 days, between players at most ``reach`` apart on a ring."""
+    rng, count = np.random.default_rng(seed), players * games // 2
+    first = rng.integers(players, size=count)
+    second = (first + rng.integers(1, reach + 1, size=count)) % players
+    skill = rng.normal(size=players)
+    won = 1 * (skill[first] - skill[second] > rng.normal(0, 2**0.5, count))
+    columns = {"home_team": first, "away_team": second, "home_score": won, "away_score": 1 - won}
+    frame = pd.DataFrame({"time": np.arange(count) * 1000 // count, **columns})
+    if surfaces:
+        frame["surface"], model["competitor_effect"] = rng.integers(surfaces, size=count), "surface"
+    return ttt.read_history(frame, home_advantage=at_home, **{"sigma": 1.6} | model)

@@ -26,7 +26,7 @@ def means_after_plain_sweeps(fit):
     for inward in (False, True) * 5:
         passes.sweep(inward=inward, tolerance=1e-12)
     marginals = np.zeros_like(passes.chains.sites)
-    measure(passes, marginals, CoarseCorrection(passes.plan))
+    measure(passes, marginals)
     return skill_moments(passes.plan, marginals)[0]
 
 
@@ -63,18 +63,19 @@ def test_broken_acceleration_falls_back_to_the_same_answer(poison, newton_too, m
 def test_the_stiffness_equals_its_definition(drift):
     fit = history_of(random_case(0, events=120), drift=drift).converge()
     passes = passes_at(fit)
-    levels, precision = CoarseCorrection(passes.plan), passes.chains.sites[:, 0].copy()
-    levels.measure_stiffness(passes)
+    levels, precision = CoarseCorrection(passes), passes.chains.sites[:, 0].copy()
+    levels.measure_stiffness()
     marginals = np.zeros_like(passes.chains.sites)
 
     def force_of(shifts):
-        knot, fraction = levels.places
-        shift = shifts[knot] * (1 - fraction) + shifts[knot + 1] * fraction
-        passes.chains.sites[:, 1] = precision * shift * levels.share
+        knot, fraction = np.divmod(levels.places.place[0], 1 << levels.places.bits)
+        shift = shifts[knot] + (shifts[knot + 1] - shifts[knot]) * fraction * levels.places.unit
+        passes.chains.sites[:, 1] = precision * shift * levels.places.share[0]
         passes.carry(inward=True)
-        return measure(passes, marginals, levels)[1][:-2]
+        measure(passes, marginals)
+        return levels.force(marginals)
 
-    shifts = np.append(np.random.default_rng(0).normal(size=levels.size - 2), [0, 0])
+    shifts = np.random.default_rng(0).normal(size=levels.size)
     force = force_of(shifts)
     # Traces of a knot below 1e-4 are dropped.
     assert -force_of(levels.shifts(force)) == pytest.approx(force, abs=1e-3 * np.abs(force).max())

@@ -79,12 +79,12 @@ def test_revising_any_latest_events_of_a_converged_history_moves_nothing(seed, d
     passes, events = forward.passes, forward.passes.plan.event
     forward.adopt(problem.record.select(events), problem.table.members_of(events))
     passes.carry(inward=True)
-    sites, front = passes.chains.sites.copy(), passes.halves[0].front.copy()
+    sites, front = passes.chains.sites.copy(), passes.parts[0].front.copy()
     for start in (29, 17, 3):
         rolling._revise(passes, rolling._earlier_members(passes.chains.owner), start, len(events))
         # Within an event, means settle to 1e-6.
         assert passes.chains.sites == pytest.approx(sites, abs=1e-5)
-        assert passes.halves[0].front == pytest.approx(front, abs=1e-5)
+        assert passes.parts[0].front == pytest.approx(front, abs=1e-5)
 
 
 def test_the_events_revised_grow_hardly_faster_than_the_history():

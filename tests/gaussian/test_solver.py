@@ -1,12 +1,14 @@
 """The blocks, the slow modes and the probes against dense algebra."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 import ttt_pp as ttt
 from tests.gaussian.test_gaussians import DRIFTS, dense_prior
-from tests.support import history_of, random_case
+from tests.support import history_of, random_case, ring
 from ttt_pp.gaussian.gap_noise import GapNoise
 from ttt_pp.gaussian.sites import Sites
 from ttt_pp.gaussian.solver import hats
@@ -76,13 +78,55 @@ def test_the_blocks_are_exact_and_the_probes_have_no_bias(seed, drift, fields, m
     assert found.mean() == pytest.approx(true, abs=4 * error + 1e-3)
 
 
+@pytest.mark.parametrize("at_home", [False, True])
+def test_a_row_of_tiers_is_the_same_matrix_as_one_tier(at_home):
+    fitted = inside(ring(400, games=30, reach=2, at_home=at_home).converge())
+    variables = Variables(fitted.problem)
+    noise = GapNoise(fitted.problem, Sites.stored(fitted.problem, fitted.solution.state))
+    row = hats.Hats.of(variables)
+    assert len(row.tiers) > 5
+    tiered, whole = (
+        White(variables, h, noise) for h in (row, row._replace(tiers=row.tiers[[0, -1]]))
+    )
+    # These differ by rounding alone.
+    assert tiered.modes.log_excess == pytest.approx(whole.modes.log_excess, abs=1e-6)
+    for rows, beyond_first in itertools.product((None, variables.design), (False, True)):
+        found, expected = (
+            w.slow_variances(rows, beyond_first=beyond_first) for w in (tiered, whole)
+        )
+        assert found == pytest.approx(expected, abs=1e-8)
+    modes, vectors = (
+        tiered.modes,
+        np.random.default_rng(0).normal(size=(len(tiered.modes.pivots), 8)),
+    )
+    lifted, work = (
+        tiered.lift(modes.over_transpose(vectors), *[np.zeros_like(tiered.vector())] * 2),
+        tiered.workspace(),
+    )
+    tiered.apply(lifted, image := tiered.vector(), work)
+    assert tiered.restrict(image, work) == pytest.approx(modes.times_root(vectors), abs=1e-7)
+    assert modes.over_root(modes.times_root(vectors)) == pytest.approx(vectors, abs=1e-8)
+
+
+def test_conjugate_gradients_take_no_longer_on_a_longer_ring():
+    def iterations(players, **options):
+        fitted = inside(ring(players, games=50, reach=2).converge())
+        variables = Variables(fitted.problem)
+        noise = GapNoise(fitted.problem, Sites.stored(fitted.problem, fitted.solution.state))
+        white = White(variables, hats.Hats.of(variables, **options), noise)
+        pulls = np.random.default_rng(0).normal(size=(len(variables), 1))
+        return len(white.solve(white.whitened(pulls), relative=1e-9)[1])
+
+    assert iterations(1_600) < min(1.5 * iterations(400), 0.6 * iterations(1_600, one_tier=True))
+
+
 def test_communities_are_the_regions_that_seldom_meet():
     rng, history = np.random.default_rng(0), ttt.History()
     for game in range(3_000):
         first, second = rng.choice(20, 2, replace=False) + 20 * rng.integers(6)
         history.record_winner(int(first), int(second) if game % 200 else int(first + 20) % 120, 0)
     problem = Problem(inside(history).record)
-    found = communities_of(problem, lambda label: len(set(label)) <= 6)
+    found = communities_of(120, *hats.meetings(problem), lambda c: c.label.max() < 6).label
     assert (
         len(set(found))
         == len(set(zip(found, np.array(problem.table.keys) // 20, strict=True)))

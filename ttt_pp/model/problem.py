@@ -152,8 +152,9 @@ class Problem:
         return Prior(mean, move, noise)
 
     def forget(self) -> None:
-        """Free the prior and the layout, which are made again if they are asked for."""
-        vars(self).pop("prior", None)
+        """Free the arrays made so far, which are made again if they are asked for."""
+        for name in vars(self).keys() - {"record", "step_sites"}:
+            del vars(self)[name]
         vars(self.table).pop("layout", None)
 
     @property

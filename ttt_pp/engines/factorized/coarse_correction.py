@@ -16,13 +16,23 @@ Brandt (1977), Multi-level adaptive solutions to boundary-value problems.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ttt_pp.engines.factorized.coarse_spaces import Space, fraction_bits, spaces_of
+from ttt_pp.engines.factorized.coarse_spaces import (
+    Layers,
+    Space,
+    fraction_bits,
+    level_space,
+    own_effect_space,
+    shares_of,
+)
 from ttt_pp.engines.factorized.passes import Passes
+from ttt_pp.engines.factorized.plan import SweepPlan
+from ttt_pp.gaussian.pools import effect_owners, pools_of
 from ttt_pp.model.arrays import Floats
 from ttt_pp.model.compiled import allocation_free, inlined, unsigned
 
@@ -81,7 +91,7 @@ class CoarseCorrection:
         bits, members = fraction_bits(passes.plan), len(passes.plan.skill)
         places: list[NDArray[np.uint32]] = []
         shares: list[Floats | None] = []
-        for space, layers in spaces_of(passes.plan, over_graph):
+        for space, layers in _spaces_of(passes.plan, over_graph):
             self._spaces.append((space, slice(self.size, self.size + space.size), len(places)))
             for layer in layers:
                 layer += np.uint32(self.size << bits)
@@ -120,3 +130,31 @@ class CoarseCorrection:
     def shifts(self, force: Floats) -> Floats:
         """Return the shift at each knot that balances ``force``."""
         return -np.concatenate([space.solve(force[knots]) for space, knots, _ in self._spaces])
+
+
+def _spaces_of(plan: SweepPlan, over_graph: bool) -> Iterator[tuple[Space, Layers]]:
+    """Yield each space, and its members' places. A shift is the mean of its layers'."""
+    problem, effect = plan.problem, plan.problem.record.settings.effect
+    is_anchor = (problem.competitors.beta == 0) & (problem.competitors.drift_scale == 0)
+    moves = ~(effect | is_anchor)
+    owner, seat = effect_owners(problem.table, effect, effect)
+    is_own = owner != np.arange(len(owner))
+    # Effects that face each other, as skills on clay do, have levels of their own.
+    levels = [
+        (np.where(kind, pools_of(problem.table, ~kind), -1), shares_of(plan, kind))
+        for kind in ([moves, is_own] if is_own.any() else [moves])
+    ]
+    if is_own.any():
+        yield own_effect_space(plan, owner, is_own, seat)
+    if over_graph:
+        from ttt_pp.engines.factorized.coarse_graph import graph_space
+
+        yield from (graph_space(plan, *level) for level in levels if level[0].max() >= 0)
+        return
+    pool, share = levels[0]
+    if is_own.any():
+        pool, shares = np.maximum(pool, levels[1][0]), [1.0 if s is None else s for _, s in levels]
+        share = (
+            np.where(is_own[plan.competitor], *shares[::-1]) if any(map(np.ndim, shares)) else None
+        )
+    yield level_space(plan, pool, share)

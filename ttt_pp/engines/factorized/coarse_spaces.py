@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from ttt_pp.engines.factorized.coarse_matrix import MOST_KNOTS, Blocks, stiffness_of
 from ttt_pp.engines.factorized.passes import Passes
 from ttt_pp.engines.factorized.plan import SweepPlan
-from ttt_pp.gaussian.pools import effect_owners, pools_of
 from ttt_pp.model.arrays import Flags, Floats, Indices, even_size, owners_of, starts_of, sum_runs
 from ttt_pp.model.compiled import allocation_free, unsigned
 
@@ -100,38 +99,17 @@ class Space:
         return shifts
 
 
-def spaces_of(plan: SweepPlan, over_graph: bool) -> Iterator[tuple[Space, Layers]]:
-    """Yield each space, and its members' places. A shift is the mean of its layers'."""
-    problem, effect = plan.problem, plan.problem.record.settings.effect
-    is_anchor = (problem.competitors.beta == 0) & (problem.competitors.drift_scale == 0)
-    moves = ~(effect | is_anchor)
-    pool, share = np.where(moves, pools_of(problem.table, ~moves), -1), _shares(plan, moves)
-    owner, seat = effect_owners(problem.table, effect, effect)
-    is_own = owner != np.arange(len(owner))
-    if over_graph:
-        from ttt_pp.engines.factorized.coarse_graph import graph_space
-
-        yield graph_space(plan, pool, share)
-        pool, share = np.full(len(pool), -1), None
-    if is_own.any():
-        # Effects that face each other, as skills on clay do, have levels of their own.
-        pool = np.where(is_own, pools_of(problem.table, ~is_own), pool)
-        shares = [1.0 if own is None else own for own in (_shares(plan, is_own), share)]
-        share = np.where(is_own[plan.competitor], *shares) if any(map(np.ndim, shares)) else None
-        yield _own_effects(plan, owner, is_own, seat)
-    if is_own.any() or not over_graph:
-        yield _levels(plan, pool, share)
-
-
-def _levels(plan: SweepPlan, pool: Indices, share: Any) -> tuple[Space, Layers]:
+def level_space(plan: SweepPlan, pool: Indices, share: Any) -> tuple[Space, Layers]:
+    """Return the space of the pools' levels, given each competitor's pool or -1."""
     members = np.bincount(pool + 1, plan.seats, len(pool) + 1)[1:]
     space = Space(plan, pool, knots_for(members), share)
     return space, [places_in_time(plan, space, members[pool])]
 
 
-def _own_effects(
+def own_effect_space(
     plan: SweepPlan, owner: Indices, is_own: Flags, seat: Indices
 ) -> tuple[Space, Layers]:
+    """Return the space in which a player trades with her effects, given `effect_owners`."""
     weight, own = plan.problem.table.weight, np.flatnonzero(seat >= 0)
     own = own[weight[seat[own]] != 0]
     share = np.bincount(seat[own], -weight[own] / weight[seat[own]], len(seat)).astype(float)
@@ -141,7 +119,7 @@ def _own_effects(
     return space, [space.first_places(plan.competitor)]
 
 
-def _shares(plan: SweepPlan, moves: Flags) -> Floats | None:
+def shares_of(plan: SweepPlan, moves: Flags) -> Floats | None:
     """Return the shift nearest to 1 for all who move that moves no gap between teams.
 
     It is all 1, and None is returned, unless teams differ in their total weight.

@@ -227,6 +227,7 @@ def solve(
                     progress(convergence)
                 if convergence.converged or number == max_iter:
                     break
+            passes.drop_messages()
             mean, variance = skill_moments(plan, iterations.marginals)
             tolerance = iterations.inner_tolerance
             del iterations  # Each large array goes before the next is made.

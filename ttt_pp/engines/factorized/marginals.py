@@ -10,7 +10,7 @@ import numpy as np
 from ttt_pp.engines.factorized.messages import Messages, arrive, depart, nth
 from ttt_pp.engines.factorized.passes import Passes
 from ttt_pp.engines.factorized.plan import SweepPlan
-from ttt_pp.engines.factorized.updates import Report
+from ttt_pp.engines.factorized.updates import SUBTOTALS, Report
 from ttt_pp.engines.factorized.vector_messages import States
 from ttt_pp.gaussian.sites import Sites
 from ttt_pp.model.arrays import Floats, Indices
@@ -78,7 +78,7 @@ def blank_report(plan: SweepPlan) -> Report:
     """Return a report for a pass to fill."""
     events = len(plan.event)
     blur = np.zeros(len(plan.problem.table.result) if plan.problem.has_groups.any() else 0)
-    return Report(np.empty(events), np.empty(events), np.empty((len(plan.gap), 2)), blur)
+    return Report(np.empty(events), np.zeros(SUBTOTALS), np.empty((len(plan.gap), 2)), blur)
 
 
 def assess(passes: Passes, tolerance: float) -> Report:

@@ -93,7 +93,11 @@ class Passes:
         self.cut(len(plan.event), parts)
         ends = [part.members[1] for part in self.parts[1::2]]
         self.seams = Seams(owner, step, self.prior, ends) if parts > 2 else None
-        self.sites = np.zeros((members, 2)) if self.seams is None else self.seams.sites
+        self.sites = np.zeros((members, 2))
+        if self.seams is not None:
+            self.sites = self.seams.sites
+            for part in self.parts:
+                part.front = self.seams.front(part.number)
         left = np.zeros((members, self.prior.shape[1]))
         shift = np.zeros(members * is_heavy)
         self.chains = Messages(owner, step, shift, left, self.sites[:members])
@@ -177,6 +181,11 @@ class Passes:
         if self.seams is not None:
             self.seams.exchange([part.front for part in self.parts], self.chains.moved)
 
+    def drop_messages(self) -> None:
+        """Free the memory of what passes have left at the members, if `join` is to remake it."""
+        if self.seams is not None:
+            self.chains = self.chains._replace(left=np.zeros(self.chains.left.shape))
+
     def join(self) -> None:
         """Make the seams' messages exact for the members' sites, which takes one thread."""
         if self.seams is not None:
@@ -208,10 +217,15 @@ class Passes:
     def sweep(self, *, inward: bool, tolerance: float, report: Report | None = None) -> None:
         """Update every event once or, with ``report``, assess it."""
         arrays: tuple[Any, Any, Any, Any, Any] = *self.plan.arrays, self.chains, self.states
-        self.run(
-            lambda part, up: sweep(*arrays, part.front, *part.events, up, tolerance, report),
-            inward=inward,
-        )
+
+        def of_part(part: Part, forward: bool) -> Report | None:
+            own = report and report._replace(evidence=np.zeros(len(report.evidence)))
+            sweep(*arrays, part.front, *part.events, forward, tolerance, own)
+            return own
+
+        for own in self.run(of_part, inward=inward):
+            if report and own:
+                report.evidence[:] += own.evidence
 
 
 def _states_of(plan: SweepPlan, move: Floats, noise: Floats) -> States:

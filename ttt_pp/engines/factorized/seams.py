@@ -43,7 +43,6 @@ class Seams:
             seen.append(latest.copy())
             drift.append(np.bincount(own, step[first:stop], len(prior)))
         alive = [(now >= 0) & (latest >= a) for now, (a, _) in zip(seen, self._pairs, strict=True)]
-        # The other rows of a front are never touched, and so take no memory.
         self._spans = [slice(a.argmax(), len(a) - a[::-1].argmax()) for a in alive]
         self._seams, members, row = [], [], len(owner)
         for before, after, now in zip(alive, alive[1:], seen, strict=False):
@@ -61,6 +60,10 @@ class Seams:
         self._means = np.zeros(row - len(owner))
         for who, rows in self._seams:
             self.sites[rows[0]] = prior[who]
+
+    def front(self, part: int) -> Floats:
+        """Return a part's front, which needs no rows for competitors who come later."""
+        return np.zeros((self._spans[part // 2].stop, 2))
 
     def enter(self, part: int, front: Floats) -> None:
         """Set a part's front up for an inward pass."""

@@ -103,11 +103,33 @@ class StepChains:
         """Settle one of some equal parts of the competitors, given what was last gathered."""
         ends = self._start[-1] * np.array([part, part + 1]) // parts
         first, stop = self._start.searchsorted(ends)
-        chains = self.arrays, self._chains, self._members, self._states, self._fronts, self._start
-        if len(self.arrays.log_odds):
-            _match_volatilities(*chains, first, stop, self._sigma)
+        if self.is_volatile:
+            _match_volatilities(*self._arrays, self._start, first, stop, self._sigma)
         else:
-            _match_steps(*chains, first, stop, self._damping, tolerance)
+            runs = np.arange(first, stop), self._start[first:stop], self._start[first + 1 : stop + 1]
+            _match_steps(*self._arrays, self._fronts[0], *runs, self._damping, tolerance)
+
+    def match_latest(self, members: slice, front: Floats) -> None:
+        """Match once the steps to the members of some whole times, with none after them.
+
+        ``front`` has the forward messages from before those times.
+        """
+        skill, sites = self._skill[members], self._chains.sites
+        sites[skill] = 0.0
+        np.add.at(sites, skill, self._members.sites[members])
+        skill = np.unique(skill)
+        who, first, count = np.unique(self._chains.owner[skill], True, return_counts=True)
+        runs = who.astype(np.intp), skill[first], (skill[first] + count).astype(np.int32)
+        _match_steps(*self._arrays, front, *runs, self._damping, np.inf)
+
+    @property
+    def is_volatile(self) -> bool:
+        """Whether each competitor has one scale for all its steps."""
+        return len(self.arrays.log_odds) > 0
+
+    @property
+    def _arrays(self) -> tuple[StepArrays, Messages, Messages, States | None, Floats]:
+        return self.arrays, self._chains, self._members, self._states, self._fronts
 
     def start_from(self, state: Mapping[str, Any]) -> None:
         """Take the sites of a fit of the same skills, as shares of the drift's own variance."""
@@ -125,7 +147,7 @@ class StepChains:
         )
         state = {"step_mean": steps.mean.copy(), "step_excess": steps.variance - steps.nominal}
         state |= {"step_ratio": ratio, "step_log_z": found[LOG_Z]}
-        if len(steps.log_odds):
+        if self.is_volatile:
             from scipy.special import softmax
 
             return state | {"volatility": softmax(steps.log_odds, axis=1)}
@@ -192,20 +214,25 @@ def _match_steps(
     members: Messages,
     states: States | None,
     fronts: Floats,
-    start: Indices,
-    first: int,
-    stop: int,
+    entering: Floats,
+    competitors: Indices,
+    begins: Indices,
+    ends: Indices,
     damping: Floats,
     tolerance: float,
 ) -> None:
-    """``fronts`` holds each competitor's prior, its message under way, and a spare."""
-    front, forward = fronts[1], first >= 0
-    for who in range(first, stop):
-        begin, end, earlier = signed(start[who]), signed(start[who + 1]), np.inf
-        for _ in range(_MOST_PASSES if end - begin > 1 else 0):
+    """Settle a run of each competitor's skills, given the forward message ``entering`` it.
+
+    ``fronts`` holds each competitor's prior, its message under way, and a spare.
+    """
+    front, forward = fronts[1], len(ends) >= 0
+    for run in range(len(ends)):
+        who, begin, end, earlier = competitors[run], signed(begins[run]), signed(ends[run]), np.inf
+        has_steps = end - begin > 1 or (end > begin and steps.nominal[begin] > 0)
+        for _ in range(_MOST_PASSES if has_steps else 0):
             _copy_row(fronts[0], front, who, 0.0)
             carry(chains, states, front, begin, end, not forward)
-            _copy_row(fronts[0], front, who, 1.0)
+            _copy_row(entering, front, who, 1.0)
             moved = 0.0
             for k in range(begin, end):
                 if steps.nominal[k] > 0:

@@ -30,6 +30,8 @@ from ttt_pp.model.compiled import allocation_free, call_at, inlined, scratch, si
 # A partial order has the columns of `groups` instead.
 _MEAN, _VARIANCE, _ABOVE, _BELOW, _BEFORE = groups.MEAN, groups.VARIANCE, 2, 4, 6
 _MAX_ROUNDS = 1000
+SUBTOTALS = 64
+"""One running total of the evidence would gather more rounding."""
 
 
 class Report(NamedTuple):
@@ -39,8 +41,8 @@ class Report(NamedTuple):
     ----------
     loo : ndarray, shape (events,)
         The log probability of the outcome under the cavities.
-    evidence : ndarray, shape (events,)
-        The event's term of the log evidence.
+    evidence : ndarray, shape (SUBTOTALS,)
+        Totals of the events' terms of the log evidence.
     gap_sites : ndarray, shape (gaps, 2)
         The location and variance of the site on each gap.
     blur : ndarray, shape (teams,)
@@ -150,7 +152,8 @@ def _two_sides(
         matched = tilt(observed, event, gap, before)
     else:
         loo = _report_gap(observed, event, gap, before, report)
-        report.loo[event], report.evidence[event] = loo, loo + evidence
+        report.loo[event] = loo
+        report.evidence[event % SUBTOTALS] += loo + evidence
     for turn in range(count):
         seat = count - 1 - turn
         member = unsigned(first + seat)
@@ -313,7 +316,8 @@ def _contest(
     else:
         if not _has_groups(teams, event):
             loo = _report_teams(observed, teams.work, signed(event), first, stop, report)
-        report.loo[event], report.evidence[event] = loo, loo + evidence
+        report.loo[event] = loo
+        report.evidence[event % SUBTOTALS] += loo + evidence
     start, end = teams.team_start[first], teams.team_start[stop]
     for count in range(end - start):
         member = nth(start, end, count, forward)

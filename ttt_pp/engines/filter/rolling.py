@@ -38,10 +38,8 @@ def rolling_forecasts(
         before, stop = forward.event_start[time : time + 2].tolist()
         start = _first_due(before, stop)
         if iterations and passes.steps is not None:
-            # Steps are matched along whole careers, which outdates every message.
-            start = 0
-            passes.cut(stop)
-            passes.match_steps(np.inf)
+            start = int(forward.event_start[forward.event_start.searchsorted(start, "right") - 1])
+            _match_steps(passes, earlier, start, stop)
         for _ in range(iterations):
             _revise(passes, earlier, start, stop)
     return forward.forecasts()
@@ -55,6 +53,19 @@ def _first_due(before: int, stop: int) -> int:
     """
     passed = 1 << ((before ^ stop).bit_length() - 1)
     return max(0, stop - max(_REACH * max(passed, stop - before), _LEAST_EVENTS))
+
+
+def _match_steps(passes: Passes, earlier: Indices, start: int, stop: int) -> None:
+    """Match the steps within a run of whole times. A volatility is that of a whole career."""
+    assert passes.steps is not None
+    if start == 0:
+        passes.cut(stop)
+        passes.match_steps(np.inf)
+    elif not passes.steps.is_volatile:
+        first, end = passes.plan.member_start[[start, stop]].tolist()
+        front = passes.parts[0].front
+        _set_fronts(passes.chains, passes.states, front, passes.prior, earlier, first, end, True)
+        passes.steps.match_latest(slice(first, end), front)
 
 
 def _revise(passes: Passes, earlier: Indices, start: int, stop: int) -> None:

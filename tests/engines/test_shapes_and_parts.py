@@ -1,0 +1,155 @@
+"""What large histories get: kernels of their own, more parts, and more coarse spaces."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ttt_pp as ttt
+from tests.support import history_of, random_case, ring
+from ttt_pp.engines.factorized import coarse_correction, iteration, passes, plan
+from ttt_pp.gaussian.pools import effect_owners
+from ttt_pp.model.internal import inside
+from ttt_pp.model.problem import Problem
+
+FORM = ttt.ConstantDrift(0.03) + ttt.MeanRevertingDrift(0.05, 60)
+NAMES = ("mean", "variance", "loo", "log_evidence")
+
+
+def solved(history, **options):
+    return inside(history.converge(epsilon=1e-9, **options)).solution
+
+
+def assert_same_fixed_point(one, other):
+    # Each is within 1e-9 of it, and the evidence sums some thousands of such terms.
+    for name in NAMES:
+        assert getattr(one, name) == pytest.approx(getattr(other, name), abs=1e-7), name
+    for name, values in one.state.items():
+        assert values == pytest.approx(other.state[name], abs=1e-6), name
+
+
+def laid_out(history):
+    return plan.SweepPlan.of(Problem(inside(history).record))
+
+
+@pytest.mark.parametrize(
+    ("options", "side", "state"),
+    [
+        pytest.param({"surfaces": 3}, 2, 0, marks=pytest.mark.long),
+        ({"at_home": True, "mu": 2}, 0, 0),
+        pytest.param({"drift": FORM}, 1, 2, marks=pytest.mark.long),
+        pytest.param(
+            {"drift": FORM + ttt.MeanRevertingDrift(0.1, 5)}, 1, 3, marks=pytest.mark.long
+        ),
+    ],
+)
+def test_specialised_kernels_agree_with_the_general_ones(options, side, state, monkeypatch):
+    history = ring(30, games=40, reach=29, **options)
+    general = solved(history)
+    assert (laid_out(history).teams is None) == (side == 1)
+    for module in (plan, passes):
+        monkeypatch.setattr(module, "MIN_MEMBERS_TO_SPECIALISE", 0)
+    special = passes.Passes(laid_out(history))
+    assert len(special.plan.sides.unrolled) == side
+    assert len(special.states.unrolled if special.states else ()) == state
+    assert_same_fixed_point(solved(history), general)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_two_sides_take_any_weights_unless_they_share_an_effect(seed, monkeypatch):
+    case = random_case(seed, events=60)
+    case["events"] = [raw for raw in case["events"] if len(raw["teams"]) == 2]
+    general = solved(history := history_of(case))
+    monkeypatch.setattr(plan, "MIN_MEMBERS_TO_SPECIALISE", 0)
+    keys = [[m.key for team in event.teams for m in team] for event in history.events()]
+    assert (laid_out(history).sides is None) == any(len(set(k)) < len(k) for k in keys)
+    assert_same_fixed_point(solved(history), general)
+
+
+def test_results_in_order_share_the_tables_arrays_and_give_the_same_fit(monkeypatch):
+    pairs = np.random.default_rng(0).integers([0, 1], 20, (300, 2)).cumsum(axis=1) % 20
+    frame = pd.DataFrame({"time": range(300), "winner": pairs[:, 0], "loser": pairs[:, 1]})
+    in_order, reversed_ = (ttt.read_history(rows, mu=1) for rows in (frame, frame[::-1]))
+    table = inside(in_order).record.table
+    assert np.shares_memory(laid_out(in_order).competitor, table.competitor)
+    assert not laid_out(reversed_).is_in_order
+    expected = reversed_.converge(epsilon=1e-9)
+    monkeypatch.setattr(iteration, "_HUGE", 0)
+    fit = in_order.converge(epsilon=1e-9)
+    assert inside(fit).solution.loo == pytest.approx(inside(expected).solution.loo[::-1], abs=1e-8)
+    for key in range(20):
+        assert fit.current_skill(key).isclose(expected.current_skill(key), abs_tol=1e-8)
+
+
+@pytest.fixture
+def in_many_parts(monkeypatch):
+    def cut():
+        monkeypatch.setattr(passes, "MIN_MEMBERS_TO_CUT", 0)
+        monkeypatch.setattr(passes, "MEMBERS_OF_A_PAIR", 1)
+        monkeypatch.setattr(passes, "_MEMBERS_FOR_A_ROW", 0)
+
+    return cut
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: ring(40, games=60, reach=39),
+        lambda: ring(40, games=60, reach=39, drift=ttt.ConstantDrift(0)),
+        lambda: ring(100, games=8, reach=1, surfaces=2),
+        lambda: history_of(random_case(1, events=300)),
+    ],
+    ids=["walk", "static", "sparse ring", "teams"],
+)
+def test_sixteen_parts_change_no_answer_and_threads_change_no_bit(make, in_many_parts):
+    whole = solved(history := make())
+    in_many_parts()
+    assert passes.parts_for(laid_out(history)) == 16
+    first, *others = (solved(history, threads=count) for count in (1, 2, 3, 7, 16))
+    assert_same_fixed_point(first, whole)
+    for other in others:
+        assert all(np.array_equal(getattr(first, name), getattr(other, name)) for name in NAMES)
+
+
+def test_a_fit_in_many_parts_starts_from_the_last_one(in_many_parts):
+    in_many_parts()
+    history = ring(40, games=60, reach=39)
+    record, cold = inside(history).record, solved(history)
+    warm = iteration.solve(Problem(record), epsilon=1e-6, max_iter=99, start=cold)
+    assert warm.convergence.iterations <= 3
+    assert warm.mean == pytest.approx(cold.mean, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"at_home": True}, {"surfaces": 2}, pytest.param({"drift": FORM}, marks=pytest.mark.long)],
+    ids=str,
+)
+def test_a_ring_takes_few_iterations_and_keeps_its_answer(options, monkeypatch):
+    history = ring(300, games=40, reach=2, sigma=6, **options)
+    fit = solved(history)
+    monkeypatch.setattr(iteration, "_MANY", np.inf)
+    slow = solved(history)
+    assert 2 * fit.convergence.iterations < slow.convergence.iterations
+    assert_same_fixed_point(fit, slow)
+
+
+def test_own_effects_under_a_wide_prior_take_few_iterations(monkeypatch):
+    fit = solved(history := ring(40, games=300, reach=39, surfaces=3))
+    monkeypatch.setattr(iteration, "_MANY", np.inf)
+    monkeypatch.setattr(
+        coarse_correction, "effect_owners", lambda t, a, b: effect_owners(t, a & ~a, b)
+    )
+    slow = solved(history)
+    assert 2 * fit.convergence.iterations < slow.convergence.iterations
+    assert_same_fixed_point(fit, slow)
+
+
+def test_an_effect_is_owned_by_the_player_it_never_plays_without():
+    history, effects = ttt.History(), {key: ttt.Member(key, effect=True) for key in "xyz"}
+    for teams in (["abxy", "cz"], ["bdx", "ay"], ["dz", "a"]):
+        seated = [[effects.get(key, key) for key in team] for team in teams]
+        history.add_events([ttt.Event(0, seated, ttt.Outcome.ranking([0, 1]))])
+    record = inside(history).record
+    owner, _ = effect_owners(record.table, *[record.settings.effect] * 2)
+    keys = record.table.keys
+    assert {keys[k]: keys[o] for k, o in enumerate(owner) if k != o} == {"x": "b", "y": "a"}
