@@ -12,10 +12,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.blas import dgemm
+from scipy.linalg.lapack import dpotrf
 from scipy.sparse import csr_array
 
 from ttt_pp.gaussian.chains import MarkovChains
-from ttt_pp.gaussian.dense import inverse_root, signed_inverse_root, subtract_product
+from ttt_pp.gaussian.dense import signed_inverse_root
 from ttt_pp.gaussian.sites import Sites, noise_bands
 from ttt_pp.model.arrays import Floats, Indices, starts_of, take_runs
 from ttt_pp.model.problem import Problem
@@ -179,12 +182,17 @@ class _Front:
         """Condition on ``design @ slots + N(0, noise)``, where a negative site may be in noise."""
         shared = design @ self._covariance[: self._width]
         total = design @ shared[:, : self._width].T + noise
-        if (noise.diagonal() < 0).any():
+        root, is_indefinite = dpotrf(total, lower=True)
+        if is_indefinite:
             whiten, signs, _ = signed_inverse_root(total)
+            white = whiten @ shared
         else:
-            whiten, signs = inverse_root(total), np.ones(len(total))
-        white = whiten @ shared
-        subtract_product(self._covariance, white, signs[:, None] * white)
+            white, signs = (
+                solve_triangular(root, shared, lower=True, check_finite=False),
+                np.ones(1),
+            )
+        signed, target = signs[:, None] * white, self._covariance.T
+        dgemm(-1.0, white.T, signed.T, beta=1.0, c=target, trans_b=True, overwrite_c=True)
 
     def read(self, own: Indices, entries: Indices, loads: Floats) -> Floats:
         """Return the variances of some entries less the field's sum, at the next reading."""

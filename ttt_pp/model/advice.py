@@ -99,7 +99,7 @@ def uninformed_effects(record: Record) -> str | None:
     table, idle = record.table, record.settings.effect & np.isnan(record.settings.sigma)
     if not idle.any():
         return None
-    event = owners_of(table.team_start[table.event_start])
+    event = table.event_of_member
     # One event clears nearly every effect, and only the others' events need a look.
     latest = np.zeros(len(idle), np.int32)
     latest[table.competitor] = event

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 
-from ttt_pp.model.arrays import Flags, Indices, owners_of, sum_runs
+from ttt_pp.model.arrays import Flags, owners_of, sum_runs
 from ttt_pp.model.drift import has_trend, parts_of
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.parameters import Model
@@ -21,11 +21,6 @@ from ttt_pp.model.table import MAX_FIELD_IMPORTANCE, EventTable
 
 MARGIN_BETA = 0.2
 """The standard deviation of a draw margin in one event, around the competitor's own."""
-
-
-def event_of_member(table: EventTable) -> Indices:
-    """Return the event that each member plays in."""
-    return owners_of(table.team_start[table.event_start])
 
 
 def margins_of(table: EventTable) -> Flags:
@@ -52,7 +47,7 @@ def seated(table: EventTable, settings: Settings, model: Model) -> tuple[EventTa
         return table, settings
     table = unseated(table)
     team = owners_of(table.team_start)
-    event, index = event_of_member(table), dict(table.index)
+    event, index = table.event_of_member, dict(table.index)
     players = with_own_margins(table, model)[event] & ~settings.effect[table.competitor]
     who, place = np.unique(table.competitor[players], return_inverse=True)
     keys: list[Hashable] = [(MARGIN, table.keys[number]) for number in who]
@@ -103,7 +98,7 @@ def faults(table: EventTable, settings: Settings, model: Model) -> Iterator[tupl
     if table.is_rewritten:
         return
     if table.has_statistics:
-        event = event_of_member(table)
+        event = table.event_of_member
         measured = np.bincount(event, ~np.isnan(table.statistic)) > 0
         yield (
             np.bincount(event, np.isinf(table.statistic)) > 0,

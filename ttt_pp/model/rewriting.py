@@ -25,7 +25,6 @@ import numpy as np
 from ttt_pp.model.arrays import Flags, Floats, owners_of, starts_of, sum_runs
 from ttt_pp.model.extensions import (
     check_margin_model,
-    event_of_member,
     margins_of,
     with_own_margins,
 )
@@ -58,12 +57,12 @@ def rewritten(table: EventTable, settings: Settings, model: Model) -> tuple[Even
 
 def _parents(table: EventTable) -> Any:
     """Return each event's number, and then that of each statistic's event."""
-    return np.append(np.arange(len(table)), event_of_member(table)[~np.isnan(table.statistic)])
+    return np.append(np.arange(len(table)), table.event_of_member[~np.isnan(table.statistic)])
 
 
 def luck_variances(table: EventTable, beta: Floats) -> Floats:
     """Return the variance of each member's performance around its skill."""
-    return (beta[table.competitor] * table.noise[event_of_member(table)]) ** 2
+    return (beta[table.competitor] * table.noise[table.event_of_member]) ** 2
 
 
 def unexplained(table: EventTable, beta: Floats, model: Model) -> Floats:
@@ -87,7 +86,7 @@ def _statistics_as_scores(table: EventTable, model: Model) -> EventTable:
     """Return an event for each statistic. The weights keep its density in its own units."""
     assert model.statistic_sigma is not None
     members = np.flatnonzero(~np.isnan(table.statistic))
-    event, count = event_of_member(table)[members], len(members)
+    event, count = table.event_of_member[members], len(members)
     weights = np.array([model.statistic_scale, -model.statistic_mu]) / model.score_scale
     return EventTable(
         keys=table.keys,
@@ -110,7 +109,7 @@ def _statistics_as_scores(table: EventTable, model: Model) -> EventTable:
 
 def margin_weights(table: EventTable, beta: Floats, model: Model) -> Floats:
     """Return each member's weight in its team's margin: the usual one, shared among its players."""
-    is_margin, event = margins_of(table)[table.competitor], event_of_member(table)
+    is_margin, event = margins_of(table)[table.competitor], table.event_of_member
     spread = np.bincount(event, luck_variances(table, beta) * ~is_margin, len(table))
     team = owners_of(table.team_start)
     players = np.maximum(np.bincount(team, is_margin, len(table.result)), 1)
@@ -121,7 +120,7 @@ def _between_margins(
     table: EventTable, weights: Floats, margins: Flags, model: Model
 ) -> EventTable:
     """Return the events with each ranked pair of teams as an order of three."""
-    own, event = with_own_margins(table, model), event_of_member(table)
+    own, event = with_own_margins(table, model), table.event_of_member
     event_start = starts_of(np.diff(table.event_start) + own)
     side, is_margin = (
         owners_of(table.team_start) - table.event_start[event],

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ttt_pp.model.arrays import Flags, Floats, Indices, freeze, starts_of, take_runs
+from ttt_pp.model.arrays import Flags, Floats, Indices, freeze, owners_of, starts_of, take_runs
 from ttt_pp.model.clock import Clock, read_time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import Event, Member, Outcome
@@ -187,6 +187,11 @@ class EventTable:
             competitor=np.append(self.competitor, renumber[other.competitor]),
             **joined,
         )
+
+    @property
+    def event_of_member(self) -> Indices:
+        """The event that each member plays in."""
+        return owners_of(self.team_start[self.event_start])
 
     def members_of(self, events: Any) -> Indices:
         """Return the members of the chosen events (indices or a mask), in that order."""

@@ -20,7 +20,6 @@ from ttt_pp.model.drift import Drift, has_trend, is_walk, parts_of
 from ttt_pp.model.drifts import BUILT_IN
 from ttt_pp.model.dynamics import evaluate
 from ttt_pp.model.errors import InvalidParameter
-from ttt_pp.model.extensions import event_of_member
 from ttt_pp.model.parameters import drift_names
 from ttt_pp.model.problem import Problem, later_steps
 from ttt_pp.posterior.fitted import Fitted
@@ -143,7 +142,7 @@ def _sampled(fit: Fitted, who: int) -> dict[str, Floats]:
 
 def _over_draws(fit: Fitted, who: int, span: slice, sampled: dict[str, Floats]) -> Floats:
     table, weight = fit.record.table, fit.beliefs.weight
-    record = fit.record.select(np.unique(event_of_member(table)[table.competitor == who]))
+    record = fit.record.select(np.unique(table.event_of_member[table.competitor == who]))
     times = fit.problem.skills.time[span]
     skills, found = fit.beliefs.jointly(Points.at([who] * len(times), times)).mean, []
     for draw in resample(weight, min(_DRAWS, len(weight))):

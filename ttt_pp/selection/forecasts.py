@@ -14,7 +14,7 @@ from ttt_pp.engines.filter.rolling import rolling_forecasts
 from ttt_pp.likelihoods.events import PairEvents
 from ttt_pp.likelihoods.observations import Observations
 from ttt_pp.likelihoods.pairs import Lead
-from ttt_pp.model.arrays import Flags, Floats, owners_of
+from ttt_pp.model.arrays import Flags, Floats
 from ttt_pp.model.drifts import ConstantDrift
 from ttt_pp.model.extensions import with_own_margins
 from ttt_pp.model.likelihood import ScoreFixture
@@ -194,7 +194,7 @@ class Forecast:
         """Return the chosen events, each with competitors of its own whose priors are forecasts."""
         problem, table = self.problem, self.problem.table.select(events)
         skill = problem.skills.of_member[problem.table.members_of(events)]
-        event = owners_of(table.team_start[table.event_start]).astype(np.int64)
+        event = table.event_of_member.astype(np.int64)
         seats, competitor = np.unique(event * len(self.mean) + skill, return_inverse=True)
         skill = seats % len(self.mean)
         who = problem.skills.competitor[skill]

@@ -4,7 +4,6 @@ import dataclasses
 
 import numpy as np
 
-from ttt_pp.model.arrays import owners_of
 from ttt_pp.model.clock import Clock
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.record import Record
@@ -56,6 +55,6 @@ def _fingerprints(table: EventTable) -> np.ndarray:
     """Return a number for each event that is equal where the time and the members are."""
     tags = np.random.default_rng(0).integers(2**63, size=len(table.keys), dtype=np.uint64)
     marks = table.time.view(np.uint64).copy()
-    event = owners_of(table.team_start[table.event_start])
+    event = table.event_of_member
     np.add.at(marks, event, tags[table.competitor])
     return marks

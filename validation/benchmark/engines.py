@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 import ttt_pp as ttt
-from ttt_pp.engines.factorized.coarse_correction import CoarseCorrection
 from ttt_pp.engines.factorized.marginals import measure, skill_moments
 from ttt_pp.engines.factorized.passes import Passes
 from ttt_pp.engines.factorized.plan import SweepPlan
@@ -47,28 +46,35 @@ def run_ours(workload: Workload, data: Path) -> Row:
     small.history(small.frame(data)).converge()
     frame = workload.frame(data)
     times: dict[str, list[float]] = {"build": [], "iteration": [], "one": [], "two": []}
+    is_huge = len(frame) > 2e7
     for _ in range(5 if len(frame) < 2e6 else 1):
-        for label, threads in (("one", 1), ("two", 2)):
+        for label, threads in (("one", 1), ("two", 2))[is_huge:]:
             build, history = timed(workload.history, frame)
-            seconds, gaps, mean = _fit_once(history, threads)
+            seconds, gaps = _fit_once(history, threads)
             times["build"].append(build)
             times[label].append(seconds)
             del history
         times["iteration"].append(median(gaps))
-    peak, history = peak_megabytes(), workload.history(frame)
-    distance = np.abs(inside(history.converge(epsilon=1e-9)).solution.mean - mean).max()
-    build, iteration, one, two = map(median, times.values())
-    row = Row(workload.name, "ttt-pp", len(history), build, iteration, len(gaps) + 1, two, peak)
-    row.distance, row.fit_on_one_thread = float(distance), one
+    build, iteration, two = (median(times[name]) for name in ("build", "iteration", "two"))
+    row = Row(
+        workload.name, "ttt-pp", len(frame), build, iteration, len(gaps) + 1, two, peak_megabytes()
+    )
+    if not is_huge:
+        history = workload.history(frame)
+        fits = [inside(history.converge(epsilon=epsilon)).solution.mean for epsilon in (1e-6, 1e-9)]
+        row.distance, row.fit_on_one_thread = (
+            float(np.abs(np.subtract(*fits)).max()),
+            median(times["one"]),
+        )
     return row
 
 
-def _fit_once(history: ttt.History, threads: int) -> tuple[float, list[float], Any]:
+def _fit_once(history: ttt.History, threads: int) -> tuple[float, list[float]]:
     marks: list[float] = []
-    seconds, fit = timed(
+    seconds, _ = timed(
         history.converge, threads=threads, progress=lambda _: marks.append(perf_counter())
     )
-    return seconds, np.diff(marks).tolist(), inside(fit).solution.mean
+    return seconds, np.diff(marks).tolist()
 
 
 def plain_sweeps_needed(workload: Workload, data: Path) -> int | None:
@@ -76,14 +82,13 @@ def plain_sweeps_needed(workload: Workload, data: Path) -> int | None:
     history = workload.history(workload.frame(data))
     target = inside(history.converge()).solution.mean
     passes = Passes(SweepPlan.of(Problem(inside(history).record)))
-    passes.cut(len(history), in_two=False)
-    levels, marginals = CoarseCorrection(passes.plan), np.zeros_like(passes.chains.sites)
+    marginals = np.zeros_like(passes.chains.sites)
     passes.carry(inward=True)
     for count in range(1, _MOST_PLAIN_SWEEPS + 1):
         passes.sweep(inward=False, tolerance=1e-6)
         passes.sweep(inward=True, tolerance=1e-6)
         if count % 5 == 0:
-            measure(passes, marginals, levels)
+            measure(passes, marginals)
             passes.carry(inward=True)
             if np.abs(skill_moments(passes.plan, marginals)[0] - target).max() < PEER_DISTANCE:
                 return count

@@ -1,10 +1,8 @@
 """Measurements of this engine alone: the floor, iteration counts, refits and whole processes."""
 
 import math
-import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from statistics import median
 
@@ -83,9 +81,8 @@ def whole_process(data: Path) -> dict[str, float]:
     path = data / str(ATP.file)
     command = [sys.executable, "-m", "ttt_pp", "rate", str(path), "--sigma=1.6", "--gamma=0.036"]
 
-    def rate(**environment: str) -> float:
-        options = {"check": True, "capture_output": True, "env": os.environ | environment}
-        return timed(subprocess.run, command, **options)[0]
+    def rate() -> float:
+        return timed(subprocess.run, command, check=True, capture_output=True)[0]
 
     def fit() -> float:
         return timed(ttt.read_history(path, sigma=1.6, drift=ttt.ConstantDrift(0.036)).converge)[0]
@@ -93,6 +90,4 @@ def whole_process(data: Path) -> dict[str, float]:
     def read() -> float:
         return timed(pd.read_csv, path)[0]
 
-    seconds = {way.__name__: median([way() for _ in range(6)][1:]) for way in (rate, fit, read)}
-    with tempfile.TemporaryDirectory() as empty:
-        return seconds | {"first_rate": rate(NUMBA_CACHE_DIR=empty)}
+    return {way.__name__: median([way() for _ in range(4)][1:]) for way in (rate, fit, read)}

@@ -26,12 +26,28 @@ def _engines(results: Results) -> str:
             f"{mark}{row['iterations'] or ''}",
             mark + duration(row["fit"]),
             duration(row["fit_on_one_thread"]),
-            f"{row['distance']:.0e}" if is_ours else "",
+            "" if row["distance"] is None else f"{row['distance']:.0e}",
             f"{row['peak_megabytes']:,.0f}",
         ]
 
     header = ["History", "Events", "Engine", "Build", "An iteration", "Iterations", "Fit"]
     return table([*header, "One thread", "Distance", "Peak MB"], map(cells, results["rows"]))
+
+
+def _numbers(values: dict[str, float]) -> dict[str, str]:
+    def shown(x: float) -> str:
+        return f"{x:,.0f}" if x > 20 or x % 1 == 0 else f"{x:.2f}" if x > 0.01 else f"{x:+.5f}"
+
+    return {label: shown(x) for label, x in values.items()}
+
+
+def _models(results: Results) -> str:
+    plain = results["every_model"]["Drift `constant`"][0]
+    rows = (
+        [name, duration(seconds), f"{iterations:.0f}", f"{seconds / plain:.1f}"]
+        for name, (seconds, iterations) in results["every_model"].items()
+    )
+    return table(["Model", "Fit", "Iterations", "÷ the plain fit"], rows)
 
 
 def _ratios(results: Results) -> str:
@@ -48,13 +64,20 @@ def _ratios(results: Results) -> str:
             process["rate"] / (process["fit"] + process["read"])
         ),
     }
-    if large := rows.get((simulated(10**7).name, "ttt-pp")):
-        smaller = rows[simulated(10**6).name, "ttt-pp"]
-        label = "Time for an event and iteration: at 10⁷ events ÷ at 10⁶"
-        ratios[label] = large["iteration"] / smaller["iteration"] / 10
-    facts = {label: f"{x:,.0f}" if x > 20 else f"{x:.2f}" for label, x in ratios.items()} | {
+    ratios |= results["release"] | results["models"]
+    for events in (10**7, 5 * 10**7):
+        if large := rows.get((simulated(events).name, "ttt-pp")):
+            smaller, name = (
+                rows[simulated(10**6).name, "ttt-pp"],
+                f"{events // 10**6} million duels",
+            )
+            each = large["iteration"] / events / (smaller["iteration"] / 10**6)
+            ratios[f"{name}: time for an event and iteration ÷ that at 1 million"] = each
+            ratios[f"{name}: the process's peak bytes an event"] = (
+                1e6 * large["peak_megabytes"] / events
+            )
+    facts = _numbers(ratios | results["growth"]) | {
         "`ttt-pp rate` on all of ATP, warm cache": duration(process["rate"]),
-        "Compiling, on its first run": duration(process["first_rate"] - process["rate"]),
         "The floor: one update's `exp` and `erfc`": duration(floor["library"]),
         "The same from our table": duration(floor["table"]),
         f"Iterations after adding a week to the tour tier ({refit['events']} games)": (
@@ -73,7 +96,8 @@ def update_page(results: Results, page: Path) -> None:
     """Write the tables into the page."""
     parts = {"machine": results["machine"], "ratios": _ratios(results)}
     parts |= {"engines": _engines(results), "iterations": _counts(results)}
-    fill(page, parts)
+    parts |= {"parts": table(["Measure", "Result"], _numbers(results["parts"]).items())}
+    fill(page, parts | {"models": _models(results)})
 
 
 def draw(results: Results, path: Path) -> None:

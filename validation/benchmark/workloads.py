@@ -47,6 +47,14 @@ def simulated(events: int) -> Workload:
     return Workload(f"Simulated, {events:,}", 0.03, events=events)
 
 
+def ring(players: int, reach: int, games: int = 200) -> pd.DataFrame:
+    """Return duels over 2,000 days between players at most ``reach`` apart on a ring."""
+    rng, events = np.random.default_rng(0), players * games // 2
+    first, day = rng.integers(players, size=events), np.arange(events) * 2000 // events
+    second = (first + rng.integers(1, reach + 1, size=events)) % players
+    return _played(rng, players, day, first, second, 0.03)
+
+
 def _simulated(events: int, gamma: float) -> pd.DataFrame:
     """Duels over 2,000 days, 100 games to a player, a fifth of whom are active at a time."""
     rng = np.random.default_rng(0)
@@ -55,11 +63,16 @@ def _simulated(events: int, gamma: float) -> pd.DataFrame:
     oldest = day * (players - active) // days
     first = rng.integers(active, size=events)
     second = (first + rng.integers(1, active, size=events)) % active
-    first, second = first + oldest, second + oldest
+    return _played(rng, players, day, first + oldest, second + oldest, gamma)
+
+
+def _played(
+    rng: Any, players: int, day: Any, first: Any, second: Any, gamma: float
+) -> pd.DataFrame:
     # Skills walk from one block of 50 days to the next, which is close enough to time a fit.
-    steps = rng.normal(0, gamma * 50**0.5, (days // 50, players))
+    steps = rng.normal(0, gamma * 50**0.5, (day[-1] // 50 + 1, players))
     steps[0] = rng.normal(0, SIGMA, players)
     skill = steps.cumsum(axis=0)
-    won = skill[day // 50, first] - skill[day // 50, second] > rng.normal(0, 2**0.5, events)
+    won = skill[day // 50, first] - skill[day // 50, second] > rng.normal(0, 2**0.5, len(day))
     columns = {"winner": np.where(won, first, second), "loser": np.where(won, second, first)}
     return pd.DataFrame({"time": day, **columns}).astype(np.int32)

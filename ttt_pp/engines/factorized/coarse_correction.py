@@ -17,7 +17,7 @@ Brandt (1977), Multi-level adaptive solutions to boundary-value problems.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,7 +102,8 @@ class CoarseCorrection:
             self.size += space.size
         place = np.empty((len(places), len(passes.sites)), np.uint32)
         share = np.empty(place.shape if any(s is not None for s in shares) else (0, 0))
-        for table, rows in ((place, places), (share, shares)):
+        tables: list[tuple[Any, Any]] = [(place, places), (share, shares)]
+        for table, rows in tables:
             for row, own in zip(table, rows, strict=False):
                 row[:members] = 1.0 if own is None else own
                 if passes.seams is not None:

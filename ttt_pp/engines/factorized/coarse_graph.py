@@ -35,7 +35,7 @@ _SPRING = 0.25
 class GraphSpace(Space):
     """A `Space` whose groups are joined by springs, each a member and two groups' first places."""
 
-    springs: tuple[Indices, NDArray[np.uint32], NDArray[np.uint32]]
+    springs: tuple[Any, ...]
 
     def measure_stiffness(self, passes: Passes, place: NDArray[np.uint32]) -> None:
         member, one, two = self.springs
@@ -49,11 +49,11 @@ class GraphSpace(Space):
             weight *= self.share[member] ** 2
         far = weight * fraction / (1 << self.bits)
         width = int(max((high - low).max(initial=0) + 1, self.blocks.knots.max()))
-        cells, band = (low + knot) * width + high - low, np.zeros(self.size * width)
+        cells, flat = (low + knot) * width + high - low, np.zeros(self.size * width)
         for sign, cell in ((-1, cells), (1, (low + knot) * width), (1, (high + knot) * width)):
-            np.add.at(band, cell, sign * (weight - far))
-            np.add.at(band, cell + width, sign * far)
-        band, start = band.reshape(self.size, width), 0
+            np.add.at(flat, cell, sign * (weight - far))
+            np.add.at(flat, cell + width, sign * far)
+        band, start = flat.reshape(self.size, width), 0
         ridge = np.full(self.size, 1e250)  # The spare knots never move.
         for batch in self._stiffness(passes, place):
             count, knots = batch.shape[:2]

@@ -52,7 +52,9 @@ def stiffness_of(
         own = share[member] if len(share) else share
         _total_sites(skill, passes.sites[rest], step, place[rest], bits, own, totals)
     if states is not None and passes.steps is None:
-        states = states._replace(move=plan.problem.prior.move, noise=plan.problem.prior.noise)
+        _, move, noise = plan.problem.prior  # by skill, as they are for steps with sites
+        assert move is not None
+        states = states._replace(move=move, noise=noise)
     count = len(passes.busy_parts)
     cuts = ends.searchsorted(int(ends[-1]) * np.arange(count + 1) // count)
 

@@ -32,7 +32,7 @@ def fraction_bits(plan: SweepPlan) -> int:
     return min(12, 32 - most.bit_length())
 
 
-def knots_for(members: Floats) -> Indices:
+def knots_for(members: Any) -> Indices:
     """Return how many knots suit groups of so many members."""
     wanted = KNOT_COUNTS.searchsorted(members / MEMBERS_FOR_A_KNOT, "right") - 1
     return np.where(members > 0, KNOT_COUNTS[np.maximum(wanted, 0)], 0)
@@ -141,7 +141,7 @@ def shares_of(plan: SweepPlan, moves: Flags) -> Floats | None:
     return plan.swept(np.where(np.abs(share) < 1e-12, 0.0, share), plan.listed)
 
 
-def places_in_time(plan: SweepPlan, space: Space, members: Floats) -> NDArray[np.uint32]:
+def places_in_time(plan: SweepPlan, space: Space, members: Any) -> NDArray[np.uint32]:
     """Return each member's place among its pool's knots, given each competitor's pool's members."""
     place, blocks = np.empty(len(plan.skill), np.uint32), space.blocks
     time = plan.swept(plan.problem.table.time, plan.event).view()

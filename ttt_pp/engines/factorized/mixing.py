@@ -103,7 +103,8 @@ class AndersonMixer:
         depth = next(depth for most, depth in _DEPTHS if rows <= most)
         self._history = np.zeros((depth, rows), np.float32)
         self._changes = np.zeros((depth, min(rows, _SKETCH)))
-        self._residual = self._extrapolated = np.zeros(self._changes.shape[1])
+        self._residual: Floats = np.zeros(self._changes.shape[1])
+        self._extrapolated = self._residual
         self._gram = np.zeros((depth, depth))
         passes.chains = passes.chains._replace(moved=self._history[0])
         self.forget()

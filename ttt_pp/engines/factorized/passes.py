@@ -79,6 +79,7 @@ class Passes:
         self.plan, self.states = plan, None
         self._pool: ThreadPoolExecutor | None = None
         self._threads = 1
+        self.parts: list[Part] = []
         _, move, noise = plan.problem.prior
         is_heavy = plan.problem.needs_step_sites
         members, size, competitors = len(plan.skill), noise.shape[1], len(plan.chain_start) - 1
@@ -237,8 +238,8 @@ def _states_of(plan: SweepPlan, move: Floats, noise: Floats) -> States:
     unrolled = (0,) * size * (size <= MOST_UNROLLED and members >= MIN_MEMBERS_TO_SPECIALISE)
     if plan.problem.needs_step_sites:
         return States(link, move, noise.copy(), unrolled)
-    first = np.flatnonzero(link >= 0)
-    order, link[first] = link[first], np.arange(len(move))
+    linked = np.flatnonzero(link >= 0)
+    order, link[linked] = link[linked], np.arange(len(move))
     return States(link, move.take(order, axis=0), noise.take(order, axis=0), unrolled)
 
 

@@ -116,7 +116,8 @@ class SweepPlan:
         gap = event = table.layout.event_order
         size = even_size(table.team_start) * bool((table.weight == 1).all())
         is_large = len(table.competitor) >= MIN_MEMBERS_TO_SPECIALISE
-        sides, teams, noise, is_in_order = None, None, 0.0, False
+        sides, teams, is_in_order = None, None, False
+        noise: Any = 0.0
         if not table.is_field.any() and (size == 1 or (is_large and _has_plain_sides(problem))):
             noise = Problem(problem.record).team_noise  # which the problem need not keep
             noise = noise[::2] + noise[1::2]

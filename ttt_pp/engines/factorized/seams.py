@@ -54,10 +54,10 @@ class Seams:
         # Who crosses both seams of a pair: their places in each, and their drift on the way.
         self._through = []
         for (one, two), total in zip(pairwise(self._seams), drift[1:], strict=False):
-            who, *places = np.intersect1d(one.who, two.who, True, True)
-            self._through.append((places, total[who]))
+            both, *places = np.intersect1d(one.who, two.who, True, True)
+            self._through.append((places, total[both]))
         self.member, self.sites = np.concatenate(members), np.zeros((row, 2))
-        self._means = np.zeros(row - len(owner))
+        self._means: Floats = np.zeros(row - len(owner))
         for who, rows in self._seams:
             self.sites[rows[0]] = prior[who]
 

@@ -106,7 +106,11 @@ class StepChains:
         if self.is_volatile:
             _match_volatilities(*self._arrays, self._start, first, stop, self._sigma)
         else:
-            runs = np.arange(first, stop), self._start[first:stop], self._start[first + 1 : stop + 1]
+            runs = (
+                np.arange(first, stop),
+                self._start[first:stop],
+                self._start[first + 1 : stop + 1],
+            )
             _match_steps(*self._arrays, self._fronts[0], *runs, self._damping, tolerance)
 
     def match_latest(self, members: slice, front: Floats) -> None:

@@ -125,6 +125,6 @@ def meetings(problem: Problem) -> tuple[Indices, Indices]:
     """Return the pairs of players who are listed one after the other in an event."""
     table = problem.table
     plays = ~problem.record.settings.effect[table.competitor]
-    who, event = table.competitor[plays], owners_of(table.team_start[table.event_start])[plays]
+    who, event = table.competitor[plays], table.event_of_member[plays]
     met = np.flatnonzero(event[1:] == event[:-1])
     return who[met], who[met + 1]

@@ -119,14 +119,15 @@ class Modes:
     def in_hats(self, *, own: float, itself: float) -> Band:
         """Return ``E⁻¹ + own · I + itself · E`` as a form in the hats, within adjacent tiers."""
         band, inverse = Band.zeros(self._tiers), np.zeros((0, 0))
-        square, low, after, later = band.square, None, slice(0, 0), np.zeros((0, 0))
+        square, after = band.square, slice(0, 0)
+        low: Floats = np.zeros((0, self._bases[-1].shape[1]))
+        later: Floats = np.zeros((0, 0))
         for tier in reversed(range(len(self._hats))):
             hats, basis, root = (
                 self._hats[tier],
                 self._bases[tier],
                 self._root[self._modes[tier], 0],
             )
-            low = np.zeros((0, len(root))) if low is None else low
             between = -inverse @ (low / root)
             inverse = np.diag(root**-2) - (low / root).T @ between
             square[after, hats] = later @ (between + itself * low * root) @ basis.T
