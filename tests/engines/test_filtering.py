@@ -108,3 +108,16 @@ def test_rolling_forecasts_are_those_of_a_fit_on_earlier_times():
             expected = fit.skill_at(problem.table.keys[skills.competitor[skill]], time)
             # The rolling smoother settles to 1e-6.
             assert ttt.Gaussian(mean[skill], variance[skill] ** 0.5).isclose(expected, abs_tol=1e-5)
+
+
+@pytest.mark.long
+def test_heavy_steps_revised_in_a_window_forecast_as_whole_sweeps_do(monkeypatch):
+    history = ring(20, games=200, reach=19, drift=ttt.ShockDrift(rate=0.005, size=1.5))
+    problem = Problem(inside(ttt.simulate(history, random_seed=0)[0]).record)
+    whole = rolling_forecasts(problem, first_time=500)[0]
+    monkeypatch.setattr(rolling, "_LEAST_EVENTS", 200)
+    windowed = rolling_forecasts(problem, first_time=500)[0]
+    monkeypatch.setattr(rolling, "_match_steps", lambda *_: None)
+    unmatched = rolling_forecasts(problem, first_time=500)[0]
+    # Forecasts do not depend on the shared level, so its error is left out.
+    assert 0 < 3 * np.nanstd(windowed - whole) < np.nanstd(unmatched - whole)
