@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import reference
 import ttt_pp as ttt
 from tests.engines import hard_histories
-from tests.support import history_of, moments, random_case
+from tests.support import history_of, moments, random_case, ring
 from ttt_pp.engines.filter import forward as filtering
 from ttt_pp.engines.filter import rolling
 from ttt_pp.engines.filter.rolling import rolling_forecasts
