@@ -48,6 +48,8 @@ COMPARISON = """
 kind = "comparison"
 seed = 3
 replicates = 3
+options = {{ scores = [], level = false }}
+figures = {{ dpi = 50 }}
 
 [[models]]
 name = "walk"
@@ -70,6 +72,7 @@ replay = true
 
 ACCURACY = """
 title = "<b>Accuracy</b> of 100% & more"
+figures = { dpi = 50 }
 
 [[histories]]
 file = "games.csv"
@@ -91,6 +94,12 @@ def write(folder, text):
 
 
 @pytest.fixture
+def no_figures(monkeypatch):
+    """Leaves the figures out, which take most of a small study's time."""
+    monkeypatch.setattr("ttt_pp.studies.outputs._write_figure", lambda *arguments: "")
+
+
+@pytest.fixture
 def study_of(tmp_path):
     """Writes a study file, with a file of games and a module of drifts beside it."""
     return lambda text: write(tmp_path, text)
@@ -104,7 +113,7 @@ def comparison(study_of):
 @pytest.fixture
 def small(study_of):
     """A study of one quick task."""
-    return study_of("kind = 'comparison'\nhistories = [{ file = 'games.csv' }]")
+    return study_of("kind = 'comparison'\nfigures.dpi = 150\nhistories = [{ file = 'games.csv' }]")
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from ttt_pp.studies.reading import read_study
 STUDY = """
 kind = "comparison"
 methods = {methods}
+options = {{ scores = [], level = false }}
 
 [[models]]
 name = "tuned"

@@ -12,6 +12,7 @@ from ttt_pp.studies import run_study, verify_study
 from ttt_pp.studies.histories import Subject, subject_of
 from ttt_pp.studies.kinds import KINDS
 from ttt_pp.studies.reading import read_study
+from ttt_pp.studies.study import Events
 from ttt_pp.studies.tasks import perform
 
 MODULE = """
@@ -114,7 +115,9 @@ def test_approximated_events_are_counted_once_each(tasks_of):
 def test_stakes_travel_with_a_task(tasks_of):
     (task,) = tasks_of("file = 'games.csv'")
     record = stakes((ttt.Outcome.scores([1, 2], ranks=[0, 1]), {"importance": 2, "noise": 0.5}))
-    sent = pickle.loads(pickle.dumps(dataclasses.replace(task, events=(record, frozenset()))))
+    sent = pickle.loads(
+        pickle.dumps(dataclasses.replace(task, events=(Events(record, frozenset()),)))
+    )
     assert list(subject_of(sent).history.events()) == list(record.table.events())
 
 
@@ -130,6 +133,7 @@ def test_each_kind_takes_likelihoods(tasks_of, tmp_path, kind):
         """,
         f"""
         kind = "{kind}"
+        {"options.level = false" * KINDS[kind].tunes}
         models = [{{ name = "m", score_likelihood = "mine:Goals(rate=3)", tune = {tune} }}]
         """,
     )
@@ -154,5 +158,4 @@ def test_points_are_part_of_the_definition(study_of, tmp_path):
     """
     out = run_study(study_of(text), tmp_path / "out", workers=1).folder
     assert verify_study(out, workers=1).identical == 1
-    with pytest.raises(ttt.InvalidParameter, match="differs in histories"):
-        run_study(study_of(text.replace("11", "21")), out)
+    assert run_study(study_of(text.replace("11", "21")), out).changed == ["the history 'simulated'"]

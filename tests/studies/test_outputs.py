@@ -44,6 +44,7 @@ def test_the_summaries_follow_from_the_tidy_data(accuracy):
         assert max(abs(row.mean_error), abs(row.sigma_ratio - 1)) >= errors[row.history, row.method]
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_the_findings_say_where_a_method_fails(study_of, tmp_path):
     # With many games, factorized EP's sigmas leave out the level that all skills share.
     study = study_of(
@@ -57,7 +58,9 @@ def test_the_findings_say_where_a_method_fails(study_of, tmp_path):
 def test_every_output_is_written_and_names_stay_text(accuracy):
     folder = accuracy.folder
     assert {path.name for path in folder.glob("figures/*")} == {
-        f"{name}.{suffix}" for name in ("accuracy", "factors_1") for suffix in ("pdf", "png")
+        f"{name}.{suffix}"
+        for name in ("accuracy", "factors_1", "skills")
+        for suffix in ("pdf", "png")
     }
     page = (folder / "report.html").read_text("utf-8")
     assert "&lt;b&gt;Accuracy" in page and "A_&amp;_B%" in page and "://" not in page
@@ -130,6 +133,7 @@ def test_a_sampler_that_fails_its_gate_is_counted_and_judges_nothing(study_of, t
     assert "ESS" in result.data["tasks"]["message"][0]
 
 
+@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize("test_from", [30, 58])
 def test_a_forecast_study_is_the_backtest(study_of, tmp_path, test_from):
     rng = np.random.default_rng(0)
@@ -144,6 +148,7 @@ def test_a_forecast_study_is_the_backtest(study_of, tmp_path, test_from):
     assert ("forecasts" in result.tables) == (test_from == 58)
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_comparison_rules_out_the_wrong_drift(study_of, tmp_path):
     study = study_of("""
         kind = "comparison"
@@ -157,10 +162,12 @@ def test_a_comparison_rules_out_the_wrong_drift(study_of, tmp_path):
     assert table[["best", "beaten"]].to_numpy().tolist() == [[0, 1], [1, 0]]
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_comparison_measures_tuned_evidence_against_the_named_truth(study_of, tmp_path):
     study = study_of("""
         kind = "comparison"
         replicates = 3
+        options = { scores = [], level = false }
         models = [{ name = "true", gamma = 1 }, { name = "tuned", gamma = 1, tune = ["gamma"] }]
         [[histories]]
         truth = "true"
@@ -175,6 +182,7 @@ def test_a_comparison_measures_tuned_evidence_against_the_named_truth(study_of, 
     assert (row["behind"], row["behind_se"]) == pytest.approx((gaps.mean(), gaps.std() / 3**0.5))
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_among_scores_only_the_events_between_those_named(study_of, tmp_path):
     study = study_of("""
         kind = "forecast"

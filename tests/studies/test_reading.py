@@ -13,7 +13,7 @@ MISTAKES = {
     "Did you mean 'replicates'": "replicats = 2" + LEAGUE,
     "replicates is 0": "replicates = 0" + LEAGUE,
     "replicates is '2'": "replicates = '2'" + LEAGUE,
-    "format is 2.*Upgrade": "format = 2" + LEAGUE,
+    "format is 3.*Upgrade": "format = 3" + LEAGUE,
     "no kind 'atlas'": "kind = 'atlas'" + LEAGUE,
     "Did you mean 'joint'": "methods = ['jiont']" + LEAGUE,
     "methods is empty": "methods = []" + LEAGUE,
@@ -34,7 +34,7 @@ MISTAKES = {
     "no drift 'wobble'": LEAGUE + "model = { drift = 'wobble' }",
     "'my_drifts:Nope' cannot be loaded": LEAGUE + "model = { drift = 'my_drifts:Nope' }",
     "NUTS takes at most [0-9,]*. Simulate less": (
-        "[[histories]]\nsimulate = { competitors = 4000, games = 4 }"
+        "kind = 'calibration'\n[[histories]]\nsimulate = { competitors = 4000, games = 4 }"
     ),
     "hard constraint. Give the model": LEAGUE + "model = { beta = 0 }",
     r"more than 1 competitor\.": "[[histories]]\nsimulate = { competitors = 1 }",
@@ -43,6 +43,27 @@ MISTAKES = {
         "kind = 'comparison'" + LEAGUE + "[[models]]\nname = 'm'\ntune = ['gama']"
     ),
     "is the most": "replicates = 1_000_000_000" + LEAGUE,
+    "not Gaussian. Simulate less": (
+        "[[histories]]\nsimulate = { competitors = 4000, games = 4 }\nmodel.drift = 'shock'"
+    ),
+    "no file .*births.csv": "files = ['births.csv']" + LEAGUE,
+    "must lie in the study's folder": "files = ['../games.csv']" + LEAGUE,
+    "LaTeX needs one such as 'my-study'": "name = 'my study'" + LEAGUE,
+    "figures: width is 'wide'": "figures.width = 'wide'" + LEAGUE,
+    "must be from 58mm": "figures.widths.evidence = '2cm'" + LEAGUE,
+    "dpi is 0": "figures.dpi = 0" + LEAGUE,
+    "format 1, which has no level": "format = 1\nkind = 'forecast'\noptions.level = 0.9" + LEAGUE,
+    "Did you mean 'loo'": "kind = 'comparison'\noptions.scores = ['lo']" + LEAGUE,
+    "the history is no file": "models = [{ name = 'm', read.effect = 'x' }]" + LEAGUE,
+    "Move read": "kind = 'calibration'\nmodels = [{ name = 'm', read.effect = 'x' }]" + LEAGUE,
+    "Only a comparison": "models = [{ name = 'm', priors.mu = 'norm()' }]" + LEAGUE,
+    "no tuned parameter 'mu'": (
+        "kind = 'comparison'\nmodels = [{ name = 'm', priors.mu = 'norm()' }]" + LEAGUE
+    ),
+    "continuous distribution": (
+        "kind = 'comparison'\nmodels = [{ name = 'm', tune = ['mu'], priors.mu = 'describe(1)' }]"
+        + LEAGUE
+    ),
     "who never plays": (
         "kind = 'forecast'\noptions = { among = ['Zed'] }\n[[histories]]\nfile = 'games.csv'"
     ),

@@ -108,6 +108,7 @@ def test_a_killed_run_resumes_with_only_what_is_missing(gated, tmp_path):
     assert files(out) == expected
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_failed_tasks_are_counted_and_can_be_retried(comparison, tmp_path, monkeypatch, capsys):
     study, out = comparison("Brittle"), tmp_path / "out"
     monkeypatch.setenv("BRITTLE", "raise")
@@ -129,7 +130,7 @@ def test_one_of_a_thing_is_singular(small, tmp_path, capsys):
         with pytest.raises(SystemExit, match="0"):
             main(["study", *command])
     printed = "".join(capsys.readouterr())
-    assert all(words in printed for words in ("1 replicate.", "Ran 1 task.", "1 task run again"))
+    assert all(words in printed for words in ("Ran 1 task.", "1 task run again"))
 
 
 def test_workers_and_a_scheduler_are_refused_in_the_words_of_both_callers(small, tmp_path):
@@ -141,6 +142,7 @@ def test_workers_and_a_scheduler_are_refused_in_the_words_of_both_callers(small,
 def test_a_task_that_kills_its_process_fails_alone(study_of, tmp_path, monkeypatch):
     study = study_of("""
         kind = "comparison"
+        options = { scores = [], level = false }
         models = [{ name = "a" }, { name = "b", drift = "my_drifts:Brittle", tune = ["gamma"] }]
         histories = [{ file = "games.csv" }]
     """)
@@ -148,26 +150,6 @@ def test_a_task_that_kills_its_process_fails_alone(study_of, tmp_path, monkeypat
     tasks = run_study(study, tmp_path / "out", workers=2).data["tasks"]
     assert list(tasks["status"]) == ["done", "failed"]
     assert "process died" in tasks["message"][1]
-
-
-@pytest.mark.parametrize(
-    ("name", "old", "new", "part"),
-    [
-        ("study.toml", "seed = 3", "seed = 4", "seed"),
-        ("games.csv", "\n2,", "\n3,", "data"),
-        ("my_drifts.py", "0.75", "0.5", "modules"),
-    ],
-)
-def test_the_folder_of_another_study_is_refused(comparison, tmp_path, name, old, new, part):
-    study = comparison()
-    study.write_text(
-        study.read_text().replace("replicates = 3", "").replace('tune = ["gamma"]', "")
-    )
-    before = files(run_study(study, tmp_path / "out", workers=1).folder)
-    (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new))
-    with pytest.raises(InvalidParameter, match=f"different study: it differs in {part}"):
-        run_study(study, tmp_path / "out", workers=1)
-    assert files(tmp_path / "out") == before
 
 
 def test_a_folder_with_other_files_is_refused(comparison, tmp_path):

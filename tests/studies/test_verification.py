@@ -13,12 +13,12 @@ from ttt_pp.selection.search import maximise
 from ttt_pp.studies import run_study, verify_study
 from ttt_pp.studies.study import Task
 
+pytestmark = pytest.mark.usefixtures("no_figures")
 STORED = Path(__file__).with_name("format_1")
 
 
 @pytest.fixture
 def copy(accuracy, tmp_path):
-    shutil.copy(accuracy.folder.parent / "games.csv", tmp_path)
     return shutil.copytree(accuracy.folder, tmp_path / "out")
 
 
@@ -112,9 +112,9 @@ def test_an_unfinished_folder_and_changed_data_are_refused(copy):
     next(copy.glob("tasks/*.json")).unlink()
     with pytest.raises(InvalidParameter, match="lacks 1 of its 3"):
         verify_study(copy)
-    with (copy.parent / "games.csv").open("a") as file:
+    with (copy / "study" / "games.csv").open("a") as file:
         file.write("5,new,=z\n")
-    with pytest.raises(InvalidParameter, match="differs in data"):
+    with pytest.raises(InvalidParameter, match=r"differ in the data file games\.csv"):
         verify_study(copy)
 
 
@@ -141,8 +141,8 @@ def test_a_folder_of_format_1_verifies_and_resumes(tmp_path):
     assert verify_study(out, workers=1).passed
     result = run_study(out / "study" / "study.toml", out)
     assert (result.ran, result.counts["done"]) == (0, 2)
-    edit(out / "manifest.json", lambda manifest: manifest.update(format=2))
-    with pytest.raises(InvalidParameter, match=r"format 2.*Upgrade"):
+    edit(out / "manifest.json", lambda manifest: manifest.update(format=3))
+    with pytest.raises(InvalidParameter, match=r"format 3.*Upgrade"):
         verify_study(out)
 
 

@@ -29,7 +29,7 @@ def add_fallback_fonts(artist: Artist) -> None:
     wanted = set().union(*lacking.values())
     if not wanted:
         return
-    files, fallbacks = _installed(), []
+    files, fallbacks = installed_fonts(), []
     boxes = [_BOXES] if files.pop(_BOXES, None) else []
     found = {family: _drawn_by(file, wanted) for family, file in files.items()}
     while any(characters & wanted for characters in found.values()):
@@ -78,7 +78,7 @@ def _drawn_by(file: str, characters: set[str]) -> set[str]:
     return {character for character in characters if font.get_char_index(ord(character))}
 
 
-def _installed() -> dict[str, str]:
+def installed_fonts() -> dict[str, str]:
     """Return the file of each family's plainest face, with sans-serif families first."""
     from matplotlib.font_manager import findSystemFonts, fontManager, weight_dict
 

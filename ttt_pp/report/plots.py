@@ -16,7 +16,7 @@ from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import check_count
 from ttt_pp.posterior import Posterior
 from ttt_pp.posterior.labels import unknown_key
-from ttt_pp.report.style import GREY, PALE, PALETTE, label_time, legend, plain, prepared
+from ttt_pp.report.style import GREY, PALE, PALETTE, label_time, legend, plain, prepared, series_at
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -161,19 +161,16 @@ def plot_calibration(
     ax : Axes, optional
         Where to draw. By default, on a new figure.
     """
-    said, happened = _binary_forecasts(probabilities, outcomes)
-    edges = np.quantile(said, np.linspace(0, 1, check_count("bins", bins) + 1)[1:-1])
-    # Equal forecasts share a group, whatever order they came in.
-    place = edges.searchsorted(said, "left") + edges.searchsorted(said, "right")
-    group = np.unique(place // 2 if len(np.unique(place)) > bins else place, return_inverse=True)[1]
-    count = np.bincount(group)
-    forecast, rate = np.bincount(group, said) / count, np.bincount(group, happened) / count
+    forecast, rate, low, high = calibration_groups(
+        *_binary_forecasts(probabilities, outcomes), bins
+    )
     ax = prepared(ax, width=5, height=5)
     if not ax.lines:
         ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")
-    colour = PALETTE[(len(ax.lines) - 1) % len(PALETTE)]
-    ax.vlines(forecast, *_wilson(rate, count), color=colour, alpha=0.6, clip_on=False)
-    line = ax.plot(forecast, rate, "o-", color=colour, ms=4.5, linewidth=1, clip_on=False)
+    colour, marker, dashes = series_at(len(ax.lines) - 1)
+    style: Any = {"color": colour, "clip_on": False}
+    ax.vlines(forecast, low, high, alpha=0.6, **style)
+    line = ax.plot(forecast, rate, marker=marker, ls=dashes, ms=5, mfc="none", lw=1, **style)
     ax.set(xlim=(0, 1), ylim=(0, 1), aspect="equal")
     ax.set(xlabel="Forecast probability", ylabel="Observed frequency")
     ax.grid(color=PALE)
@@ -181,6 +178,17 @@ def plot_calibration(
         line[0].set_label(plain(label))
         legend(ax, line, loc="upper left")
     return ax
+
+
+def calibration_groups(said: Floats, happened: Any, bins: int = 10) -> tuple[Floats, ...]:
+    """Return each group's mean forecast, its observed frequency, and that one's 95% interval."""
+    edges = np.quantile(said, np.linspace(0, 1, check_count("bins", bins) + 1)[1:-1])
+    # Equal forecasts share a group, whatever order they came in.
+    place = edges.searchsorted(said, "left") + edges.searchsorted(said, "right")
+    group = np.unique(place // 2 if len(np.unique(place)) > bins else place, return_inverse=True)[1]
+    count = np.bincount(group)
+    rate = np.bincount(group, happened) / count
+    return np.bincount(group, said) / count, rate, *_wilson(rate, count)
 
 
 def _binary_forecasts(probabilities: ArrayLike, outcomes: ArrayLike) -> tuple[Floats, Floats]:

@@ -25,6 +25,24 @@ _METHODS = {
     "corrected": (PALETTE[3], "v"),
     "nuts": (GREY, "x"),
 }
+_FORECASTERS = {
+    "filter": (PALETTE[6], "D"),
+    "smoother": (PALETTE[2], "P"),
+    "elo": (PALETTE[4], "X"),
+    "auto": (PALETTE[5], "p"),
+}
+# Each marker goes with dashes of its own, so that series differ without their colours.
+_DASHES: dict[str, Any] = {
+    "s": "-",
+    "o": (0, (4, 1.5)),
+    "^": (0, (1, 1.2)),
+    "v": (0, (5, 1.2, 1, 1.2)),
+    "D": (0, (8, 1.5)),
+    "P": (0, (3, 1, 1, 1, 1, 1)),
+    "X": (0, (2, 2)),
+    "p": (0, (6, 1, 2, 1)),
+    "x": (0, (1, 2.5)),
+}
 _LONGEST_NAME = 40
 
 
@@ -33,11 +51,23 @@ def look_of(method: str, place: int) -> tuple[str, str]:
     return _METHODS.get(method, (PALETTE[4 + place % (len(PALETTE) - 4)], "D"))
 
 
-def plain(name: object) -> str:
+def series_of(method: str) -> tuple[str, str, Any]:
+    """Return the colour, marker and dashes of a method."""
+    colour, marker = (_METHODS | _FORECASTERS)[method]
+    return colour, marker, _DASHES[marker]
+
+
+def series_at(place: int) -> tuple[str, str, Any]:
+    """Return the colour, marker and dashes of the series at ``place`` in a list."""
+    marker = list(_DASHES)[place % len(_DASHES)]
+    return PALETTE[place % len(PALETTE)], marker, _DASHES[marker]
+
+
+def plain(name: object, *, longest: int | None = _LONGEST_NAME) -> str:
     """Return a name as one short line that matplotlib will not read as mathematics."""
     text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(name))
-    if len(text) > _LONGEST_NAME:
-        text = text[: _LONGEST_NAME - 1] + "…"
+    if longest and len(text) > longest:
+        text = text[: longest - 1] + "…"
     return text.replace("$", r"\$")
 
 

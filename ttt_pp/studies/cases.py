@@ -24,7 +24,7 @@ from ttt_pp.studies.study import DEFAULT_FIELDS, Candidate, Case
 MAX_CASES = 10_000
 """The most cells of one entry's grid."""
 
-_SHARED = ("name", "model", "models", "truth", "grid", "vary")
+_SHARED = ("name", "model", "models", "truth", "grid", "vary", "files")
 _OWN = {"simulate": (), "scenario": ("replay",), "file": ("replay", "read", "source")}
 _DEFAULT_TEXTS = {
     "drift": "constant",
@@ -55,6 +55,7 @@ class _Entry(BaseModel):
     replay: bool = False
     read: dict[str, Any] = {}
     source: str = ""
+    files: list[str] = []
 
 
 def name_of(entry: Mapping[str, Any]) -> str:
@@ -92,7 +93,7 @@ def _base(table: _Entry, fields: Fields, candidates: Mapping[str, Candidate], re
         )
     source, truth = sources[0], table.truth
     fields.only(*_SHARED, source, *_OWN[source])
-    own = candidates[choose("model", truth, candidates)].settings if truth else {}
+    own = candidates[choose("model", truth, candidates)] if truth else Candidate(name="")
     models = choose_some(
         "models", list(candidates) if table.models is None else table.models, candidates
     )
@@ -102,10 +103,11 @@ def _base(table: _Entry, fields: Fields, candidates: Mapping[str, Candidate], re
     case = Case(
         name=name,
         group=name,
-        settings={**own, **table.model},
+        settings={**own.settings, **table.model},
         replay=table.replay or replay or source == "simulate",
         models=models,
         truth=truth,
+        files=tuple(sorted({*own.files, *table.files})),
     )
     if source == "simulate":
         shape = Fields(table.simulate).only(*_DESIGN).values
@@ -117,7 +119,8 @@ def _base(table: _Entry, fields: Fields, candidates: Mapping[str, Candidate], re
             f"file is {table.file!r}, a path that no other machine has. Give the file's name, and "
             f"its folder with {flag('data')}."
         )
-    return dataclasses.replace(case, file=table.file, read=table.read)
+    true_read = own.read if case.replay else {}
+    return dataclasses.replace(case, file=table.file, read=table.read, true_read=true_read)
 
 
 def _steps(vary: Mapping[str, list[Any]], centre: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

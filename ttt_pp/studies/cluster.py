@@ -14,7 +14,8 @@ from typing import Any
 from ttt_pp.model.errors import InferenceError, InvalidParameter
 from ttt_pp.model.version import VERSION
 from ttt_pp.studies.folder import environment
-from ttt_pp.studies.study import Task, canonical
+from ttt_pp.studies.inputs import canonical
+from ttt_pp.studies.study import Task
 from ttt_pp.studies.tasks import Result, lost, perform
 
 try:

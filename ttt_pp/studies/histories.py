@@ -15,7 +15,7 @@ from ttt_pp.model.arrays import Floats
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.internal import inside
 from ttt_pp.studies.design import played
-from ttt_pp.studies.study import Task
+from ttt_pp.studies.study import Events, Task
 from ttt_pp.tables.drift_text import PARTS, parse_parts
 
 _EXAMPLES = {
@@ -26,7 +26,7 @@ _EXAMPLES = {
 
 
 class Subject(NamedTuple):
-    """A history under the model to fit, and its true skills ``(skills,)`` if it was simulated."""
+    """A history under the model to fit, and its true skills ``(skills,)`` if they are known."""
 
     history: History
     truth: Floats | None
@@ -48,17 +48,29 @@ def subject_of(task: Task) -> Subject:
     own = arguments_of(case.settings)
     if case.design is not None:
         history = history_of(case.design.fixtures(DEFAULT_MODEL.updated(**own), rng))
-    elif task.events is not None:
-        record, estimated = task.events
-        # Arrays that travelled are writable again, and numba would compile anew for those.
-        table, settings = dataclasses.replace(record.table), dataclasses.replace(record.settings)
-        record = dataclasses.replace(record, table=table, settings=settings)
-        history = history_of(record, estimated=estimated).with_model(**own)
+    elif task.events:
+        history = _history(task.events[-1]).with_model(**own)
     else:
         history = scenarios()[case.scenario].history().with_model(**own)
     truth = None
     if case.replay:
         stretch = case.design.lopsidedness if case.design else 1.0
         record, truth = played(inside(history).record, rng, stretch)
+        if task.candidate.read != case.true_read:
+            # The model meets the simulator's results, with effects of its own.
+            ours = inside(_history(task.events[0]).with_model(**own)).record
+            table = dataclasses.replace(
+                ours.table, result=record.table.result, rank=record.table.rank
+            )
+            record = dataclasses.replace(ours, table=table)
+            truth = None
         history = history_of(record)
     return Subject(history.with_model(**arguments_of(task.candidate.settings)), truth)
+
+
+def _history(events: Events) -> History:
+    record, estimated = events
+    # Arrays that travelled are writable again, and numba would compile anew for those.
+    table, settings = dataclasses.replace(record.table), dataclasses.replace(record.settings)
+    record = dataclasses.replace(record, table=table, settings=settings)
+    return history_of(record, estimated=estimated)

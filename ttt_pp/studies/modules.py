@@ -1,38 +1,39 @@
-"""The user's modules of drifts and likelihoods, which travel with each task as source text."""
+"""The user's modules and the side files that they read. Both travel with each task."""
 
 from __future__ import annotations
 
+import ast
 import importlib.util
 import io
-import re
+import os
 import sys
 import tempfile
 import tokenize
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import chdir, contextmanager, nullcontext
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from ttt_pp.model.errors import InvalidParameter
+from ttt_pp.model.errors import InvalidParameter, warn
 
-_NAMED_MODULE = re.compile(r"(?:^|\+)\s*([A-Za-z_]\w*)(?:\.py)?:")
+_DECLARE = "List it, by its path from the study file, under files of each model that needs it."
 
 
-def collect(parts: Iterable[str], extra: Iterable[str], folder: Path) -> dict[str, str]:
-    """Return the source of each single-file module that a part names, and of the ``extra`` ones.
+def collect(named: Iterable[str], required: Collection[str], folder: Path) -> dict[str, str]:
+    """Return the source of these single-file modules, and of those that they import from nearby.
 
     They are looked for in ``folder``, the working directory and on the import path. A drift or a
     likelihood from a package is left to the workers' own installation.
     """
-    required = [name.removesuffix(".py") for name in extra]
-    named = [name for text in parts for name in _NAMED_MODULE.findall(text)]
-    sources = {}
-    for name in sorted({*required, *named}):
-        if path := _find(name, folder):
+    sources, names = {}, sorted({*required, *named})
+    for name in names:
+        if path := _nearby(name, folder) or _on_import_path(name):
             try:
                 with tokenize.open(path) as file:
                     sources[name] = file.read()
             except (SyntaxError, UnicodeDecodeError) as error:
                 raise InvalidParameter(f"{path} cannot be read: {error}. Use UTF-8.") from None
+            imported = _imported_by(sources[name]) - sys.stdlib_module_names - set(names)
+            names += sorted(other for other in imported if _nearby(other, folder))
         elif name in required:
             raise InvalidParameter(
                 f"modules names {name!r}, but there is no such .py file. Put it beside the study."
@@ -40,16 +41,76 @@ def collect(parts: Iterable[str], extra: Iterable[str], folder: Path) -> dict[st
     return sources
 
 
-def _find(name: str, folder: Path) -> Path | None:
-    if not name.isidentifier():
-        return None
-    for place in (folder, Path()):
-        if (place / f"{name}.py").is_file():
-            return place / f"{name}.py"
-    spec = importlib.util.find_spec(name)
+def imports_among(sources: Mapping[str, str]) -> dict[str, list[str]]:
+    """Return which of these modules each of them imports."""
+    return {name: sorted(_imported_by(text) & sources.keys()) for name, text in sources.items()}
+
+
+def _nodes(source: str) -> Iterable[ast.AST]:
+    try:
+        return ast.walk(ast.parse(source))
+    except (SyntaxError, ValueError):  # which importing it will report
+        return ()
+
+
+def _imported_by(source: str) -> set[str]:
+    found = set()
+    for node in _nodes(source):
+        if isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            found.add(node.module)
+    return found
+
+
+def _nearby(name: str, folder: Path) -> Path | None:
+    paths = (place / f"{name}.py" for place in (folder, Path()) if name.isidentifier())
+    return next(filter(Path.is_file, paths), None)
+
+
+def _on_import_path(name: str) -> Path | None:
+    spec = importlib.util.find_spec(name) if name.isidentifier() else None
     if spec and spec.submodule_search_locations is None and str(spec.origin).endswith(".py"):
         return Path(str(spec.origin))
     return None
+
+
+def is_within(name: str) -> bool:
+    """Whether a relative path stays inside its folder, on any system."""
+    path = PureWindowsPath(name)
+    return bool(path.parts) and not path.anchor and ".." not in path.parts
+
+
+def side_files(names: Iterable[str], *folders: Path) -> dict[str, bytes]:
+    """Return the content of each side file, from the first folder that has it."""
+    found = {}
+    for name in sorted(set(names)):
+        if not is_within(name) or PurePosixPath(name) == PurePosixPath("study.toml"):
+            raise InvalidParameter(
+                f"files has {name!r}, but a side file must lie in the study's folder or below it, "
+                "and not be the study. Move it there, and give its path from that folder."
+            )
+        if not (paths := [place / name for place in folders if (place / name).is_file()]):
+            raise InvalidParameter(
+                f"files has {name!r}, but there is no file {folders[0] / name}. Put it there, and "
+                "name each file of a folder."
+            )
+        found[name] = paths[0].read_bytes()
+    return found
+
+
+def warn_of_undeclared(sources: Mapping[str, str], declared: Collection[str], folder: Path) -> None:
+    """Warn of each file that a module spells out, but that the study does not declare."""
+    known = {PurePosixPath(name).name for name in declared}
+    for module, source in sources.items():
+        values = (node.value for node in _nodes(source) if isinstance(node, ast.Constant))
+        for text in sorted({value for value in values if isinstance(value, str)}):
+            is_declared = PurePosixPath(text).name in known and not os.path.isabs(text)
+            if not is_declared and (os.path.isfile(text) or os.path.isfile(folder / text)):
+                warn(
+                    f"{module}.py names the file {text!r}, so results may go stale unnoticed when "
+                    f"that changes. {_DECLARE}"
+                )
 
 
 def encoded(source: str) -> bytes:
@@ -58,19 +119,34 @@ def encoded(source: str) -> bytes:
     return source.encode(encoding)
 
 
+def as_files(sources: Mapping[str, str], files: Mapping[str, bytes] | None) -> dict[str, bytes]:
+    """Return the content of each module and side file, by its path from the study's folder."""
+    return {**(files or {}), **{f"{name}.py": encoded(text) for name, text in sources.items()}}
+
+
 @contextmanager
-def installed(sources: Mapping[str, str]) -> Iterator[None]:
-    """Make these modules importable, and then forget them: a worker may serve other studies."""
-    if not sources:
+def installed(sources: Mapping[str, str], files: Mapping[str, bytes] | None) -> Iterator[None]:
+    """Make these modules importable, and then forget them: a worker may serve other studies.
+
+    Unless ``files`` is None, they lie beside the modules, and that is the working directory. So a
+    relative path finds a declared file, and no other.
+    """
+    if not sources and not files:
         yield
         return
-    with tempfile.TemporaryDirectory() as folder:
-        for name, source in sources.items():
-            Path(folder, f"{name}.py").write_bytes(encoded(source))
+    with tempfile.TemporaryDirectory() as folder, nullcontext() if files is None else chdir(folder):
+        for name, content in as_files(sources, files).items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_bytes(content)
         hidden = {name: sys.modules.pop(name) for name in sources if name in sys.modules}
         sys.path.insert(0, folder)
         try:
             yield
+        except FileNotFoundError as error:
+            name = str(error.filename or str(error).removesuffix(" not found."))
+            for place in (os.path.realpath(folder), folder):
+                name = name.replace(place + os.sep, "")
+            raise InvalidParameter(f"A module cannot find the file {name!r}. {_DECLARE}") from None
         finally:
             sys.path.remove(folder)
             sys.path_importer_cache.pop(folder, None)

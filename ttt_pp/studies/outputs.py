@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ttt_pp.model.errors import warn
 from ttt_pp.model.files import write_whole
+from ttt_pp.model.words import counted, quoted
 from ttt_pp.report.pages import (
     Bullets,
     Cell,
@@ -22,16 +24,20 @@ from ttt_pp.report.pages import (
     write_page,
 )
 from ttt_pp.studies import typeset
+from ttt_pp.studies.figures.canvas import Canvas, Drawing
+from ttt_pp.studies.figures.layout import Layout
 from ttt_pp.studies.folder import Folder
+from ttt_pp.studies.macros import macros
 from ttt_pp.studies.study import Study
 from ttt_pp.studies.summaries import SUMMARIES
-from ttt_pp.studies.summaries.summary import Column, PaperTable, Summary
+from ttt_pp.studies.summaries.facts import facts_of
+from ttt_pp.studies.summaries.summary import Summary
 from ttt_pp.studies.tasks import STATUSES, Result
 from ttt_pp.tables.export import write_table
 
 _TONES = {"pass": "good", "fail": "bad"}
 _LONGEST_OPEN_TABLE = 40
-_MOST_TROUBLES = 200
+_MOST_TROUBLES, _MOST_WARNINGS = 200, 12
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -44,8 +50,12 @@ class StudyResult:
         How many tasks are "done", "inconclusive" and "failed".
     ran : int
         How many of them this call did.
+    set_aside : int
+        How many earlier results it moved to ``set_aside/``.
+    changed : list of str
+        The inputs that differed from the folder's, such as "the side file births.csv".
     findings : list of str
-        The result in sentences.
+        The result in sentences, and then any warnings.
     data : dict of DataFrame
         The tidy rows of every task. ``data["tasks"]`` has each one's status and message.
     tables : dict of DataFrame
@@ -54,7 +64,9 @@ class StudyResult:
 
     folder: Path
     counts: dict[str, int]
-    ran: int
+    ran: int = 0
+    set_aside: int = 0
+    changed: list[str] = field(default_factory=list)
     findings: list[str]
     data: dict[str, pd.DataFrame]
     tables: dict[str, pd.DataFrame]
@@ -63,38 +75,76 @@ class StudyResult:
         return "\n".join([_counted(self.counts), *(f"- {line}" for line in self.findings)])
 
 
-def write_outputs(
-    study: Study, folder: Folder, results: Mapping[str, Result], *, ran: int
-) -> StudyResult:
+def write_outputs(study: Study, folder: Folder, results: Mapping[str, Result]) -> StudyResult:
     """Write everything that follows from the results. It does not depend on their order."""
     data = _gathered(study, results)
     statuses = data["tasks"]["status"]
     counts = {status: int((statuses == status).sum()) for status in STATUSES}
-    summary = Summary(["Every task failed."], {}, {})
-    if counts["failed"] < len(statuses):
-        summary = SUMMARIES[study.kind](study, data)
-    tables = summary.tables | {"tasks": _statuses(data["tasks"])}
+    summary = _summary(study, data, counts)
     for name in ("data", "tables", "figures"):
         (folder.path / name).mkdir(exist_ok=True)
-    for name, frame in (data | {"histories": _histories(study)}).items():
-        for suffix in ("csv", "parquet"):
-            write_table(frame, folder.path / "data" / f"{name}.{suffix}")
-    _write_tables(study, tables, folder.path / "tables")
-    for name, picture in summary.figures.items():
-        _write_figure(picture, folder.path / "figures" / name)
-    sections = _sections(summary._replace(tables=tables), counts, data["tasks"])
-    sections.append(_provenance(study, folder.manifest()))
-    subtitle = " ".join(study.description.split())
-    write_page(folder.path / "report.html", study.title, sections, subtitle=subtitle)
-    frames = {name: table.frame.reset_index(drop=True) for name, table in tables.items()}
+    frames = {
+        f"data/{name}.{suffix}": frame
+        for name, frame in (data | {"histories": _histories(study)}).items()
+        for suffix in ("csv", "parquet")
+    }
+    frames |= {f"tables/{name}.csv": table.frame for name, table in summary.tables.items()}
+    for name, frame in frames.items():
+        write_table(frame, folder.path / name)
+    for name, text in (texts := _texts(study, summary)).items():
+        write_whole(folder.path / name, text)
+    if unknown := study.layout.widths.keys() - summary.figures.keys():
+        warn(
+            f"widths names {quoted(sorted(unknown))}, but the figures are {list(summary.figures)}."
+        )
+    with study.layout.applied():
+        pictures = [
+            _write_figure(drawing, study.layout, folder.path / "figures" / name)
+            for name, drawing in summary.figures.items()
+        ]
+        sections = _sections(summary, pictures, counts, data["tasks"])
+        sections.append(_provenance(study, folder.manifest()))
+        subtitle = " ".join(study.description.split())
+        write_page(folder.path / "report.html", study.title, sections, subtitle=subtitle)
+    figures = [f"figures/{name}.{suffix}" for name in summary.figures for suffix in ("png", "pdf")]
+    folder.record_outputs([*frames, *texts, *figures])
     return StudyResult(
         folder=folder.path,
         counts=counts,
-        ran=ran,
         findings=summary.findings,
         data=data,
-        tables=frames,
+        tables={name: table.frame.reset_index(drop=True) for name, table in summary.tables.items()},
     )
+
+
+def _summary(study: Study, data: Mapping[str, pd.DataFrame], counts: dict[str, int]) -> Summary:
+    """Return the kind's own summary, with what every study has."""
+    tasks, summary = data["tasks"], Summary(["Every task failed."], {}, {})
+    if counts["failed"] < len(tasks):
+        summary = SUMMARIES[study.kind](study, data)
+    numbers = {"tasks": len(tasks), **counts, "replicates": study.replicates}
+    numbers |= {"histories": len(study.cases), "models": len(study.candidates)}
+    options = {f"options/{k}": v for k, v in study.options.items() if isinstance(v, int | float)}
+    return Summary(
+        summary.findings + _warnings(tasks),
+        summary.tables | facts_of(study, tasks),
+        summary.figures,
+        {**numbers, **options, **summary.numbers},
+    )
+
+
+def _warnings(tasks: pd.DataFrame) -> list[str]:
+    """Return the commonest doubt of each history and model that has any."""
+    found = []
+    for (history, model), own in tasks.groupby(["history", "model"], sort=False):
+        doubts = own["message"][own["status"] == "inconclusive"]
+        if len(doubts):
+            share = f", in {len(doubts)} of {counted(len(own), 'replicate')}" * (len(own) > 1)
+            share += ", such as" * (doubts.nunique() > 1)
+            found.append(f"Warning: {history}, {model} model{share}: {doubts.mode()[0]}")
+    if len(found) > _MOST_WARNINGS:
+        found[_MOST_WARNINGS:] = ["Warning: there are more in data/tasks.csv."]
+    return found
 
 
 def _gathered(study: Study, results: Mapping[str, Result]) -> dict[str, pd.DataFrame]:
@@ -107,9 +157,15 @@ def _gathered(study: Study, results: Mapping[str, Result]) -> dict[str, pd.DataF
         tasks.append(labels | {key: result[key] for key in ("message", "id")})
         for name, columns in result["tables"].items():
             if rows := len(next(iter(columns.values()), ())):
-                repeated = {key: [value] * rows for key, value in labels.items()}
-                for key, values in (repeated | columns).items():
-                    stacks.setdefault(name, {}).setdefault(key, []).extend(values)
+                stack = stacks.setdefault(name, {})
+                earlier = len(stack.get("history", ()))
+                ours = {key: [value] * rows for key, value in labels.items()} | columns
+                # Only some tasks have some columns, such as the scores of fields.
+                for key in ours:
+                    if key not in stack:
+                        stack[key] = [None] * earlier
+                for key, values in stack.items():
+                    values.extend(ours.get(key) or [None] * rows)
     frames = {name: pd.DataFrame(columns) for name, columns in stacks.items()}
     for frame in frames.values():
         # JSON has no NaN, so a column of nothing else has lost its type.
@@ -125,40 +181,42 @@ def _histories(study: Study) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _statuses(tasks: pd.DataFrame) -> PaperTable:
-    flags = tasks[["history"]].assign(**{status: tasks["status"] == status for status in STATUSES})
-    columns = {"history": Column("History")} | {s: Column(s.capitalize(), ",d") for s in STATUSES}
-    return PaperTable(flags.groupby("history", sort=False).sum().reset_index(), "Tasks.", columns)
-
-
 def _counted(counts: Mapping[str, int]) -> str:
     parts = ", ".join(f"{count:,} {status}" for status, count in counts.items())
     return f"Tasks: {parts}."
 
 
-def _write_tables(study: Study, tables: Mapping[str, PaperTable], folder: Path) -> None:
-    texts = {"all.tex": typeset.latex_document(study.title, tables)}
-    for name, table in tables.items():
-        write_table(table.frame, folder / f"{name}.csv")
-        texts |= {f"{name}.md": typeset.markdown(table), f"{name}.tex": typeset.latex(table, name)}
-    for name, text in texts.items():
-        write_whole(folder / name, text)
+def _texts(study: Study, summary: Summary) -> dict[str, str]:
+    """Return the Markdown and LaTeX files, by their paths."""
+    names = {"history": [case.name for case in study.cases], "model": list(study.candidates)}
+    texts = {
+        "macros.tex": macros(study.name, summary, names),
+        "tables/all.tex": typeset.latex_document(study.title, summary.tables),
+    }
+    for name, table in summary.tables.items():
+        texts[f"tables/{name}.md"] = typeset.markdown(table)
+        texts[f"tables/{name}.tex"] = typeset.latex(table, study.label + name)
+        texts[f"tables/{name}.tabular.tex"] = typeset.latex_tabular(table)
+    return texts
 
 
-def _write_figure(picture: Picture, stem: Path) -> None:
-    import matplotlib
+def _write_figure(drawing: Drawing, layout: Layout, stem: Path) -> Picture:
+    canvas = Canvas(layout.widths.get(stem.name, layout.width), layout.font_size)
+    drawing.draw(canvas)
+    canvas.finish()
+    save_figure(canvas.figure, stem.with_suffix(".png"), dpi=layout.dpi)
+    canvas.figure.set_layout_engine("none")
+    # A date would make each run's file differ.
+    save_figure(canvas.figure, stem.with_suffix(".pdf"), metadata={"CreationDate": None})
+    return Picture(canvas.figure, drawing.caption)
 
-    # Journals refuse Type 3 fonts, and a date would make each run's file differ.
-    with matplotlib.rc_context({"pdf.fonttype": 42}):
-        save_figure(picture.figure, stem.with_suffix(".png"))
-        picture.figure.set_layout_engine("none")
-        save_figure(picture.figure, stem.with_suffix(".pdf"), metadata={"CreationDate": None})
 
-
-def _sections(summary: Summary, counts: Mapping[str, int], tasks: pd.DataFrame) -> list[Section]:
+def _sections(
+    summary: Summary, pictures: list[Picture], counts: Mapping[str, int], tasks: pd.DataFrame
+) -> list[Section]:
     tone = "bad" if counts["failed"] else "unsure" if counts["inconclusive"] else "good"
     lead: list[Any] = [Lead(_counted(counts), tone), Bullets(summary.findings)]
-    sections = [Section("", [*lead, *summary.figures.values()])]
+    sections = [Section("", [*lead, *pictures])]
     for name, table in summary.tables.items():
         shown = table.shown().map(_cell)
         heading, long = name.replace("_", " ").capitalize(), len(shown) > _LONGEST_OPEN_TABLE
@@ -178,7 +236,8 @@ def _cell(text: str) -> Cell:
 def _provenance(study: Study, manifest: Mapping[str, Any]) -> Section:
     facts: dict[str, Any] = {"Seed": study.seed, "Replicates": study.replicates}
     facts |= {"Profile": study.profile} if study.profile else {}
-    facts |= {f"SHA-256 of {name}": value[:16] for name, value in study.data.items()}
+    hashes = study.definition["data"] | study.definition["files"]
+    facts |= {f"SHA-256 of {name}": value[:16] for name, value in hashes.items()}
     places = [one for run in manifest["runs"] for one in run["environments"]]
     distinct = [one for number, one in enumerate(places) if one not in places[:number]]
     blocks = [Facts(facts), *(Facts(one["versions"] | one["machine"]) for one in distinct)]

@@ -8,29 +8,26 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from ttt_pp.model.record import Record
 from ttt_pp.studies.design import Design
+from ttt_pp.studies.figures.layout import Layout
+from ttt_pp.studies.inputs import Inputs, canonical, digest
+from ttt_pp.studies.modules import imports_among
 
-FORMAT = 1
+FORMAT = 2
 """The version of the study file, of the manifest and of a task's result."""
+
+FORMATS = (1, FORMAT)
+"""The versions that are read. A file's version also decides how much its tasks measure."""
 
 DEFAULT_FIELDS = "chained"
 """What a study that does not name ``fields`` means, for its files too. `FORMAT` fixes it."""
 
 # Fields that older folders' definitions lack, each with the value that it then had.
-_LATER_FIELDS = {"points": None}
-
-
-def canonical(value: Any) -> str:
-    """Return JSON that does not depend on the order of keys."""
-    return json.dumps(value, sort_keys=True, default=str)
-
-
-def digest(value: Any) -> str:
-    """Return the SHA-256 of a value's canonical JSON."""
-    return hashlib.sha256(canonical(value).encode()).hexdigest()
+_LATER_FIELDS: dict[str, Any] = {"points": None, "files": (), "true_read": {}, "priors": {}}
 
 
 def _as_json(value: Any) -> dict[str, Any]:
@@ -39,16 +36,50 @@ def _as_json(value: Any) -> dict[str, Any]:
     def used(fields: list[tuple[str, Any]]) -> dict[str, Any]:
         return {k: v for k, v in fields if k not in _LATER_FIELDS or v != _LATER_FIELDS[k]}
 
-    return dataclasses.asdict(value, dict_factory=used)
+    found = dataclasses.asdict(value, dict_factory=used)
+    if isinstance(value, Candidate) and not value.read:
+        del found["read"]
+    return found
+
+
+class Events(NamedTuple):
+    """A file as it was read, and the parameters that were estimated from it."""
+
+    record: Record
+    estimated: frozenset[str]
+
+
+class Outline(NamedTuple):
+    """What is known of a history under a model without fitting it.
+
+    Attributes
+    ----------
+    size : mapping
+        Counts of its events and competitors, and its span of time.
+    fixed : mapping
+        The value of each parameter that is not tuned.
+    observed : frozenset of str
+        How it makes the scores another quantity than those of a model without these phrases.
+    """
+
+    size: Mapping[str, Any]
+    fixed: Mapping[str, float]
+    observed: frozenset[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
-    """A model to fit: changes to a history's own model, and the parameters to tune first."""
+    """A model to fit: changes to a history's own model and to how its file is read.
+
+    The parameters in ``tune`` are learned first, and have the ``priors`` in an integral.
+    """
 
     name: str
     settings: Mapping[str, Any] = field(default_factory=dict)
+    read: Mapping[str, Any] = field(default_factory=dict)
+    files: tuple[str, ...] = ()
     tune: tuple[str, ...] = ()
+    priors: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +100,8 @@ class Case:
         The candidates that are fitted to it.
     truth : str
         The candidate that is its own model, if one is named.
+    true_read : mapping
+        That candidate's changes to ``read``, under which a file is replayed.
     """
 
     name: str
@@ -83,16 +116,29 @@ class Case:
     varied: str = ""
     models: tuple[str, ...] = ()
     truth: str = ""
+    true_read: Mapping[str, Any] = field(default_factory=dict)
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Task:
     """One model on one replicate of one history, with all that a worker needs for it.
 
-    ``stored_values`` has the rows of an earlier result's ``parameters``. Where a score is flat,
-    searches end far apart, so those values stand unless the new ones are better.
+    Attributes
+    ----------
+    key : str
+        The hash of all that its result depends on.
+    files : mapping or None
+        The content of its side files, or None in a study that declares none.
+    events : tuple of Events
+        For a file, as its model reads it and then, if it is replayed, as the simulator does.
+    stored_values : tuple of mappings
+        The rows of an earlier result's ``parameters``. Where a score is flat, searches end far
+        apart, so those values stand unless the new ones are better.
     """
 
+    key: str
+    format: int
     kind: str
     root_seed: int
     case: Case
@@ -101,7 +147,8 @@ class Task:
     methods: tuple[str, ...]
     options: Mapping[str, Any]
     modules: Mapping[str, str]
-    events: tuple[Record, frozenset[str]] | None
+    files: Mapping[str, bytes] | None
+    events: tuple[Events, ...]
     stored_values: tuple[Mapping[Any, Any], ...] = ()
 
     def values_stored_for(self, method: str) -> dict[str, float]:
@@ -111,7 +158,7 @@ class Task:
 
     @cached_property
     def id(self) -> str:
-        """The task's identity, which is also its result's file name."""
+        """The hash of its names, which seeds it and names its result's file."""
         return digest([self.case.name, self.candidate.name, self.replicate])[:20]
 
     @property
@@ -142,15 +189,27 @@ class Study:
     ----------
     text : str
         The file as it was written.
-    modules : mapping
-        The source of each of the user's modules, by name.
+    name : str
+        What its LaTeX macros start with.
+    label : str
+        What its tables' LaTeX labels start with.
+    modules, files : mapping
+        The source of each of the user's modules, and the content of each side file, by name.
+    shared_modules, shared_files : tuple of str
+        Those that the top level declares.
     data : mapping
         The SHA-256 of each data file, by its name in the study.
-    events : mapping
-        For each case that is a file, its record and the parameters that were estimated from it.
+    beside : mapping
+        The paths of those that lie in the study's own folder.
+    events, outlines : mapping
+        By the names of a history and a model.
     """
 
     text: str
+    format: int
+    name: str
+    label: str
+    layout: Layout
     title: str
     description: str
     profile: str | None
@@ -162,13 +221,19 @@ class Study:
     cases: tuple[Case, ...]
     candidates: Mapping[str, Candidate]
     modules: Mapping[str, str]
+    files: Mapping[str, bytes]
+    shared_modules: tuple[str, ...]
+    shared_files: tuple[str, ...]
     data: Mapping[str, str]
-    events: Mapping[str, tuple[Record, frozenset[str]]]
+    beside: Mapping[str, Path]
+    events: Mapping[tuple[str, str], tuple[Events, ...]]
+    outlines: Mapping[tuple[str, str], Outline] = field(default_factory=dict)
 
     @cached_property
     def definition(self) -> dict[str, Any]:
         """All that the results depend on, as JSON. Titles and comments are not part of it."""
         parts = {
+            "format": self.format,
             "kind": self.kind,
             "seed": self.seed,
             "replicates": self.replicates,
@@ -180,9 +245,18 @@ class Study:
                 name: hashlib.sha256(source.encode()).hexdigest()
                 for name, source in self.modules.items()
             },
+            "imports": imports_among(self.modules),
+            "files": {name: hashlib.sha256(file).hexdigest() for name, file in self.files.items()},
+            "shared_modules": self.shared_modules,
+            "shared_files": self.shared_files,
             "data": self.data,
         }
         return json.loads(canonical(parts))
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """What each task depends on."""
+        return Inputs(self.definition)
 
     @cached_property
     def tasks(self) -> list[Task]:
@@ -191,18 +265,21 @@ class Study:
 
     def tasks_of(self, replicate: int) -> list[Task]:
         """Return the tasks of one replicate."""
-        return [
-            Task(
-                kind=self.kind,
-                root_seed=self.seed,
-                case=case,
-                candidate=self.candidates[name],
-                replicate=replicate,
-                methods=self.methods,
-                options=self.options,
-                modules=self.modules,
-                events=self.events.get(case.name),
-            )
-            for case in self.cases
-            for name in case.models
-        ]
+        return [self._task(case, name, replicate) for case in self.cases for name in case.models]
+
+    def _task(self, case: Case, model: str, replicate: int) -> Task:
+        pair, inputs = (case.name, model), self.inputs
+        return Task(
+            key=inputs.key(*pair, replicate),
+            format=self.format,
+            kind=self.kind,
+            root_seed=self.seed,
+            case=case,
+            candidate=self.candidates[model],
+            replicate=replicate,
+            methods=self.methods,
+            options=self.options,
+            modules={name: self.modules[name] for name in inputs.modules(*pair)},
+            files={name: self.files[name] for name in inputs.files(*pair)} if self.files else None,
+            events=self.events[pair],
+        )

@@ -22,7 +22,7 @@ Result = dict[str, Any]
 
 STATUSES = ("done", "inconclusive", "failed")
 
-# Users' modules, BLAS's threads and the CPU clock each belong to the whole process.
+# Users' modules, the working directory, BLAS's threads and the CPU clock belong to the process.
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -31,7 +31,7 @@ def perform(task: Task) -> Result:
     with _ONE_AT_A_TIME, threadpool_limits(1):
         start = time.process_time()
         try:
-            with modules.installed(task.modules):
+            with modules.installed(task.modules, task.files):
                 frames, doubt = KINDS[task.kind].measure(task, subject_of(task))
             tables = {name: _columns(frame) for name, frame in frames.items()}
             result = result_of(task, "inconclusive" if doubt else "done", doubt, tables)
@@ -48,6 +48,7 @@ def result_of(task: Task, status: str, message: str, tables: Any = None) -> Resu
     return {
         "format": FORMAT,
         "id": task.id,
+        "key": task.key,
         **task.labels,
         "status": status,
         "message": message,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Iterable
 
 from ttt_pp.studies.summaries.summary import PaperTable
@@ -21,8 +22,9 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "*": "{*}",
     "±": r"$\pm$",
     "−": "$-$",
+    "∞": r"$\infty$",
 }
-_ROWS_ON_A_PAGE = 30
+_ROWS_ON_A_PAGE, _HEADING_WIDTH = 30, 13
 
 
 def _one_line(text: str) -> str:
@@ -49,8 +51,8 @@ def markdown(table: PaperTable) -> str:
     )
 
 
-def latex(table: PaperTable, label: str) -> str:
-    """Return a ``table``, or a ``longtable`` if it would overrun a page. Both use booktabs."""
+def _parts(table: PaperTable) -> tuple[str, list[str], list[str]]:
+    """Return a table's alignments, the lines of its head, and those of its body."""
     shown, numeric = table.shown(), table.numeric()
 
     def line(cells: Iterable[str]) -> str:
@@ -58,15 +60,37 @@ def latex(table: PaperTable, label: str) -> str:
         return " & ".join(map(latex_text, signed)) + r" \\"
 
     spec = "".join("r" if number else "l" for number in numeric)
-    caption = rf"\caption{{{latex_text(table.caption)}}}\label{{tab:{label}}}"
-    head = [r"\toprule", " & ".join(map(latex_text, shown.columns)) + r" \\", r"\midrule"]
-    body = [*map(line, shown.to_numpy()), r"\bottomrule"]
-    if len(shown) > _ROWS_ON_A_PAGE:
+    head = " & ".join(map(_heading, shown.columns, spec)) + r" \\"
+    return spec, [r"\toprule", head, r"\midrule"], [*map(line, shown.to_numpy()), r"\bottomrule"]
+
+
+def _heading(text: str, align: str) -> str:
+    """Break a long heading into lines, so that it does not widen its column."""
+    lines = textwrap.wrap(text, _HEADING_WIDTH, break_long_words=False)
+    stacked = r"\\".join(map(latex_text, lines))
+    return (
+        rf"\begin{{tabular}}[b]{{@{{}}{align}@{{}}}}{stacked}\end{{tabular}}"
+        if lines[1:]
+        else stacked
+    )
+
+
+def latex_tabular(table: PaperTable) -> str:
+    """Return a ``tabular`` alone, for a float and a caption of the author's own."""
+    spec, head, body = _parts(table)
+    return "\n".join([rf"\begin{{tabular}}{{{spec}}}", *head, *body, "\\end{tabular}%\n"])
+
+
+def latex(table: PaperTable, label: str) -> str:
+    """Return a ``table``, or a ``longtable`` if it would overrun a page. Both use booktabs."""
+    caption = rf"\caption{{{latex_text(table.caption)}}}\label{{{label}}}"
+    if len(table.frame) > _ROWS_ON_A_PAGE:
+        spec, head, body = _parts(table)
         lines = [rf"\begin{{longtable}}{{{spec}}}", caption + r" \\", *head, r"\endfirsthead"]
         lines += [*head, r"\endhead", *body, r"\end{longtable}"]
     else:
-        lines = [r"\begin{table}[htbp]", r"\centering", caption, rf"\begin{{tabular}}{{{spec}}}"]
-        lines += [*head, *body, r"\end{tabular}", r"\end{table}"]
+        lines = [r"\begin{table}[htbp]", r"\centering", caption]
+        lines += [latex_tabular(table).rstrip(), r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 

@@ -15,12 +15,14 @@ from scipy.special import ndtri
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.ranges import check_count
 from ttt_pp.model.words import counted
-from ttt_pp.studies.folder import Folder, environment
+from ttt_pp.studies.folder import Folder, Manifest, environment, keys_in
+from ttt_pp.studies.inputs import Inputs
 from ttt_pp.studies.kinds import KINDS
 from ttt_pp.studies.pools import Announce, started
 from ttt_pp.studies.reading import read_study
 from ttt_pp.studies.runner import Progress
-from ttt_pp.studies.study import Task
+from ttt_pp.studies.study import Study, Task
+from ttt_pp.studies.summaries.summary import few
 from ttt_pp.studies.tasks import Result
 
 RISK = 0.001
@@ -96,16 +98,15 @@ def verify_study(
     sample : int, optional
         Run only this many tasks, which ``random_seed`` chooses.
     data : path, optional
-        The folder of the study's data files. By default the one that holds ``folder``.
+        The folder of the study's data files. By default, those that lay beside the study are read
+        from their copies, and any others from the folder that holds ``folder``.
     workers, scheduler, progress, announce
         As in `run_study`.
     """
     stored_in = Folder(Path(folder))
     manifest = stored_in.manifest()
-    data = stored_in.path.resolve().parent if data is None else Path(data)
-    study = read_study(stored_in.study_file, data=data, profile=manifest["profile"])
-    stored_in.check(study)
-    stored, tasks = stored_in.results(study.tasks), study.tasks
+    study = _stored_study(stored_in, manifest, None if data is None else Path(data))
+    stored, tasks = stored_in.results(keys_in(manifest), manifest), study.tasks
     if len(stored) < len(tasks):
         raise InvalidParameter(
             f"{folder} lacks {len(tasks) - len(stored):,} of its {counted(len(tasks), 'result')}. "
@@ -127,11 +128,12 @@ def verify_study(
     kinds += map(_kind, work.facts["environments"])
     same = all(kind == kinds[0] for kind in kinds)
     values = sum(len(c) for r in again.values() for t in r["tables"].values() for c in t.values())
+    kind = KINDS[study.kind]
     limits = _Limits(
         errors=-ndtri(RISK / (2 * max(values, 1))),
         rounding=0.0 if same else ROUNDING,
         elo=0.0 if same else ELO,
-        ignored=KINDS[study.kind].incidental,
+        ignored=kind.incidental if same else kind.incidental | kind.searched,
     )
     rows = [
         (*task.labels.values(), *difference)
@@ -144,6 +146,30 @@ def verify_study(
         same_environment=same,
         differences=pd.DataFrame(rows, columns=_COLUMNS),
     )
+
+
+def _stored_study(folder: Folder, manifest: Manifest, data: Path | None) -> Study:
+    """Return the folder's copy of its study, or name what in it is not as it was run."""
+    study = read_study(
+        folder.study_file,
+        data=data or folder.path.resolve().parent,
+        profile=manifest["profile"],
+        default_format=manifest["definition"]["format"],
+        kept=[
+            name
+            for name in manifest["copies"]
+            if (folder.study_file.parent / name).is_file() and not (data and (data / name).exists())
+        ],
+    )
+    changed = Inputs(manifest["definition"]).changes_in(study.inputs, only_known=True)
+    if {task.id for task in study.tasks} != keys_in(manifest).keys():
+        changed.append("the list of tasks")
+    if changed:
+        raise InvalidParameter(
+            f"{folder.path} was run with other inputs than those at hand. They differ in "
+            f"{few(changed)}. Use the files that it was made with, or run the study again."
+        )
+    return study
 
 
 def _kind(place: Mapping[str, Any]) -> dict[str, Any]:
@@ -181,7 +207,7 @@ class _Limits:
                 old = theirs.get(column, [])
                 if len(old) != len(values):
                     yield name, column, 0, counted(len(old), "row"), counted(len(values), "row")
-                elif column not in self.ignored and not column.endswith("_se"):
+                elif not (old == values or column in self.ignored or column.endswith("_se")):
                     for row, pair in enumerate(zip(old, values, strict=True)):
                         if not self._agree(
                             *pair, _noise(theirs, ours, column, row), self._slack(ours, column, row)

@@ -1,10 +1,11 @@
-"""``ttt-pp study``: run a study file, and verify its results."""
+"""``ttt-pp study``: write a study file, run it, and verify its results."""
 
+import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -24,14 +25,31 @@ _MOST_SHOWN = 20
 def register(app: typer.Typer) -> None:
     """Add the group of commands."""
     group = typer.Typer(no_args_is_help=True, help="Run many fits from one file, for a paper.")
+    group.command()(new)
     group.command()(run)
     group.command()(verify)
     app.add_typer(group, name="study")
 
 
+def new(
+    folder: Annotated[Path, typer.Argument(help="Where to write it.")],
+    kind: Annotated[
+        Literal["comparison", "forecast", "accuracy", "calibration"],
+        typer.Option(help="The question that it asks."),
+    ] = "comparison",
+) -> None:
+    """Write a commented study that runs as it is, with a drift module to edit."""
+    from ttt_pp.studies import new_study
+
+    study = new_study(folder, kind=kind)
+    note(f"Wrote {study}, and beside it a drift module and its side file. Run it with:")
+    command = ["ttt-pp", "study", "run", str(study), "--out", str(folder / "results")]
+    print(printable(shlex.join(command)))
+
+
 def run(
     study: Annotated[Path, typer.Argument(help="The study's TOML file.")],
-    out: Annotated[Path, typer.Option(help="A new folder, or that of a run to finish.")],
+    out: Annotated[Path, typer.Option(help="A new folder, or that of an earlier run.")],
     data: Data = None,
     profile: Annotated[str | None, typer.Option(help="One of the file's profiles.")] = None,
     workers: Workers = None,
@@ -41,7 +59,7 @@ def run(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Do a study's missing tasks, and write its tables, figures and report.
+    """Do a study's new and changed tasks, and write its tables, figures, macros and report.
 
     If a task failed, everything is still written, and the exit status is 1.
     """
@@ -60,11 +78,12 @@ def run(
             announce=note,
         )
     if as_json:
-        print_json({k: getattr(result, k) for k in ("counts", "ran", "findings", "tables")})
+        names = ("counts", "ran", "set_aside", "changed", "findings", "tables")
+        print_json({name: getattr(result, name) for name in names})
     else:
         print(*map(printable, repr(result).split("\n")), sep="\n")
     ran = counted(result.ran, "task")
-    note(f"Ran {ran}. Wrote {out / 'report.html'}, and the tables and figures.")
+    note(f"Ran {ran}. Wrote {out / 'report.html'}, and the tables, figures and macros.")
     if result.counts["failed"]:
         tasks = result.data["tasks"]
         for message in tasks["message"][tasks["status"] == "failed"].unique()[:_MOST_SHOWN]:

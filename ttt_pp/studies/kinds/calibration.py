@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ttt_pp.checks.calibration import COVERAGES, METHODS, rank_truth
+from ttt_pp.engines.nuts.limits import check_size
 from ttt_pp.engines.registry import REFERENCE
 from ttt_pp.history import History
 from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import Range
 from ttt_pp.studies.fields import Fields
 from ttt_pp.studies.histories import Subject
+from ttt_pp.studies.inputs import digest
 from ttt_pp.studies.kinds.accuracy import check_samplable
 from ttt_pp.studies.kinds.kind import Kind, Measured
-from ttt_pp.studies.study import Task, digest
+from ttt_pp.studies.study import Task
 
 
 def _options(fields: Fields) -> dict[str, Any]:
@@ -26,7 +28,7 @@ def _options(fields: Fields) -> dict[str, Any]:
 
 def _check(task: Task, history: History) -> None:
     if REFERENCE in task.methods:
-        check_samplable(task, history)
+        check_samplable(history, check_size)
 
 
 def _measure(task: Task, subject: Subject) -> Measured:

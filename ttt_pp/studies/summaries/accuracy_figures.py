@@ -2,102 +2,161 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ttt_pp.checks.verdicts import ASPECTS
-from ttt_pp.checks.wording import name_of
-from ttt_pp.report.pages import Picture, new_figure
-from ttt_pp.report.style import GREY, TOLERATED, look_of, plain, prepared
+from ttt_pp.engines.registry import REFERENCE
+from ttt_pp.report.style import GREY, TOLERATED
+from ttt_pp.studies.figures.canvas import Canvas, Drawing, bars_of, dodged, pages
+from ttt_pp.studies.figures.dots import Panel, draw_dots
 from ttt_pp.studies.study import Case, Study
-from ttt_pp.studies.summaries.summary import MOST_PANELS, subjects
+from ttt_pp.studies.summaries.summary import subjects
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-_PANELS = {
+# Each measure's aspect, and its name with its unit.
+_MEASURES = {
+    "net_mean_error": ("means", "Rms error of means, in sd"),
     "max_mean_error": ("means", "Worst error of a mean, in sd"),
-    "sigma_ratio": ("sigmas", "Sigma ÷ NUTS's"),
+    "sigma_ratio": ("sigmas", "Sigma, as a share of NUTS's"),
     "evidence_error": ("evidence", "Error of the evidence, in nats"),
 }
-_MOST_ROWS = 60
-_KEY = "The green band is the tolerance, and bars are two standard errors."
+_FACTORS = {
+    "sigma": "Prior sd, in skill units",
+    "mu": "Prior mean, in skill units",
+    "beta": "Sd of a performance, in skill units",
+    "gamma": "Drift in one unit of time, in skill units",
+    "p_draw": "Chance that equals draw",
+    "score_sigma": "Noise of a margin, in skill units",
+    "games": "Games for each competitor",
+    "periods": "Distinct times",
+    "irregularity": "Sd of the log gap between times",
+    "lopsidedness": "True spread of skills, over the prior's",
+    "teams": "Teams in an event",
+    "team_size": "Members of a team",
+    "points": "Points in a game",
+}
+_FACTORS_ON_A_PAGE, _ROWS_ON_A_PAGE, _SUBJECTS_ON_A_PAGE, _GROUPS = 8, 12, 4, 8
+_KEY = "The shaded band is the tolerance, and bars are two standard errors."
 
 
-def figures_of(study: Study, means: pd.DataFrame) -> dict[str, Picture]:
-    """Return a figure for each entry that has ``vary``, and one for all other histories."""
+def figures_of(study: Study, means: pd.DataFrame, skills: pd.DataFrame) -> dict[str, Drawing]:
+    """Return a figure for each entry that has ``vary``, and two for all other histories."""
     groups: dict[str, list[Case]] = {}
     for case in study.cases:
         groups.setdefault(case.group, []).append(case)
-    figures: dict[str, Picture] = {}
-    rest = means
+    figures: dict[str, Drawing] = {}
+    rest, number = means, 0
     for cases in groups.values():
         own = means[means["history"].isin([case.name for case in cases])]
         # With a grid as well, there are several bases to move away from.
         if len(cases) > 1 == sum(not case.varied for case in cases) and len(own):
-            for _, rows in own.groupby("model", sort=False):
-                figures[f"factors_{len(figures) + 1}"] = _by_factor(cases, rows)
+            factors = list(dict.fromkeys(case.varied for case in cases if case.varied))
+            for model, rows in own.groupby("model", sort=False):
+                number, draw = number + 1, partial(_by_factor, cases=cases, means=rows)
+                caption = (
+                    f"Errors on {cases[0].group} ({model} model), moving one factor at a time. Its "
+                    f"levels are spaced evenly. {_KEY}"
+                )
+                figures |= pages(f"factors_{number}", factors, _FACTORS_ON_A_PAGE, draw, caption)
             rest = rest.drop(own.index)
-    return figures | ({"accuracy": _by_history(rest)} if len(rest) else {})
+    rest = rest.assign(row=subjects(rest))
+    rows = [own for _, own in rest.groupby(["history", "model"], sort=False)]
+    caption = f"Each method's errors against NUTS. The rms is net of NUTS's noise. {_KEY}"
+    figures |= pages("accuracy", rows, _ROWS_ON_A_PAGE, _by_history, caption)
+    caption = (
+        f"Errors against NUTS, in up to {_GROUPS} equal groups of skills. A dot is a median, "
+        "and a bar holds 90% of a group, NUTS's noise included. The shaded band is the tolerance."
+    )
+    draw = partial(_by_skill, skills=skills)
+    return figures | pages("skills", rows, _SUBJECTS_ON_A_PAGE, draw, caption)
 
 
-def _by_factor(cases: list[Case], means: pd.DataFrame) -> Picture:
-    factors = list(dict.fromkeys(case.varied for case in cases if case.varied))[:MOST_PANELS]
-    figure = new_figure(height=0.7 + 1.5 * len(factors))
-    axes = figure.subplots(len(factors), len(_PANELS), squeeze=False)
-    for row, factor in zip(axes, factors, strict=True):
+def _marks(column: str) -> dict[str, Any]:
+    """Return a measure's ideal and what is tolerated. A size of errors is never negative."""
+    _, _, _, ideal, tolerance = ASPECTS[_MEASURES[column][0]]
+    if column.endswith("mean_error"):
+        return {"ideal": ideal, "band": (ideal, ideal + tolerance), "floor": ideal}
+    return {"ideal": ideal, "band": (ideal - tolerance, ideal + tolerance), "floor": None}
+
+
+def _by_history(canvas: Canvas, subjects: Sequence[pd.DataFrame]) -> None:
+    points = pd.concat(subjects)
+    labels = {column: label for column, (_, label) in _MEASURES.items()}
+    draw_dots(canvas, [Panel("", labels[name], points, name, **_marks(name)) for name in labels])
+
+
+def _by_factor(
+    canvas: Canvas, factors: Sequence[str], *, cases: list[Case], means: pd.DataFrame
+) -> None:
+    columns = list(_MEASURES)[1:]
+    canvas.fit([len(columns)], 0, own=2)
+    names = [_FACTORS.get(factor, factor.replace("_", " ").capitalize()) for factor in factors]
+    titles = [_MEASURES[column][1] * (not row) for row in range(len(factors)) for column in columns]
+    # A row's name is under its middle panel, and may be as wide as the row.
+    axes = canvas.panels(titles, ["-"] * len(titles), 3 + 4 / len(factors))
+    for row, (factor, name) in enumerate(zip(factors, names, strict=True)):
         values = {c.name: c.factors[factor] for c in cases if c.varied in ("", factor)}
         order = sorted(values, key=lambda name: (isinstance(values[name], str), values[name]))
         rows = means[means["history"].isin(order)]
         rows = rows.assign(place=rows["history"].map(order.index)).sort_values("place")
-        for ax, column in zip(row, _PANELS, strict=True):
-            _draw(ax, rows, column, upright=True)
-            ax.set_xticks(range(len(order)), [_tick(values[name]) for name in order])
-            ax.set_xlabel(plain(factor), labelpad=1)
-    for ax, (_, title) in zip(axes[0], _PANELS.values(), strict=True):
-        ax.set_title(title, fontsize="medium")
-    _add_legend(figure, axes[0, 0])
-    subject = f"{cases[0].group} ({means['model'].iloc[0]} model)"
-    return Picture(figure, f"Errors on {subject}, moving one factor at a time. {_KEY}")
+        methods, ticks = rows.groupby("method", sort=True), [_tick(values[n]) for n in order]
+        for place, column in enumerate(columns):
+            ax, marks = axes[row * len(columns) + place], _marks(column)
+            reached = _shade(ax, marks["ideal"], marks["band"])
+            for (method, own), offset in zip(methods, dodged(len(methods), 0.5), strict=True):
+                x, style = own["place"] + offset, canvas.series(method)
+                ends = bars_of(own[column], own[f"{column}_se"], marks["floor"])
+                ax.vlines(x, *ends, color=style["color"], linewidth=0.8)
+                ax.plot(x, own[column], markersize=3, **style)
+                reached += [*ends.ravel()]
+            canvas.span_y(ax, reached, 3)
+            room = canvas.panel_width / len(order)
+            is_crowded = 0.9 * max(map(canvas.length, ticks)) + 0.3 > room
+            texts = [canvas.wrapped(tick, 5 if is_crowded else 2 * room) for tick in ticks]
+            ax.set_xticks(range(len(order)), texts, rotation=90 * is_crowded)
+            ax.set(xlim=(-0.5, len(order) - 0.5), xlabel=canvas.wrapped(name, 99) * (place == 1))
+
+
+def _shade(ax: Any, ideal: float, band: tuple[float, float]) -> list[float]:
+    ax.axhspan(*band, color=TOLERATED, linewidth=0, zorder=0)
+    ax.axhline(ideal, color=GREY, linewidth=0.6)
+    return list(band)
 
 
 def _tick(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else plain(value)
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _by_history(means: pd.DataFrame) -> Picture:
-    places, names = pd.factorize(subjects(means))
-    rows, names = means.assign(place=places)[places < _MOST_ROWS], names[:_MOST_ROWS]
-    figure = new_figure(height=1.3 + 0.3 * len(names))
-    axes = figure.subplots(1, len(_PANELS), sharey=True)
-    for ax, (column, (_, label)) in zip(axes, _PANELS.items(), strict=True):
-        _draw(ax, rows, column, upright=False)
-        ax.set_xlabel(label)
-    axes[0].set_yticks(range(len(names)), [plain(name) for name in names])
-    axes[0].set_ylim(len(names) - 0.5, -0.5)
-    _add_legend(figure, axes[0])
-    return Picture(figure, f"Each method's errors against NUTS. {_KEY}")
-
-
-def _draw(ax: Axes, rows: pd.DataFrame, column: str, *, upright: bool) -> None:
-    """Draw one measure at each row's ``place``, which runs along x if ``upright``."""
-    aspect = ASPECTS[_PANELS[column][0]]
-    lowest = aspect.ideal - aspect.tolerance * (column != "max_mean_error")
-    span, line = (ax.axhspan, ax.axhline) if upright else (ax.axvspan, ax.axvline)
-    span(lowest, aspect.ideal + aspect.tolerance, color=TOLERATED, linewidth=0, zorder=0)
-    line(aspect.ideal, color=GREY, linewidth=0.8)
-    prepared(ax)
-    for place, (method, own) in enumerate(rows.groupby("method", sort=True)):
-        colour, marker = look_of(method, place)
-        value, reach = own[column].to_numpy(float), 2 * np.nan_to_num(own[f"{column}_se"])
-        x, y = (own["place"], value) if upright else (value, own["place"])
-        style: Any = {"yerr" if upright else "xerr": reach, "label": name_of(method, capital=True)}
-        ax.errorbar(x, y, fmt=marker + "-" * upright, color=colour, ms=4, lw=1, **style)
-
-
-def _add_legend(figure: Figure, ax: Axes) -> None:
-    handles, names = ax.get_legend_handles_labels()
-    figure.legend(handles, names, loc="outside upper center", ncols=3, frameon=False)
+def _by_skill(canvas: Canvas, subjects: Sequence[pd.DataFrame], *, skills: pd.DataFrame) -> None:
+    parts = (
+        ("means", "mu", "Percentile of the mean", "Error of the\nmean, in sd"),
+        ("sigmas", "sigma", "Percentile of the sigma", "Sigma, as a\nshare of NUTS's"),
+    )
+    canvas.fit([1, 2], 8, own=5)
+    titles = [subject["row"].iloc[0] for subject in subjects for _ in parts]
+    axes = iter(canvas.panels(titles, [part[2] for part in parts] * len(subjects), 7.5))
+    for subject in subjects:
+        history, model = subject[["history", "model"]].iloc[0]
+        rows = skills[(skills["history"] == history) & (skills["model"] == model)]
+        methods = rows[rows["method"] != REFERENCE].groupby("method", sort=False)
+        for (name, across, _, label), ax in zip(parts, axes, strict=False):
+            _, _, column, ideal, tolerance = ASPECTS[name]
+            reached = _shade(ax, ideal, (ideal - tolerance, ideal + tolerance))
+            # Ordered by NUTS's own estimates, the groups would show its noise as a trend.
+            x = np.mean([own[across].to_numpy(float) for _, own in methods], axis=0)
+            groups = np.array_split(np.argsort(x), min(_GROUPS, len(x)))
+            middle = 100 * (np.arange(len(groups)) + 0.5) / len(groups)
+            offsets = dodged(len(methods), 80 / _GROUPS)
+            for (method, own), offset in zip(methods, offsets, strict=True):
+                y, style = own[column].to_numpy(float), canvas.series(method)
+                low, median, high = np.transpose([np.percentile(y[g], [5, 50, 95]) for g in groups])
+                ax.vlines(middle + offset, low, high, color=style["color"], linewidth=0.6)
+                ax.plot(middle + offset, median, **style, markersize=3)
+                reached += [*low, *high]
+            canvas.span_x(ax, [0, 100])
+            canvas.span_y(ax, reached, 4)
+            ax.set_ylabel(label)
