@@ -180,6 +180,7 @@ def test_a_grown_study_has_the_tables_of_one_run_afresh(study_of, tmp_path):
     assert (out / "tables" / "mine.tex").exists()
 
 
+@pytest.mark.long
 def test_a_run_that_is_killed_while_it_sets_results_aside_mixes_none_in(tmp_path, monkeypatch):
     out = shutil.copytree(HERE / "format_1", tmp_path / "out")
     study = Path(shutil.copy(out / "study" / "study.toml", tmp_path))

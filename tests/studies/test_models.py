@@ -95,6 +95,7 @@ def test_a_value_on_its_upper_bound_is_warned_of(study_of, tmp_path, kind, top, 
     assert word in (result.folder / "tables" / "parameters.tex").read_text("utf-8")
 
 
+@pytest.mark.long
 def test_replicates_of_real_results_do_not_shrink_errors(tour, study_of, tmp_path):
     study = study_of("kind = 'forecast'\nprofiles.more.replicates = 2" + ABLATION)
     once, twice = (run_study(study, tmp_path / "out", profile=p, workers=1) for p in (None, "more"))

@@ -124,6 +124,7 @@ def test_panels_are_lettered_and_equal_series_do_not_hide_each_other():
     assert ax.get_xscale() == "linear"
 
 
+@pytest.mark.long
 @settings(max_examples=15, derandomize=True, deadline=None)
 @given(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=4))
 def test_ticks_reach_the_data(values):
@@ -200,13 +201,14 @@ def test_the_macros_have_the_findings_numbers_and_keep_their_names_as_a_study_gr
     study_of, tmp_path, no_figures
 ):
     def run(models):
-        text = f"name = 'g'\nkind = 'comparison'\nmodels = [{models}]\n"
+        text = "tables.evidence = ['loo', 'behind']\n"
+        text += f"name = 'g'\nkind = 'comparison'\nmodels = [{models}]\n"
         result = run_study(
             study_of(text + "[[histories]]\nfile = 'games.csv'"), tmp_path / "out", workers=1
         )
         lines = (result.folder / "macros.tex").read_text("utf-8")
         return result, dict(
-            re.findall(r"DeclareFinding\{g/(.*?)\}\{\\ensuremath\{(.*?)\}\}", lines)
+            re.findall(r"DeclareFinding\{g/(.*?)\}\{\\ensuremath\{\{(.*?)\}\}\}", lines)
         )
 
     _, before = run("{ name = 'wide' }")
@@ -216,4 +218,6 @@ def test_the_macros_have_the_findings_numbers_and_keep_their_names_as_a_study_gr
     assert "±" in gap and f"narrow by {gap}." in result.findings[0]
     counts = [after[f"histories/games.csv/{name}"] for name in ("events", "competitors", "skills")]
     assert counts == ["9", "4", "12"]
+    head = (result.folder / "tables" / "evidence.md").read_text("utf-8").splitlines()[0]
+    assert head == "| Model | Leave-one-out | Log evidence: behind |"
     assert r"\label{tab:g:evidence}" in (result.folder / "tables" / "evidence.tex").read_text()

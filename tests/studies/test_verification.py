@@ -93,6 +93,13 @@ def test_another_optimisers_values_stand_if_they_are_as_good(
     assert verify_study(out, workers=1).passed == passed
 
 
+def test_other_code_of_the_same_version_is_another_environment(small, tmp_path, monkeypatch):
+    out = run_study(small, tmp_path / "out").folder
+    assert verify_study(out).same_environment
+    monkeypatch.setattr("ttt_pp.studies.folder._code", lambda: "another commit")
+    assert not verify_study(out).same_environment
+
+
 def test_a_task_that_fails_only_when_run_again_differs(small, tmp_path, monkeypatch):
     out = run_study(small, tmp_path / "out").folder
     monkeypatch.setattr("ttt_pp.studies.tasks.subject_of", lambda task: 1 / 0)

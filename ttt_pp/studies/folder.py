@@ -13,6 +13,7 @@ import tomllib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,9 +33,16 @@ Manifest = dict[str, Any]
 _FIGURES_OF_FORMAT_1 = re.compile(r"accuracy|factors_\d+|ranks|evidence|calibration|forecasts")
 
 
+@cache
+def _code() -> str:
+    """Return a hash of this package, since two commits of one version may round differently."""
+    return digest([file_digest(path) for path in sorted(Path(__file__).parents[1].rglob("*.py"))])
+
+
 def environment() -> dict[str, Any]:
-    """Return this process's libraries, optimiser and kind of machine. Nothing names the host."""
+    """Return this process's software, optimiser and kind of machine. Nothing names the host."""
     extra = {name: metadata.version(name) for name in ("pyarrow", "matplotlib")}
+    extra["ttt-pp code"] = _code()[:12]
     machine = {
         "system": platform.system(),
         "architecture": platform.machine(),

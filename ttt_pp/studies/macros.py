@@ -101,4 +101,5 @@ def _forms(value: Any, error: float | None, style: str) -> list[str]:
 def _math(text: str) -> str:
     text = "".join(_MATH.get(character, character) for character in text)
     text = re.sub(r"e([+-]\d+)", lambda found: rf"\times10^{{{int(found[1])}}}", text)
-    return rf"\ensuremath{{{text}}}"
+    # The inner braces keep a line from breaking before the error.
+    return r"\ensuremath{{" + text + "}}"

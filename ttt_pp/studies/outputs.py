@@ -31,7 +31,7 @@ from ttt_pp.studies.macros import macros
 from ttt_pp.studies.study import Study
 from ttt_pp.studies.summaries import SUMMARIES
 from ttt_pp.studies.summaries.facts import facts_of
-from ttt_pp.studies.summaries.summary import Summary
+from ttt_pp.studies.summaries.summary import PaperTable, Summary
 from ttt_pp.studies.tasks import STATUSES, Result
 from ttt_pp.tables.export import write_table
 
@@ -127,10 +127,26 @@ def _summary(study: Study, data: Mapping[str, pd.DataFrame], counts: dict[str, i
     options = {f"options/{k}": v for k, v in study.options.items() if isinstance(v, int | float)}
     return Summary(
         summary.findings + _warnings(tasks),
-        summary.tables | facts_of(study, tasks),
+        _as_chosen(summary.tables | facts_of(study, tasks), study.columns),
         summary.figures,
         {**numbers, **options, **summary.numbers},
     )
+
+
+def _as_chosen(
+    tables: dict[str, PaperTable], columns: Mapping[str, list[str]]
+) -> dict[str, PaperTable]:
+    """Which tables and columns there are depends on the results, so a wrong name only warns."""
+    for name, chosen in columns.items():
+        if name not in tables:
+            warn(f"tables names {name!r}, but the tables are {quoted(tables)}.")
+            continue
+        known = {**tables[name].columns, **tables[name].unshown}
+        if unknown := [column for column in chosen if column not in known]:
+            warn(f"tables.{name} names {quoted(unknown)}, but it has {quoted(known, 30)}.")
+        if found := [column for column in chosen if column in known]:
+            tables[name] = tables[name].showing(found)
+    return tables
 
 
 def _warnings(tasks: pd.DataFrame) -> list[str]:

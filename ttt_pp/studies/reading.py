@@ -41,6 +41,7 @@ class _File(BaseModel):
     modules: list[str] = []
     files: list[str] = []
     figures: dict[str, Any] = {}
+    tables: dict[str, list[str]] = {}
     profiles: dict[str, Any] = {}
     seed: Annotated[int, Between(0)] = 0
     replicates: Annotated[int, Between(1)] = 1
@@ -131,6 +132,7 @@ def _study(
         name=file.name or slug(path.stem),
         label=f"tab:{file.name}:" if file.name else "tab:",
         layout=layout,
+        columns=file.tables,
         title=f"{file.kind.capitalize()} study" if file.title is None else file.title,
         description=file.description.strip(),
         profile=profile,

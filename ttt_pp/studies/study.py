@@ -193,6 +193,8 @@ class Study:
         What its LaTeX macros start with.
     label : str
         What its tables' LaTeX labels start with.
+    columns : mapping
+        Those that the file chooses for some of its tables.
     modules, files : mapping
         The source of each of the user's modules, and the content of each side file, by name.
     shared_modules, shared_files : tuple of str
@@ -210,6 +212,7 @@ class Study:
     name: str
     label: str
     layout: Layout
+    columns: Mapping[str, list[str]]
     title: str
     description: str
     profile: str | None

@@ -51,7 +51,7 @@ class Verification:
     identical : int
         How many of them gave the stored result to the last bit.
     same_environment : bool
-        Whether the libraries, the optimiser and the processor are those of the manifest. If not,
+        Whether the code, the libraries, the optimiser and the processor are the manifest's. If not,
         values that have no Monte Carlo error may differ by 1e-6, and tuned ones need only
         be as good.
     differences : DataFrame
@@ -72,7 +72,7 @@ class Verification:
         wrong = len(self.differences)
         verdict = f"{counted(wrong, 'value')} differ{'s' * (wrong == 1)}" if wrong else "Verified"
         tasks = counted(self.tasks, "task")
-        other = "" if self.same_environment else " The libraries or the processor have changed."
+        other = "" if self.same_environment else " The software or the processor has changed."
         return f"{verdict}: {tasks} run again, {self.identical:,} identical.{other}"
 
 

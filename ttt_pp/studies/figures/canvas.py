@@ -134,7 +134,7 @@ class Canvas:
         """Give a linear x axis as many ticks as fit, from its lowest value to its highest."""
         for steps in range(6, 0, -1):
             ticks = _ticks(values, steps)
-            needed = (0.9 * max(map(self.length, ticks.values())) + 0.3) * (len(ticks) - 1)
+            needed = (0.9 * max(map(self.length, ticks.values())) + 0.8) * (len(ticks) - 1)
             if needed * (1 + 2 * _OVERHANG) <= self.panel_width:
                 break
         ax.set_xticks(list(ticks), list(ticks.values()))

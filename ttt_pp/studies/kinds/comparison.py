@@ -28,7 +28,7 @@ from ttt_pp.selection.tuning import Tuning, tune
 from ttt_pp.studies.fields import Fields, choose
 from ttt_pp.studies.histories import Subject
 from ttt_pp.studies.inputs import digest
-from ttt_pp.studies.kinds.kind import AS_GOOD, Kind, Measured, level_of, parameter_rows
+from ttt_pp.studies.kinds.kind import AS_GOOD, Kind, Measured, level_of, parameter_frame
 from ttt_pp.studies.study import Task
 
 _SCORES = ("integrated", "loo", "forecast")
@@ -95,7 +95,8 @@ def _measure(task: Task, subject: Subject) -> Measured:
     held_out = {"forecast": _held_out(task, history)} if "forecast" in wanted else {}
     for method in task.methods:
         tuning, tuned, evidence, fit = _best(task, history, method)
-        values += [{"method": method} | row for row in parameter_rows(tuned, tuning)]
+        values.append(parameter_frame(tuned, tuning))
+        values[-1].insert(0, "method", method)
         doubts += [*(tuning.warnings if tuning else ()), *[BIASED] * (method == FACTORIZED.name)]
         scores.append(row := {"method": method, "events": len(history), "log_evidence": evidence})
         if fit is None or task.format == 1:
@@ -114,7 +115,7 @@ def _measure(task: Task, subject: Subject) -> Measured:
             terms.append(
                 pd.DataFrame({"method": method, "event": range(len(history)), **pointwise})
             )
-    tables = {"evidence": pd.DataFrame(scores), "parameters": pd.DataFrame(values)}
+    tables = {"evidence": pd.DataFrame(scores), "parameters": pd.concat(values)}
     tables |= {"terms": pd.concat(terms)} if terms else {}
     return Measured(tables, " ".join(dict.fromkeys(doubts)))
 

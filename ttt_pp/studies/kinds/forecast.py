@@ -19,7 +19,7 @@ from ttt_pp.selection.objectives import Scorer
 from ttt_pp.selection.tuning import Tuning, tune
 from ttt_pp.studies.fields import Fields, choose
 from ttt_pp.studies.histories import Subject
-from ttt_pp.studies.kinds.kind import AS_GOOD, Kind, Measured, level_of, parameter_rows
+from ttt_pp.studies.kinds.kind import AS_GOOD, Kind, Measured, level_of, parameter_frame
 from ttt_pp.studies.study import Task
 
 OUTCOMES = ("first", "draw", "second")
@@ -118,7 +118,7 @@ def _measure(task: Task, subject: Subject) -> Measured:
     tables = {
         "scores": pd.concat(scores.values()),
         "forecasts": pd.concat(forecasts.values()),
-        "parameters": pd.DataFrame(parameter_rows(values, tuning)),
+        "parameters": parameter_frame(values, tuning),
     }
     if task.format > 1:
         split_at = {"test_from": str(test.test_from), "events": len(history) - len(test.events)}

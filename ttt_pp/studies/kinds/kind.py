@@ -30,15 +30,12 @@ def level_of(fields: Fields) -> float | None:
     return None if level is False else Range(0, 1, strict=True).check("level", level)
 
 
-def parameter_rows(values: Mapping[str, float], tuning: Tuning | None) -> list[dict[str, Any]]:
+def parameter_frame(values: Mapping[str, float], tuning: Tuning | None) -> pd.DataFrame:
     """Return a row for each value, with its interval if the tuning has intervals."""
-    rows = [{"parameter": name, "value": value} for name, value in values.items()]
-    if tuning is None or tuning.level is None:
-        return rows
-    ends = [tuning.intervals.get(name, (math.nan, math.nan)) for name in values]
-    return [
-        row | {"lower": low, "upper": high} for row, (low, high) in zip(rows, ends, strict=True)
-    ]
+    frame = pd.DataFrame(values.items(), columns=["parameter", "value"])
+    if tuning is not None and tuning.level is not None:
+        frame[["lower", "upper"]] = [tuning.intervals.get(name, (math.nan,) * 2) for name in values]
+    return frame
 
 
 class Measured(NamedTuple):

@@ -35,9 +35,9 @@ _NET = {
     "net_sigma_error": Column("Rms sigma error", ".1%"),
 }
 _MORE = {
-    "min_sigma_ratio": Column("", ".2f"),
-    "difference_max_mean_error": Column("", ".3f"),
-    "log_evidence": Column("", ",.1f"),
+    "min_sigma_ratio": Column("Least sigma ratio", ".2f"),
+    "difference_max_mean_error": Column("Worst error of a difference, sd", ".3f"),
+    "log_evidence": Column("Log evidence", ",.1f"),
 }
 _RULE_OF_THUMB = 0.1
 """A method is said to fail a history if it disagrees in more than this share of replicates."""

@@ -147,7 +147,7 @@ def _evidence(means: pd.DataFrame, scores: list[str], margin: float) -> PaperTab
         means = means.assign(**{name: means[name].where(means["count"] > 1) for name in shares})
         columns |= shares
         caption.append(f"A model is ruled out when the first gap exceeds {margin:g}.")
-    unshown = totals | {"count": Column("", ",d")}
+    unshown = totals | {"count": Column("Replicates", ",d")}
     return PaperTable.of(means, _KEYS, " ".join(caption), columns, unshown)
 
 

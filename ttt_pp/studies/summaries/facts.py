@@ -23,8 +23,8 @@ def _histories(study: Study) -> PaperTable:
     }
     columns |= {"most_teams": Column("Largest field", ",d"), "tied": Column("Tied", ".1%")}
     columns |= {"first": Column("From"), "last": Column("To")}
-    unshown = dict.fromkeys(["entries", "median_teams"], Column("", ",d"))
-    unshown |= dict.fromkeys(["first_year", "last_year"], Column("", "d"))
+    unshown = {"entries": Column("Entries", ",d"), "median_teams": Column("Median field", ",d")}
+    unshown |= {"first_year": Column("From", "d"), "last_year": Column("To", "d")}
     caption = (
         "The histories, or the first replicate of a simulated one. A skill is one competitor at "
         "one time. Tied is the share of adjacent teams that have the same result."

@@ -65,7 +65,7 @@ def summarise(study: Study, tables: Tables) -> Summary:
             "Forecasts from strictly earlier times, with standard errors over events. A gain is "
             f"over an Elo that is tuned on the same events.{note}",
             {"count": Column("Events", ",d")} | columns | over_elo,
-            {"entrants": Column("", ",d")},
+            {"entrants": Column("Entrants", ",d")},
         )
     }
     if len(leads):

@@ -57,6 +57,12 @@ class PaperTable:
         names = labels(frame, *keys, always=[key for key in keys if key in columns])
         return cls(frame, caption, names | held(columns), keys, held(unshown or {}))
 
+    def showing(self, names: Sequence[str]) -> PaperTable:
+        """Return this table with its naming columns and then these. All keep their macros."""
+        known = {**self.unshown, **self.columns}
+        chosen = [*(key for key in self.keys if key in self.columns), *names]
+        return PaperTable(self.frame, self.caption, {n: known[n] for n in chosen}, self.keys, known)
+
     def shown(self) -> pd.DataFrame:
         """Return the cells as text, under their labels."""
         cells = [self._texts(name, column.format) for name, column in self.columns.items()]
