@@ -11,7 +11,7 @@ from tests.gaussian.test_solver import with_own_effects
 from ttt_pp import likelihoods
 from ttt_pp.engines.corrected import iteration
 from ttt_pp.model.errors import ReliabilityWarning
-from ttt_pp.selection import evidence_gradient, objectives
+from ttt_pp.selection import evidence_gradient
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def test_a_parameter_at_its_limit_is_refused_by_name():
 
 @pytest.fixture
 def as_if_large(monkeypatch):
-    monkeypatch.setattr(objectives, "_JOINT_WORK", 0)
+    monkeypatch.setattr("ttt_pp.engines.joint.iteration._CHEAP", 0)
 
 
 @pytest.mark.long
