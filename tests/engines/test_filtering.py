@@ -121,3 +121,17 @@ def test_heavy_steps_revised_in_a_window_forecast_as_whole_sweeps_do(monkeypatch
     unmatched = rolling_forecasts(problem, first_time=500)[0]
     # Forecasts do not depend on the shared level, so its error is left out.
     assert 0 < 3 * np.nanstd(windowed - whole) < np.nanstd(unmatched - whole)
+
+
+@pytest.mark.parametrize("iterations", [0, 1])
+@pytest.mark.parametrize("drift", [ttt.StudentTDrift(0.1), ttt.VolatileDrift(0.1)], ids=str)
+def test_later_events_change_no_rolling_forecast_under_heavy_tails(drift, iterations, monkeypatch):
+    monkeypatch.setattr(rolling, "_LEAST_EVENTS", 20)
+    record = inside(ring(12, games=50, reach=11, drift=drift)).record
+    whole, part = Problem(record), Problem(record.select(record.table.time < 700))
+    long, short = (
+        rolling_forecasts(p, first_time=10, iterations=iterations) for p in (whole, part)
+    )
+    # The same arithmetic runs on both, in another order of skills.
+    expected = np.array(long)[:, whole.skills.time < 700]
+    assert np.array(short) == pytest.approx(expected, abs=1e-9, nan_ok=True)

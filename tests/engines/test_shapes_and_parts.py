@@ -6,7 +6,7 @@ import pytest
 
 import ttt_pp as ttt
 from tests.support import history_of, random_case, ring
-from ttt_pp.engines.factorized import coarse_correction, iteration, passes, plan
+from ttt_pp.engines.factorized import coarse_correction, coarse_matrix, iteration, passes, plan
 from ttt_pp.gaussian.pools import effect_owners
 from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem
@@ -153,3 +153,24 @@ def test_an_effect_is_owned_by_the_player_it_never_plays_without():
     owner, _ = effect_owners(record.table, *[record.settings.effect] * 2)
     keys = record.table.keys
     assert {keys[k]: keys[o] for k, o in enumerate(owner) if k != o} == {"x": "b", "y": "a"}
+
+
+def test_a_slow_history_in_which_nobody_has_a_level_still_converges():
+    history, rng = ttt.History(), np.random.default_rng(0)
+    for key in range(60):
+        history.register(key, beta=0, drift_scale=0)
+    for time, key in enumerate(rng.integers(60, size=600).tolist()):
+        history.event(time).team([key]).team([(key + 1) % 60]).scores([rng.normal(), 0]).commit()
+    assert history.converge().convergence.iterations > 10
+
+
+def test_the_stiffness_of_many_small_pools_is_not_copied_for_every_part(in_many_parts, monkeypatch):
+    in_many_parts()
+    first = np.arange(6_000) % 10 * 2
+    frame = pd.DataFrame({"time": range(6_000), "winner": first, "loser": first + 1})
+    laid = laid_out(ttt.read_history(frame))
+    levels = coarse_correction.CoarseCorrection(passes.Passes(laid, passes.parts_for(laid)))
+    copies = []
+    monkeypatch.setattr(coarse_matrix, "_accumulate", lambda *arrays: copies.append(arrays[-1]))
+    levels.measure_stiffness()
+    assert len(copies) == 2

@@ -23,11 +23,7 @@ from typing import Any
 import numpy as np
 
 from ttt_pp.model.arrays import Flags, Floats, owners_of, starts_of, sum_runs
-from ttt_pp.model.extensions import (
-    check_margin_model,
-    margins_of,
-    with_own_margins,
-)
+from ttt_pp.model.extensions import check_margin_model, margins_of, with_own_margins
 from ttt_pp.model.parameters import Model
 from ttt_pp.model.reserved import UNIT
 from ttt_pp.model.settings import Settings

@@ -147,7 +147,7 @@ def _spaces_of(plan: SweepPlan, over_graph: bool) -> Iterator[tuple[Space, Layer
     ]
     if is_own.any():
         yield own_effect_space(plan, owner, is_own, seat)
-    if over_graph:
+    if over_graph and moves.any():
         from ttt_pp.engines.factorized.coarse_graph import graph_space
 
         yield from (graph_space(plan, *level) for level in levels if level[0].max() >= 0)

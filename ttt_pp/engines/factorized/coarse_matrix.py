@@ -6,6 +6,8 @@ state that the chain entered with, and of the two knots' own ramps. Only these a
 they are expanded to all knots once for each interval.
 """
 
+from functools import reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,7 +57,8 @@ def stiffness_of(
         _, move, noise = plan.problem.prior  # by skill, as they are for steps with sites
         assert move is not None
         states = states._replace(move=move, noise=noise)
-    count = len(passes.busy_parts)
+    # Each run has a copy of the cells, and many small pools have more of those than members.
+    count = min(len(passes.busy_parts), max(2, len(plan.skill) // (4 * cells + 1)))
     cuts = ends.searchsorted(int(ends[-1]) * np.arange(count + 1) // count)
 
     def of_run(number: int) -> Floats:
@@ -64,7 +67,7 @@ def stiffness_of(
         _accumulate(ends, *run, states, passes.prior, totals, blocks, work, out)
         return out
 
-    return np.sum(passes.each(of_run, range(count)), axis=0)
+    return reduce(iadd, passes.each(of_run, range(count)))
 
 
 @allocation_free

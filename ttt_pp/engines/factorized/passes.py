@@ -195,7 +195,7 @@ class Passes:
     def match_steps(self, tolerance: float) -> None:
         """Bring the sites of steps that are not Gaussian up to date with the members'."""
         if (steps := self.steps) is not None:
-            steps.gather()
+            steps.gather(self.parts[-1].members[1])
             count = len(self.busy_parts)
             self.each(lambda number: steps.match(number, count, tolerance), range(count))
 

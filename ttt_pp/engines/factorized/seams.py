@@ -46,7 +46,7 @@ class Seams:
         self._spans = [slice(a.argmax(), len(a) - a[::-1].argmax()) for a in alive]
         self._seams, members, row = [], [], len(owner)
         for before, after, now in zip(alive, alive[1:], seen, strict=False):
-            who = np.flatnonzero(before & after & (now >= 0))
+            who = np.flatnonzero(before & after)
             rows = slice(row, row + len(who)), slice(row + len(who), row + 2 * len(who))
             self._seams.append(_Seam(who, rows))
             members += [now[who]] * 2

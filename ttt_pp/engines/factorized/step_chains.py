@@ -85,6 +85,7 @@ class StepChains:
         self._skill, self._members = plan.skill, members
         self._states = states and states._replace(link=np.arange(count, dtype=np.int32))
         self._start, self._sigma = np.array(skills.chain_start), problem.competitors.sigma
+        self._end = self._start[1:]
         self._fronts = np.array([prior, prior, prior])
         self._damping = np.ones(len(prior))
 
@@ -95,8 +96,12 @@ class StepChains:
         ratios = variance[variance > 0] / nominal[variance > 0]
         return float(np.exp(np.log(ratios).mean())) if len(ratios) else 1.0
 
-    def gather(self) -> None:
-        """Total the members' sites for each skill."""
+    def gather(self, members: int) -> None:
+        """Total the sites for each skill, and end each career within the first so many members."""
+        self._end = self._start[1:]
+        if members < len(self._skill):
+            self._end = self._start[:-1].copy()
+            np.maximum.at(self._end, self._members.owner[:members], self._skill[:members] + 1)
         _gather(self._skill, self._members.sites, self._chains.sites)
 
     def match(self, part: int, parts: int, tolerance: float) -> None:
@@ -104,12 +109,12 @@ class StepChains:
         ends = self._start[-1] * np.array([part, part + 1]) // parts
         first, stop = self._start.searchsorted(ends)
         if self.is_volatile:
-            _match_volatilities(*self._arrays, self._start, first, stop, self._sigma)
+            _match_volatilities(*self._arrays, self._start, self._end, first, stop, self._sigma)
         else:
             runs = (
                 np.arange(first, stop),
                 self._start[first:stop],
-                self._start[first + 1 : stop + 1],
+                self._end[first:stop],
             )
             _match_steps(*self._arrays, self._fronts[0], *runs, self._damping, tolerance)
 
@@ -266,7 +271,8 @@ def _match_volatilities(
     members: Messages,
     states: States | None,
     fronts: Floats,
-    start: Indices,
+    begins: Indices,
+    ends: Indices,
     first: int,
     stop: int,
     sigma: Floats,
@@ -274,8 +280,8 @@ def _match_volatilities(
     """Weigh each volatility exactly, given the results' sites. The steps get the mean variance."""
     sites, front = chains.sites, fronts[1]
     for who in range(first, stop):
-        begin, end = signed(start[who]), signed(start[who + 1])
-        if end - begin < 2:
+        begin, end = signed(begins[who]), signed(ends[who])
+        if end == begin:
             continue
         for k in range(begin, end):
             prior = sigma[who] ** 2 * (k == begin)
