@@ -147,6 +147,65 @@ def test_an_undeclared_file_is_named(study, tmp_path, monkeypatch):
         read_study(study)
 
 
+def drifting(study_of, drift, top=""):
+    history = f"histories = [{{ file = 'games.csv', model.drift = '{drift}' }}]"
+    return study_of(f"kind = 'comparison'\noptions.scores = []\n{top}\n{history}")
+
+
+@pytest.mark.parametrize("name", ["my-drifts", "2024_drifts"])
+def test_a_module_whose_name_is_no_identifier_is_an_input(study_of, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    study = drifting(study_of, f"{name}:Mine")
+    module = (tmp_path / "my_drifts.py").rename(f"{name}.py")
+    (before,) = read_study(study).tasks
+    edit(module, "0.75", "0.5")
+    assert read_study(study).tasks[0].key != before.key
+
+
+@pytest.fixture
+def package(tmp_path):
+    (tmp_path / "careers").mkdir()
+    (tmp_path / "careers" / "__init__.py").touch()
+    (tmp_path / "careers" / "ages.py").write_text(
+        AGES.replace("from rates import RATE", "RATE = 1")
+    )
+    (tmp_path / "births.csv").write_text("1")
+    return "files = ['careers/__init__.py', 'careers/ages.py', 'births.csv']"
+
+
+def test_a_declared_package_is_imported_anew_when_it_changes(study_of, package, tmp_path):
+    study = drifting(study_of, "careers.ages:Beside", package)
+    edit(tmp_path / "careers" / "ages.py", '(__file__).with_name("births.csv")', '("births.csv")')
+    first = run_study(study, tmp_path / "out", workers=1)
+    edit(tmp_path / "careers" / "ages.py", "RATE = 1", "RATE = 9")
+    second = run_study(study, tmp_path / "out", workers=1)
+    assert second.changed == ["the side file careers/ages.py"]
+    assert evidences(first)["own"] != evidences(second)["own"]
+
+
+@pytest.mark.parametrize("drift", ["careers.ages:Beside", "my_drifts:Mine"])
+def test_an_undeclared_package_is_named(study_of, package, tmp_path, drift):
+    study = drifting(study_of, drift)
+    edit(tmp_path / "my_drifts.py", "import os,", "import careers.ages\nimport os,")
+    warning = pytest.warns(ReliabilityWarning, match="'careers' is not part of the study")
+    with warning, pytest.raises(InvalidParameter, match="No module named 'careers'"):
+        read_study(study)
+
+
+def test_a_module_from_windows_that_is_also_a_side_file_verifies(study_of, tmp_path):
+    study = drifting(study_of, "my_drifts:Mine", "files = ['my_drifts.py']")
+    module = tmp_path / "my_drifts.py"
+    module.write_text(module.read_text(), newline="\r\n")
+    assert verify_study(run_study(study, tmp_path / "out", workers=1).folder, workers=1).passed
+
+
+def test_verify_reads_the_data_file_that_it_is_given_and_not_its_copy(study_of, tmp_path):
+    out = run_study(drifting(study_of, "constant"), tmp_path / "out", workers=1).folder
+    edit(tmp_path / "games.csv", "\n2,", "\n3,")
+    with pytest.raises(InvalidParameter, match=r"differ in the data file games\.csv"):
+        verify_study(out, data=tmp_path / "games.csv", workers=1)
+
+
 def test_a_table_of_attributes_is_an_input(study_of, tmp_path):
     study = study_of("""
         kind = "comparison"

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -221,3 +222,18 @@ def test_the_macros_have_the_findings_numbers_and_keep_their_names_as_a_study_gr
     head = (result.folder / "tables" / "evidence.md").read_text("utf-8").splitlines()[0]
     assert head == "| Model | Leave-one-out | Log evidence: behind |"
     assert r"\label{tab:g:evidence}" in (result.folder / "tables" / "evidence.tex").read_text()
+
+
+def test_a_year_to_test_from_has_no_comma(study_of, tmp_path, no_figures):
+    (tmp_path / "years.csv").write_text("time,winner,loser\n2018,a,b\n2019,a,b\n2020,b,a\n")
+    study = study_of(
+        "kind = 'forecast'\noptions.test_from = 2020\nhistories = [{file='years.csv'}]"
+    )
+    macros = run_study(study, tmp_path / "out", workers=1).folder / "macros.tex"
+    assert "{study/options/test_from}{2020}" in macros.read_text()
+
+
+def test_a_new_study_reads_a_side_file_that_starts_with_a_byte_order_mark(tmp_path):
+    new_study(tmp_path)
+    (tmp_path / "veterans.txt").write_text("p1\np2\n", encoding="utf-8-sig", newline="\r\n")
+    assert runpy.run_path(str(tmp_path / "my_drifts.py"))["VETERANS"] == ["p1", "p2"]

@@ -20,7 +20,7 @@ _NOT_INPUTS = {
     "options": ("margin", "risk", "cores"),
     "history": ("group", "factors", "varied", "models", "truth"),
 }
-_NAMED_MODULE = re.compile(r"(?:^|\+)\s*([A-Za-z_]\w*)(?:\.py)?:")
+_NAMED_MODULE = re.compile(r"(?:^|\+)\s*([\w.-]+?)(?:\.py)?:(?=[^\W\d])")
 
 
 def canonical(value: Any) -> str:

@@ -73,7 +73,12 @@ def _entries(
 ) -> Iterator[tuple[str, Any, float | None, str]]:
     """Yield each path, value, standard error and format."""
     for name, value in summary.numbers.items():
-        yield name, value, None, ",d" if isinstance(value, int) else ".6g"
+        yield (
+            name,
+            value,
+            None,
+            "" if isinstance(value, str) else ",d" if isinstance(value, int) else ".6g",
+        )
     for name, drawing in summary.figures.items():
         yield f"figures/{name}/caption", drawing.caption, None, ""
     for name, table in summary.tables.items():

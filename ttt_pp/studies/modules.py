@@ -6,16 +6,20 @@ import ast
 import importlib.util
 import io
 import os
+import re
 import sys
 import tempfile
 import tokenize
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from types import ModuleType
 
 from ttt_pp.model.errors import InvalidParameter, warn
 
 _DECLARE = "List it, by its path from the study file, under files of each model that needs it."
+# Not only identifiers: a study may name the class of a file such as my-drifts.py.
+_SINGLE_FILE = re.compile(r"[\w-]+")
 
 
 def collect(named: Iterable[str], required: Collection[str], folder: Path) -> dict[str, str]:
@@ -64,12 +68,12 @@ def _imported_by(source: str) -> set[str]:
 
 
 def _nearby(name: str, folder: Path) -> Path | None:
-    paths = (place / f"{name}.py" for place in (folder, Path()) if name.isidentifier())
+    paths = (place / f"{name}.py" for place in (folder, Path()) if _SINGLE_FILE.fullmatch(name))
     return next(filter(Path.is_file, paths), None)
 
 
 def _on_import_path(name: str) -> Path | None:
-    spec = importlib.util.find_spec(name) if name.isidentifier() else None
+    spec = importlib.util.find_spec(name) if _SINGLE_FILE.fullmatch(name) else None
     if spec and spec.submodule_search_locations is None and str(spec.origin).endswith(".py"):
         return Path(str(spec.origin))
     return None
@@ -113,6 +117,27 @@ def warn_of_undeclared(sources: Mapping[str, str], declared: Collection[str], fo
                 )
 
 
+def warn_of_packages(
+    named: Iterable[str], sources: Mapping[str, str], declared: Collection[str], folder: Path
+) -> None:
+    """Warn of each package that is imported from nearby, but that the study does not declare."""
+    imported = set(named).union(*map(_imported_by, sources.values()))
+    known = {"", "ttt_pp", *sys.stdlib_module_names, *sources, *_importable(declared)}
+    for name in sorted({name.partition(".")[0] for name in imported} - known):
+        if any(any((place / name).rglob("*.py")) for place in (folder, Path())):
+            warn(
+                f"The package {name!r} is not part of the study, so results may go stale unnoticed "
+                "when it changes. List each of its .py files, by its path from the study file, "
+                "under files."
+            )
+
+
+def _importable(paths: Iterable[str]) -> set[str]:
+    """Return the top-level modules and packages that these files make."""
+    code = (path for path in map(PurePosixPath, paths) if path.suffix == ".py")
+    return {path.with_suffix("").parts[0] for path in code}
+
+
 def encoded(source: str) -> bytes:
     """Return a module's file, in the encoding that its own first lines declare."""
     encoding, _ = tokenize.detect_encoding(io.BytesIO(source.encode()).readline)
@@ -121,7 +146,8 @@ def encoded(source: str) -> bytes:
 
 def as_files(sources: Mapping[str, str], files: Mapping[str, bytes] | None) -> dict[str, bytes]:
     """Return the content of each module and side file, by its path from the study's folder."""
-    return {**(files or {}), **{f"{name}.py": encoded(text) for name, text in sources.items()}}
+    # A module that is also a side file is hashed with its own line ends, so it keeps them.
+    return {**{f"{name}.py": encoded(text) for name, text in sources.items()}, **(files or {})}
 
 
 @contextmanager
@@ -138,7 +164,8 @@ def installed(sources: Mapping[str, str], files: Mapping[str, bytes] | None) -> 
         for name, content in as_files(sources, files).items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(content)
-        hidden = {name: sys.modules.pop(name) for name in sources if name in sys.modules}
+        own = {*sources, *(_importable(files or ()) - sys.stdlib_module_names)}
+        hidden = _forget(own)
         sys.path.insert(0, folder)
         try:
             yield
@@ -150,6 +177,11 @@ def installed(sources: Mapping[str, str], files: Mapping[str, bytes] | None) -> 
         finally:
             sys.path.remove(folder)
             sys.path_importer_cache.pop(folder, None)
-            for name in sources:
-                sys.modules.pop(name, None)
+            _forget(own)
             sys.modules.update(hidden)
+
+
+def _forget(names: Collection[str]) -> dict[str, ModuleType]:
+    """Take these modules and their submodules from the imported ones, and return them."""
+    found = [name for name in list(sys.modules) if name.partition(".")[0] in names]
+    return {name: sys.modules.pop(name) for name in found}

@@ -124,7 +124,12 @@ def _summary(study: Study, data: Mapping[str, pd.DataFrame], counts: dict[str, i
         summary = SUMMARIES[study.kind](study, data)
     numbers = {"tasks": len(tasks), **counts, "replicates": study.replicates}
     numbers |= {"histories": len(study.cases), "models": len(study.candidates)}
-    options = {f"options/{k}": v for k, v in study.options.items() if isinstance(v, int | float)}
+    # A time stays as it was written: the year 2020 has no comma.
+    options = {
+        f"options/{name}": str(value) if name == "test_from" else value
+        for name, value in study.options.items()
+        if isinstance(value, int | float)
+    }
     return Summary(
         summary.findings + _warnings(tasks),
         _as_chosen(summary.tables | facts_of(study, tasks), study.columns),

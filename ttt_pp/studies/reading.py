@@ -119,9 +119,11 @@ def _study(
         layout = Layout.of(Fields(file.figures))
     candidates = _candidates(file.models, kind)
     shared = sorted(name.removesuffix(".py") for name in file.modules)
-    sources = modules.collect(modules_named([entries, file.models]), shared, folder)
+    named = set(modules_named([entries, file.models]))
+    sources = modules.collect(named, shared, folder)
     own = [name for e in (*entries, *file.models) for name in Fields(e).list_of("files", str, [])]
     files = modules.side_files([*file.files, *own], folder, data)
+    modules.warn_of_packages(named, sources, files, folder)
     with modules.installed(sources, files or None):
         cases = _cases(file, candidates, kind)
     origins = {entry["file"]: entry["source"] for entry in entries if "source" in entry}

@@ -158,7 +158,8 @@ def _stored_study(folder: Folder, manifest: Manifest, data: Path | None) -> Stud
         kept=[
             name
             for name in manifest["copies"]
-            if (folder.study_file.parent / name).is_file() and not (data and (data / name).exists())
+            if (folder.study_file.parent / name).is_file()
+            and not (data and (data.is_file() or (data / name).exists()))
         ],
     )
     changed = Inputs(manifest["definition"]).changes_in(study.inputs, only_known=True)

@@ -92,7 +92,7 @@ class Summary(NamedTuple):
     findings: list[str]
     tables: dict[str, PaperTable]
     figures: dict[str, Drawing]
-    numbers: Mapping[str, float] = {}
+    numbers: Mapping[str, float | str] = {}
 
 
 def labels(frame: pd.DataFrame, *names: str, always: Sequence[str] = ()) -> dict[str, Column]:
