@@ -77,31 +77,31 @@ def _peer_ratings(history: ttt.History) -> pd.DataFrame:
     return frame.assign(time=table.clock.decode(frame["time"]))
 
 
-def _real(workload: Workload, data: Path, picture: str) -> list[Row]:
+def _real(workload: Workload, data: Path, methods: list[str]) -> tuple[Any, list[Row]]:
     history = ttt.read_history(workload.frame(data))
     nuts, run = _sampled(workload.name, history)
-    methods = ["factorized", "corrected", "joint"]
     check = ttt.cross_check(
         history, methods=methods, fits={_PEER: _peer_ratings(history)}, nuts=nuts
     )
-    figure, path = new_figure(width=9, height=3.6), DOCS / "images" / picture
+    return check, [{"run": run, "errors": _errors(workload.name, check)}]
+
+
+def nuts_football(data: Path) -> list[Row]:
+    """Sample all of football under the default model. The paper has our own methods' errors."""
+    return _real(FOOTBALL, data, [])[1]
+
+
+def nuts_tour(data: Path) -> list[Row]:
+    """Sample the tour under the default model."""
+    check, rows = _real(TOUR, data, ["factorized", "corrected", "joint"])
+    figure, path = new_figure(width=9, height=3.6), DOCS / "images" / "tour_against_nuts.png"
     axes = figure.subplots(1, 2)
     for ax, aspect in zip(axes, ("means", "sigmas"), strict=True):
         plot_errors(check, aspect, ax=ax)
     share_legend(axes)
     save_figure(figure, path)
     shrink(path, path)
-    return [{"run": run, "errors": _errors(workload.name, check)}]
-
-
-def nuts_football(data: Path) -> list[Row]:
-    """Sample all of football under the default model."""
-    return _real(FOOTBALL, data, "football_against_nuts.png")
-
-
-def nuts_tour(data: Path) -> list[Row]:
-    """Sample the tour under the default model."""
-    return _real(TOUR, data, "tour_against_nuts.png")
+    return rows
 
 
 def nuts_league(_data: Path | None) -> list[Row]:
