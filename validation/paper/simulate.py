@@ -11,7 +11,7 @@ def football(rng: np.random.Generator) -> pd.DataFrame:
     """Return friendlies of 2017, and a World Cup in 2018."""
     skill = rng.normal(0, 0.3, 6)
     home, away = np.transpose([rng.choice(len(skill), 2, replace=False) for _ in range(40)])
-    return pd.DataFrame(
+    matches = pd.DataFrame(
         {
             "date": np.repeat(["2017-06-01", "2018-06-14"], 20),
             "home_team": [f"team {number}" for number in home],
@@ -21,6 +21,9 @@ def football(rng: np.random.Generator) -> pd.DataFrame:
             "tournament": np.repeat(["Friendly", "FIFA World Cup"], 20),
         }
     )
+    # The paper reports on teams that lost every match, so there must be one.
+    matches.loc[0, ["away_team", "home_score", "away_score"]] = ["minnows", 1, 0]
+    return matches
 
 
 def contests(rng: np.random.Generator, *, ties: bool) -> pd.DataFrame:
