@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ttt_pp.model.arrays import Flags, Indices
-from ttt_pp.model.compiled import allocation_free, inlined, signed
+from ttt_pp.model.compiled import allocation_free, inlined, signed, unsigned
 from ttt_pp.model.table import EventTable
 
 
@@ -71,21 +71,22 @@ def _find_owners(
 
 @inlined
 def _find(root: Indices, competitor: int) -> int:
-    found = signed(competitor)
+    found = unsigned(root[unsigned(competitor)])
     while root[found] != found:
-        root[found] = root[root[found]]
-        found = signed(root[found])
-    return found
+        root[found] = root[unsigned(root[found])]
+        found = unsigned(root[found])
+    root[unsigned(competitor)] = found
+    return signed(found)
 
 
 @allocation_free
 def _join_pools(member_start: Indices, competitor: Any, ignored: Flags, root: Indices) -> None:
     for event in range(len(member_start) - 1):
         pool = -1
-        for member in range(member_start[event], member_start[event + 1]):
-            if not ignored[competitor[member]]:
+        for member in range(unsigned(member_start[event]), unsigned(member_start[event + 1])):
+            if not ignored[unsigned(competitor[member])]:
                 other = _find(root, competitor[member])
-                if pool >= 0:
+                if 0 <= pool != other:
                     root[max(pool, other)] = min(pool, other)
                 pool = other if pool < 0 else min(pool, other)
     for each in range(len(root)):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of
+from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of, sum_runs
 from ttt_pp.model.drift import Steps
 from ttt_pp.model.dynamics import evaluate
 from ttt_pp.model.record import Record
@@ -79,10 +79,12 @@ def drift_for_the_unit(record: Record) -> str | None:
 def uneven_teams(record: Record) -> str | None:
     """Whether the prior mean acts as the worth of an extra member."""
     table = record.table
-    if len(table.competitor) == len(table.result) and (table.weight == 1).all():
+    if len(table.competitor) == len(table.result) and table.is_unweighted:
         return None
     share = table.weight * ~record.settings.effect[table.competitor]
-    sizes, starts = np.add.reduceat(share, table.team_start[:-1]), table.event_start[:-1]
+    sizes, starts = sum_runs(share, table.team_start), table.event_start[:-1]
+    if (sizes == sizes[0]).all():
+        return None
     uneven = ~np.isclose(np.maximum.reduceat(sizes, starts), np.minimum.reduceat(sizes, starts))
     if not uneven.any():
         return None

@@ -5,11 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ttt_pp.model.compiled import allocation_free
+
 # They hold float64 and int32. NumPy's own annotations often lose track of the width.
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.signedinteger[Any]]
 Flags = NDArray[np.bool_]
 Singles = NDArray[np.float32]
+
+# `reduceat` takes some tens of nanoseconds a run, so from here on a kernel is worth compiling.
+_MANY_RUNS = 100_000
 
 
 def starts_of(sizes: Any) -> Indices:
@@ -28,10 +33,20 @@ def sum_runs(values: Floats, starts: Indices) -> Floats:
     """Return the total of each run, none of which may be empty."""
     if len(values) == len(starts) - 1:
         return values
-    size = even_size(starts)
-    if 0 < size <= 4 and values.dtype == float:  # `reduceat` is slow on short runs.
-        return sum((values[i::size] for i in range(1, size)), values[::size])
-    return np.add.reduceat(values, starts[:-1])
+    if len(starts) < _MANY_RUNS or values.dtype != float or values.ndim > 1:
+        return np.add.reduceat(values, starts[:-1])
+    totals = np.empty(len(starts) - 1)
+    _sum_runs(np.array(values), np.array(starts, np.uint32), totals)
+    return totals
+
+
+@allocation_free
+def _sum_runs(values: Floats, starts: Any, totals: Floats) -> None:
+    for run in range(len(totals)):
+        total = -0.0
+        for item in range(starts[run], starts[run + 1]):
+            total += values[item]
+        totals[run] = total
 
 
 def even_size(starts: Indices) -> int:
@@ -55,3 +70,8 @@ def freeze(*arrays: Any) -> None:
     for array in arrays:
         if isinstance(array, np.ndarray):
             array.setflags(write=False)
+
+
+def compact(column: Any) -> Any:
+    """Return a column that repeats one value in no memory as that value alone, which is quicker."""
+    return column[:1] if column.strides == (0,) else column

@@ -129,3 +129,13 @@ def usually(typing_context: Any, condition: Any) -> Any:
         return builder.call(hint, [arguments[0], bit(1)])
 
     return numba.boolean(numba.boolean), generate
+
+
+@intrinsic
+def assume(typing_context: Any, condition: Any) -> Any:
+    """Promise the compiler that a condition holds, such as an array's width. Nothing checks it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.assume(arguments[0])
+
+    return numba.void(numba.boolean), generate

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of, sum_runs
+from ttt_pp.model.arrays import Flags, Floats, Indices, compact, owners_of, sum_runs
 from ttt_pp.model.chains import running_totals
 from ttt_pp.model.drift import Steps, is_heavy
 from ttt_pp.model.dynamics import evaluate, first_covariance, stack
@@ -175,7 +175,7 @@ class Problem:
     def _stretched(self, of_team: Any, of_event: Floats) -> Floats:
         return (
             of_team
-            if (of_event == 1).all()
+            if (compact(of_event) == 1).all()
             else of_team * of_event[owners_of(self.table.event_start)]
         )
 
@@ -183,7 +183,9 @@ class Problem:
     def performance_noise(self) -> Floats:
         """The variance of each team's performance given the skills: ``Σ (weight · beta)²``."""
         table = self.table
-        own = (self.competitors.beta[table.competitor] * np.array(table.weight)) ** 2
+        own = (self.competitors.beta**2)[table.competitor]
+        if not table.is_unweighted:
+            own = own * table.weight**2
         if table.has_statistics:
             # Both the weight and the variance of the luck that is left have this factor once.
             own = own / unexplained(table, self.competitors.beta, self.record.model)
@@ -193,9 +195,11 @@ class Problem:
     def has_closed_form(self) -> Flags:
         """Whether each event's likelihood is that of Gaussian performances, or none at all."""
         table, model = self.table, self.record.model
-        scores = table.scored & ~table.has_both & model.score_likelihood.is_gaussian
-        ranks = ~table.scored & (table.importance == 1) & model.rank_likelihood.is_gaussian
-        return scores | ranks | (table.importance == 0)
+        scored, importance = compact(table.scored), compact(table.importance)
+        scores = scored & model.score_likelihood.is_gaussian
+        ranks = ~scored & (importance == 1) & model.rank_likelihood.is_gaussian
+        found = (scores & ~table.has_both if scores.any() else False) | ranks | (importance == 0)
+        return np.full(len(table), found)
 
     @property
     def noise_share(self) -> Floats:

@@ -10,7 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from ttt_pp.model.arrays import Flags, Floats, Indices, freeze, owners_of, starts_of, take_runs
+from ttt_pp.model.arrays import (
+    Flags,
+    Floats,
+    Indices,
+    compact,
+    freeze,
+    owners_of,
+    starts_of,
+    take_runs,
+)
 from ttt_pp.model.clock import Clock, read_time
 from ttt_pp.model.errors import InvalidParameter
 from ttt_pp.model.events import Event, Member, Outcome
@@ -225,8 +234,12 @@ class EventTable:
     @cached_property
     def has_statistics(self) -> bool:
         """Whether any member has a statistic."""
-        values = self.statistic
-        return not np.isnan(values[:1] if values.strides == (0,) else values).all()
+        return not np.isnan(compact(self.statistic)).all()
+
+    @cached_property
+    def is_unweighted(self) -> bool:
+        """Whether every member's weight is 1."""
+        return bool((compact(self.weight) == 1).all())
 
     @cached_property
     def is_field(self) -> Flags:

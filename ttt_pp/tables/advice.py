@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,9 @@ from ttt_pp.model.record import Record
 from ttt_pp.model.words import counted, flag, quoted
 from ttt_pp.tables.drift_text import format_likelihood
 
-_PLACEHOLDERS = ("bye", "(bye)", "draw", "tie", "tbd", "tba", "walkover", "w/o", "n/a", "-", "?")
-_IGNORED = re.compile(r"[\s\u200b\u0300-\u036f]|\.(?!\d)")
+_PLACEHOLDERS = {"bye", "(bye)", "draw", "tie", "tbd", "tba", "walkover", "w/o", "n/a", "-", "?"}
+_IGNORED = re.compile(r"[\s\u200b\u0300-\u036f]")
+_DOT = re.compile(r"\.(?!\d)")
 _SEED = re.compile(r"\0\(\d+\)")
 
 
@@ -72,14 +74,18 @@ def _near_names(record: Record) -> str | None:
     keys = zip(record.table.keys, record.settings.effect.tolist(), strict=True)
     names = [key for key, effect in keys if isinstance(key, str) and not (effect and " @ " in key)]
     # One long text is several times as quick as many short ones.
-    text = unicodedata.normalize("NFKD", "".join("\0" + name.replace("\0", "\1") for name in names))
-    plain = _IGNORED.sub("", _SEED.sub("\0", text.casefold().replace("’", "'"))).split("\0")[1:]
+    text = unicodedata.normalize(
+        "NFKD", "\0".join(["", *(name.replace("\0", "\1") for name in names)])
+    )
+    text = _DOT.sub("", _SEED.sub("\0", text.casefold().replace("’", "'")))
+    plain = _IGNORED.sub("", text.replace(" ", "")).split("\0")[1:]
     if len(set(plain)) == len(plain):
         return None
-    spellings = defaultdict(list)
+    counts, spellings = Counter(plain), defaultdict(list)
     for name, spelling in zip(names, plain, strict=True):
-        spellings[spelling].append(name)
-    groups = [" and ".join(map(repr, keys)) for keys in spellings.values() if len(keys) > 1]
+        if counts[spelling] > 1:
+            spellings[spelling].append(name)
+    groups = [" and ".join(map(repr, keys)) for keys in spellings.values()]
     more = f", and {len(groups) - 3:,} more" if len(groups) > 3 else ""
     return (
         f"Names that differ only in case, spacing, accents, dots or apostrophe are rated apart: "
@@ -88,8 +94,8 @@ def _near_names(record: Record) -> str | None:
 
 
 def _players(record: Record) -> list[str]:
-    keys = zip(record.table.keys, record.settings.effect.tolist(), strict=True)
-    return [key for key, effect in keys if isinstance(key, str) and not effect]
+    keys = compress(record.table.keys, (~record.settings.effect).tolist())
+    return [key for key in keys if isinstance(key, str)]
 
 
 def _placeholders(record: Record) -> str | None:
@@ -103,9 +109,9 @@ def _placeholders(record: Record) -> str | None:
 
 
 def _joined(record: Record) -> str | None:
-    names = _players(record)
+    text = "".join(names := _players(record))
     for separator in ("&", "+", " / ", " and "):
-        teams = [name for name in names if separator in name]
+        teams = [name for name in names if separator in name] if separator in text else []
         members = [part.strip() for name in teams for part in name.split(separator)]
         if 2 * len(teams) > len(names) and len(set(members)) < len(members):
             return (

@@ -42,8 +42,11 @@ def rows(data: Path) -> dict[str, float]:
         with tarfile.open(fileobj=BytesIO(subprocess.check_output(archive))) as files:
             files.extractall(folder, filter="data")
         sides = _ROOT, Path(folder)
-        ours, theirs = (_compiling(side) for side in sides)
-        found = {"A first `ttt-pp rate --example`: compiling ÷ the first release's": ours / theirs}
+        ours, theirs = (_first_run(side) for side in sides)
+        found = {
+            "A first `ttt-pp rate --example`: time, with compiling, ÷ the first release's": ours
+            / theirs
+        }
         command, pipe = [sys.executable, "-c", _WORKER, str(data.resolve())], subprocess.PIPE
         environment = os.environ | {"PYTHONPATH": str(_ROOT)}
         one, other = (
@@ -64,12 +67,9 @@ def _ask(worker: "subprocess.Popen[str]", line: str) -> float:
     return float(worker.stdout.readline())
 
 
-def _compiling(side: Path) -> float:
-    """Return how much longer a run takes with no cached kernels than with them."""
+def _first_run(side: Path) -> float:
+    """Return the seconds of a run with no cached kernels."""
     command = [sys.executable, "-m", "ttt_pp", "rate", "--example"]
     with tempfile.TemporaryDirectory() as cache:
         options = {"cwd": side, "env": os.environ | {"NUMBA_CACHE_DIR": cache}, "check": True}
-        first, second = (
-            timed(subprocess.run, command, capture_output=True, **options)[0] for _ in "ab"
-        )
-    return first - second
+        return timed(subprocess.run, command, capture_output=True, **options)[0]

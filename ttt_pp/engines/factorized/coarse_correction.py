@@ -34,7 +34,7 @@ from ttt_pp.engines.factorized.passes import Passes
 from ttt_pp.engines.factorized.plan import SweepPlan
 from ttt_pp.gaussian.pools import effect_owners, pools_of
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import allocation_free, inlined, unsigned
+from ttt_pp.model.compiled import allocation_free, assume, inlined, unsigned
 
 
 class Places(NamedTuple):
@@ -58,7 +58,7 @@ def locate(places: Places, layer: int, site: int) -> tuple[int, float, float]:
     """Return a site's knot, and its weights on that and on the next."""
     place = places.place[layer, site]
     share = places.share[layer, site] if len(places.share) else 1.0
-    fraction = (place & ((1 << places.bits) - 1)) * places.unit * share
+    fraction = np.int32(place & ((1 << places.bits) - 1)) * places.unit * share
     return unsigned(place >> places.bits), share - fraction, fraction
 
 
@@ -67,6 +67,7 @@ def _add_forces(
     sites: Floats, marginals: Floats, places: Places, first: int, stop: int, force: Floats
 ) -> None:
     """Even and odd sites add to their own halves of ``force``, so that neither waits."""
+    assume((sites.shape[1] == 2) & (marginals.shape[1] == 2))
     for layer in range(len(places.place)):
         for site in range(unsigned(first), unsigned(stop)):
             pull = sites[site, 1] - sites[site, 0] * marginals[site, 0]

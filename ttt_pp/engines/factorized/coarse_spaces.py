@@ -111,8 +111,12 @@ def own_effect_space(
 ) -> tuple[Space, Layers]:
     """Return the space in which a player trades with her effects, given `effect_owners`."""
     weight, own = plan.problem.table.weight, np.flatnonzero(seat >= 0)
-    own = own[weight[seat[own]] != 0]
-    share = np.bincount(seat[own], -weight[own] / weight[seat[own]], len(seat)).astype(float)
+    ratio: Any = 1.0
+    if not plan.problem.table.is_unweighted:
+        own = own[weight[seat[own]] != 0]
+        ratio = weight[own] / weight[seat[own]]
+    share = np.zeros(len(seat))
+    np.subtract.at(share, seat[own], ratio)
     share[own] = 1.0
     counts = np.minimum(np.bincount(owner[is_own], minlength=len(owner)), 1)
     space = Space(plan, owner, counts, plan.swept(share, plan.listed))
@@ -125,9 +129,12 @@ def shares_of(plan: SweepPlan, moves: Flags) -> Floats | None:
     It is all 1, and None is returned, unless teams differ in their total weight.
     """
     table = plan.problem.table
-    if moves.all() and even_size(table.team_start) and (table.weight == 1).all():
+    size = even_size(table.team_start) * table.is_unweighted
+    if size and moves.all():
         return None
     own, starts = moves[table.competitor], table.event_start
+    if size and (own[size:] == own[:-size]).all():
+        return None
     weight = table.weight * own
     total, event = sum_runs(weight, table.team_start), owners_of(starts)
     if not ((total[1:] != total[:-1]) & (event[1:] == event[:-1])).any():

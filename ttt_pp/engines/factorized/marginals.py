@@ -14,7 +14,7 @@ from ttt_pp.engines.factorized.updates import SUBTOTALS, Report
 from ttt_pp.engines.factorized.vector_messages import States
 from ttt_pp.gaussian.sites import Sites
 from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.compiled import allocation_free, sqrt, unsigned
+from ttt_pp.model.compiled import allocation_free, assume, sqrt, unsigned
 
 
 @allocation_free
@@ -28,6 +28,7 @@ def _measure(
     marginals: Floats,
 ) -> float:
     """Replace ``marginals``, and return the largest move of a mean or a sigma."""
+    assume(marginals.shape[1] == 2)
     largest, poison = 0.0, 0.0
     for count in range(stop - first):
         member = nth(first, stop, count, forward)

@@ -22,7 +22,7 @@ from ttt_pp.engines.factorized.vector_messages import (
     size_of,
 )
 from ttt_pp.model.arrays import Floats, Singles
-from ttt_pp.model.compiled import allocation_free, inlined, signed, unsigned
+from ttt_pp.model.compiled import allocation_free, assume, inlined, signed, unsigned
 
 Pair = tuple[float, float]
 
@@ -100,6 +100,7 @@ def arrive(
     """
     owner, left = chains.owner[member], chains.left
     if states is None:
+        assume((front.shape[1] == 2) & (left.shape[1] == 2) & (chains.sites.shape[1] == 2))
         precision, precision_mean = front[owner, 0], front[owner, 1]
         if forward:
             if len(chains.shift):
@@ -131,8 +132,10 @@ def depart(
 ) -> None:
     """Take up the message left at a member, times its site, and carry it on."""
     owner, left = chains.owner[member], chains.left
+    assume(chains.sites.shape[1] == 2)
     precision, precision_mean = chains.sites[member, 0], chains.sites[member, 1]
     if states is None:
+        assume((front.shape[1] == 2) & (left.shape[1] == 2))
         precision, precision_mean = precision + left[member, 0], precision_mean + left[member, 1]
         if not forward:
             if len(chains.shift):

@@ -22,7 +22,7 @@ import numpy as np
 from ttt_pp.engines.factorized.coarse_correction import Places, locate
 from ttt_pp.engines.factorized.passes import Passes
 from ttt_pp.model.arrays import Floats, Singles
-from ttt_pp.model.compiled import allocation_free, inlined, unsigned
+from ttt_pp.model.compiled import allocation_free, assume, inlined, unsigned
 
 # The iterations remembered, up to so many sites. Each takes 4 bytes a site.
 _DEPTHS = (2**18, 24), (2**23, 8), (2**24, 4), (np.inf, 2)
@@ -51,6 +51,7 @@ def _shift(
     sketch: Floats,
 ) -> None:
     """Apply the coarse correction, add it to ``moved``, and sketch that."""
+    assume(sites.shape[1] == 2)
     while first < stop:
         end = min(first - first % _SKETCH + _SKETCH, stop)
         for layer in range(len(places.place)):

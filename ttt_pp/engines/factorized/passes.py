@@ -47,6 +47,11 @@ class Part:
     members: tuple[int, int]
     front: Floats
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether it has events, or is the first."""
+        return self.events[0] < self.events[1] or not self.number
+
     def is_forward(self, inward: bool) -> bool:
         """Whether such a pass goes forward in time here."""
         return (self.number % 2 == 0) == inward
@@ -109,7 +114,7 @@ class Passes:
         starts = self.plan.member_start
         inner = (int(starts[events]) * np.arange(1, parts) // parts).astype(starts.dtype)
         cuts = [0, *starts.searchsorted(inner).tolist(), *[events] * (1 + (parts == 1))]
-        self.seams = None
+        self.seams, self._threads = None, min(self._threads, parts)
         self.parts = [
             Part(number, (a, b), (int(starts[a]), int(starts[b])), np.zeros(self.prior.shape))
             for number, (a, b) in enumerate(pairwise(cuts))
@@ -119,7 +124,7 @@ class Passes:
     @contextmanager
     def threads(self, most: int | None) -> Iterator[None]:
         """Share the parts among at most so many threads, by default one for each core."""
-        self._threads = min(most or usable_cores(), len(self.parts))
+        self._threads = min(most or usable_cores(), len(self.busy_parts))
         with ThreadPoolExecutor(max(self._threads - 1, 1)) as self._pool:
             yield
         self._threads = 1
@@ -132,9 +137,8 @@ class Passes:
 
     @property
     def busy_parts(self) -> list[Part]:
-        """Those that have events, or else the first."""
-        first, *others = self.parts
-        return [first, *(part for part in others if part.events[0] < part.events[1])]
+        """Those that have work to do."""
+        return [part for part in self.parts if part.is_busy]
 
     @property
     def runs(self) -> list[tuple[int, int]]:
@@ -142,9 +146,8 @@ class Passes:
         *runs, last = (part.members for part in self.busy_parts)
         return [*runs, (last[0], last[1] if self.seams is None else len(self.sites))]
 
-    def each(self, work: Callable[[Any], Result], tasks: Sequence[Any] = ()) -> list[Result]:
-        """Return ``work`` of each task, or by default of each of the `busy_parts`."""
-        tasks = tasks or self.busy_parts
+    def each(self, work: Callable[[Any], Result], tasks: Sequence[Any]) -> list[Result]:
+        """Return ``work`` of each task."""
         count = min(self._threads, len(tasks))
 
         def share(thread: int) -> list[Result]:
@@ -157,12 +160,15 @@ class Passes:
 
     def run(self, work: Callable[[Part, bool], Result], *, inward: bool) -> list[Result]:
         """Make a pass with ``work(part, forward)``. Inward and outward passes alternate."""
-        if inward:
-            self.each(self._enter, self.parts)
-        else:
-            for first, second in zip(self.parts[::2], self.parts[1::2], strict=True):
-                first.front, second.front = second.front, first.front
-        return self.each(lambda part: work(part, part.is_forward(inward)))
+        for first, second in zip(self.parts[::2], self.parts[1::2], strict=True):
+            first.front, second.front = second.front, first.front
+
+        def of_part(part: Part) -> list[Result]:
+            if inward:
+                self._enter(part)
+            return [work(part, part.is_forward(inward))] if part.is_busy else []
+
+        return [result for found in self.each(of_part, self.parts) for result in found]
 
     def _enter(self, part: Part) -> None:
         if self.seams is not None:

@@ -13,7 +13,7 @@ from ttt_pp.likelihoods.fields.partial_orders import COLUMNS, kernel_address, la
 from ttt_pp.likelihoods.observations import Observations
 from ttt_pp.likelihoods.tilting import Observed
 from ttt_pp.model.arrays import Floats, Indices, even_size, freeze, owners_of, take_runs
-from ttt_pp.model.compiled import SCRATCH, Unrolled, allocation_free
+from ttt_pp.model.compiled import SCRATCH, Unrolled, allocation_free, unsigned
 from ttt_pp.model.problem import Problem
 
 HAS_EARLIER, HAS_LATER = 1, 2
@@ -23,6 +23,7 @@ MIN_MEMBERS_TO_SPECIALISE = 20_000
 """A smaller history takes the general kernels, which it shares with others, unless it is duels."""
 MOST_UNROLLED = 3
 """The most members of a side, and entries of a state, that get kernels of their own."""
+_BATCH_MEMBERS = SCRATCH // 2
 
 
 class Sides(NamedTuple):
@@ -31,7 +32,10 @@ class Sides(NamedTuple):
     Attributes
     ----------
     unrolled : tuple
-        As long as each side, if all are equal and all weights are 1. The arrays are then empty.
+        As long as each side, if all are equal and all weights are 1, and then
+        ``start`` and ``weight`` are empty.
+    batch : ndarray, shape (events, 2)
+        How many events before and after each are in its batch, in which no competitor plays twice.
     start : ndarray, shape (events + 1,)
         Each event's run of members.
     weight : ndarray, shape (members,)
@@ -39,6 +43,7 @@ class Sides(NamedTuple):
     """
 
     unrolled: Unrolled
+    batch: NDArray[np.uint8]
     start: Indices = np.zeros(0, np.int32)
     weight: Floats = np.zeros(0)
 
@@ -114,7 +119,7 @@ class SweepPlan:
         """Lay a problem out."""
         table, gaps, prior_mean = problem.table, problem.gaps, problem.prior.mean
         gap = event = table.layout.event_order
-        size = even_size(table.team_start) * bool((table.weight == 1).all())
+        size = even_size(table.team_start) * table.is_unweighted
         is_large = len(table.competitor) >= MIN_MEMBERS_TO_SPECIALISE
         sides, teams, is_in_order = None, None, False
         noise: Any = 0.0
@@ -130,6 +135,10 @@ class SweepPlan:
         members, rows = (slice(None), slice(None)) if is_in_order else (listed, gap)
         skill, competitor = problem.skills.of_member[members], table.competitor[members]
         freeze(member_start, skill, competitor)
+        if sides is not None and is_large:
+            _find_batches(
+                member_start, competitor, np.full(len(table.keys), -1, np.int32), sides.batch
+            )
         offset = prior_gaps(problem) if prior_mean.any() else 0.0
         observations = Observations(problem)
         return cls(
@@ -181,7 +190,7 @@ def prior_gaps(problem: Problem) -> Floats:
 def _has_plain_sides(problem: Problem) -> bool:
     table = problem.table
     starts = table.team_start[table.event_start]
-    fits = np.diff(starts).max() <= SCRATCH // 3
+    fits = np.diff(starts).max() <= _BATCH_MEMBERS
     return fits and not len(_siblings(problem, starts, table.competitor)[0])
 
 
@@ -199,10 +208,11 @@ def _lay_out_sides(
             (team, table.team_start) if size == 1 else take_runs(table.team_start, team)
         )
     start = table.event_start if size == 1 else team_start[::2].copy()
+    batch = np.zeros((len(event), 2), np.uint8)
     if 0 < size <= MOST_UNROLLED:
-        return listed, start, Sides((0,) * size)
+        return listed, start, Sides((0,) * size, batch)
     weight = table.weight[listed] * (1 - 2 * (owners_of(team_start) & 1))
-    return listed, start, Sides((), start.copy(), weight)
+    return listed, start, Sides((), batch, start.copy(), weight)
 
 
 def _lay_out_teams(problem: Problem) -> tuple[Indices, Indices, Teams]:
@@ -252,3 +262,20 @@ def _find_siblings(start: Indices, competitor: Indices, latest: Indices, earlier
             if latest[competitor[member]] >= start[event]:
                 earlier[member] = latest[competitor[member]]
             latest[competitor[member]] = member
+
+
+@allocation_free
+def _find_batches(start: Indices, competitor: Indices, latest: Indices, batch: Any) -> None:
+    begin = 0
+    for event in range(len(batch)):
+        last = -1
+        for member in range(unsigned(start[event]), unsigned(start[event + 1])):
+            who = unsigned(competitor[member])
+            last, latest[who] = max(last, latest[who]), event
+        is_full = start[event + 1] - start[unsigned(begin)] > _BATCH_MEMBERS
+        begin = event if (last >= begin) | is_full else begin
+        batch[event, 0] = event - begin
+    for event in range(len(batch) - 1, 0, -1):
+        batch[unsigned(event - 1), 1] = (batch[unsigned(event), 1] + 1) * (
+            batch[unsigned(event), 0] > 0
+        )

@@ -119,7 +119,12 @@ def _update(
 def _weight(sides: Sides, member: int, seat: int) -> float:
     if len(sides.unrolled):
         return 1.0 if seat < len(sides.unrolled) else -1.0
-    return sides.weight[member]
+    return sides.weight[unsigned(member)]
+
+
+@inlined
+def _first_member(sides: Sides, event: int) -> int:
+    return 2 * len(sides.unrolled) * event if len(sides.unrolled) else signed(sides.start[event])
 
 
 @inlined
@@ -129,39 +134,58 @@ def _two_sides(
     chains: Messages,
     states: States | None,
     front: Floats,
-    event: int,
+    begin: int,
+    end: int,
     forward: bool,
     report: Report | None,
 ) -> None:
-    count = 2 * len(sides.unrolled)
-    first = count * signed(event) if count else signed(sides.start[event])
-    count = count or sides.start[event + 1] - first
-    # The variances before and after each seat are summed apart, as a difference would cancel.
-    kept, gap, before, after, evidence = scratch(), -0.0, -0.0, value(observed, event, NOISE), 0.0
-    for seat in range(count):
-        member = unsigned(first + seat)
+    """Update events that share no competitor, in stages that the processor can overlap."""
+    first, stop = _first_member(sides, begin), _first_member(sides, end)
+    cavities, others, moments, evidence = scratch(), scratch(), scratch(), 0.0
+    for count in range(stop - first):
+        member = nth(first, stop, count, forward)
         if report is None:
             mean, variance = arrive(chains, states, front, member, forward)
         else:
             mean, variance, term = _arrive_and_account(chains, states, front, member, forward)
             evidence += term
-        weight = _weight(sides, member, seat)
-        kept[3 * seat], kept[3 * seat + 1], kept[3 * seat + 2] = mean, variance, before
-        gap, before = gap + weight * mean, before + weight * weight * variance
-    if report is None:
-        matched = tilt(observed, event, gap, before)
-    else:
-        loo = _report_gap(observed, event, gap, before, report)
-        report.loo[event] = loo
-        report.evidence[event % SUBTOTALS] += loo + evidence
-    for turn in range(count):
-        seat = count - 1 - turn
-        member = unsigned(first + seat)
+        at = unsigned(2 * (member - first))
+        cavities[at], cavities[at + 1] = mean, variance
+    for event in range(begin, end):
+        start, gap, before = _first_member(sides, event), -0.0, -0.0
+        for seat in range(2 * len(sides.unrolled) or _first_member(sides, event + 1) - start):
+            weight, at = _weight(sides, start + seat, seat), unsigned(2 * (start + seat - first))
+            # The variances before and after a seat are summed apart, as a difference cancels.
+            others[at] = before
+            gap, before = gap + weight * cavities[at], before + weight * weight * cavities[at + 1]
+        row, at = unsigned(event), unsigned(3 * (event - begin))
         if report is None:
-            weight, cavity = _weight(sides, member, seat), (kept[3 * seat], kept[3 * seat + 1])
-            _update(chains, member, matched, weight, cavity, kept[3 * seat + 2] + after)
-            after += weight * weight * cavity[1]
-        depart(chains, states, front, member, forward)
+            moments[at], moments[at + 1], moments[at + 2] = tilt(observed, row, gap, before)
+        else:
+            report.loo[row] = _report_gap(observed, row, gap, before, report)
+            evidence += report.loo[row]
+    if report is not None:
+        report.evidence[begin % SUBTOTALS] += evidence
+    for count in range(end - begin):
+        row = nth(begin, end, count, forward)
+        start, after, at = (
+            _first_member(sides, signed(row)),
+            value(observed, row, NOISE),
+            unsigned(3 * (row - begin)),
+        )
+        matched = moments[at], moments[at + 1], moments[at + 2]
+        seats = 2 * len(sides.unrolled) or _first_member(sides, signed(row) + 1) - start
+        for turn in range(seats):
+            seat = seats - 1 - turn
+            member, at = unsigned(start + seat), unsigned(2 * (start + seat - first))
+            if report is None:
+                weight, cavity = (
+                    _weight(sides, start + seat, seat),
+                    (cavities[at], cavities[at + 1]),
+                )
+                _update(chains, member, matched, weight, cavity, others[at] + after)
+                after += weight * weight * cavity[1]
+            depart(chains, states, front, member, forward)
 
 
 @inlined
@@ -341,9 +365,15 @@ def sweep(
     report: Report | None,
 ) -> None:
     """Visit events ``first:stop``. Within one of many teams, means settle to ``tolerance``."""
-    for count in range(stop - first):
-        event = nth(first, stop, count, forward)
-        if sides is not None:
-            _two_sides(observed, sides, chains, states, front, event, forward, report)
-        if teams is not None:
+    if sides is not None:
+        while first < stop:
+            if forward:
+                begin, end = first, min(first + sides.batch[unsigned(first), 1] + 1, stop)
+            else:
+                begin, end = max(stop - 1 - sides.batch[unsigned(stop - 1), 0], first), stop
+            _two_sides(observed, sides, chains, states, front, begin, end, forward, report)
+            first, stop = (end, stop) if forward else (first, begin)
+    if teams is not None:
+        for count in range(stop - first):
+            event = nth(first, stop, count, forward)
             _contest(observed, teams, chains, states, front, event, forward, tolerance, report)
