@@ -21,7 +21,7 @@ from ttt_pp.gaussian.sites import FLAT
 from ttt_pp.gaussian.tails import Moments
 from ttt_pp.likelihoods import cases, normal, probit
 from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.compiled import allocation_free, call_at, inlined, unsigned, usually
+from ttt_pp.model.compiled import allocation_free, assume, call_at, inlined, signed, usually, wide
 
 WIN, TIE, SCORE, NOTHING, CASE = range(5)
 """A gap is above its margin, within it, seen through noise, unobserved, or left to `cases`."""
@@ -97,7 +97,8 @@ class Tilted(NamedTuple):
 @inlined
 def value(observed: Observed, row: int, column: int) -> float:
     """Return one of a row's values."""
-    return observed.values[unsigned(row if len(observed.values) > 1 else unsigned(0)), column]
+    assume(observed.values.shape[1] == 3)
+    return observed.values[wide(signed(row) if len(observed.values) > 1 else 0), column]
 
 
 @inlined

@@ -18,6 +18,7 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 # signed width for all arguments lets a callee compile once.
 unsigned: Callable[[Any], int] = cast(Any, np.uint32)
 signed: Callable[[Any], int] = cast(Any, np.int64)
+wide: Callable[[Any], int] = cast(Any, np.uint64)  # only for an index: sums of it are floats
 
 Unrolled = tuple[int, ...]
 """A count, as the length of a tuple. That is part of its type, so loops over it are unrolled."""

@@ -16,20 +16,27 @@ from validation.benchmark.workloads import FOOTBALL, TOUR, ring, simulated
 Make = Callable[[], ttt.History]
 
 
-def _least(makers: list[Make], repeats: int) -> list[tuple[float, int]]:
-    """Return the least seconds, and the iterations, of fits of new histories. They take turns."""
-    found = []
-    for _ in range(repeats):
-        fits = [timed(make().converge) for make in makers]
-        found.append([(seconds, fit.convergence.iterations) for seconds, fit in fits])
-    return [min(own) for own in zip(*found, strict=True)]
+def _turns(makers: list[Make], count: int) -> Any:
+    """Return the seconds and iterations of fits of new histories, shape ``(turns, makers, 2)``."""
+
+    def fit(make: Make) -> tuple[float, int]:
+        seconds, found = timed(make().converge)
+        return seconds, found.convergence.iterations
+
+    return np.array([[fit(make) for make in makers] for _ in range(count)])
+
+
+def _over_first(makers: list[Make], count: int) -> list[float]:
+    """Return the median ratio of each other history's time to the first's."""
+    seconds = _turns(makers, count)[:, :, 0]
+    return list(np.median(seconds[:, 1:] / seconds[:, :1], axis=0))
 
 
 def rows(data: Path) -> dict[str, float]:
     """Return the times of the best forecasters, and of rings, over those of plain fits."""
     tour = partial(TOUR.history, TOUR.frame(data))
     form = ttt.ConstantDrift(0.02) + ttt.MeanRevertingDrift(0.04, 90)
-    models = {
+    models: dict[str, dict[str, Any]] = {
         "an effect for each player and surface, `effect_sigma` 0.3": {
             "competitor_effect": "surface",
             "effect_sigma": 0.3,
@@ -37,16 +44,14 @@ def rows(data: Path) -> dict[str, float]:
         "those effects under the default prior": {"competitor_effect": "surface"},
         "a walk plus mean-reverting form": {"drift": form},
     }
-    plain, *others = _least([tour, *(partial(tour, **model) for model in models.values())], 7)  # type: ignore[arg-type]
+    ratios = _over_first([partial(tour, **model) for model in ({}, *models.values())], 9)
     found = {
-        f"Tour tier with {name} ÷ the plain fit": seconds / plain[0]
-        for name, (seconds, _) in zip(models, others, strict=True)
+        f"Tour tier with {name} ÷ the plain fit": x for name, x in zip(models, ratios, strict=True)
     }
     for players in (400, 4_000):
         frames = [ring(players, reach) for reach in (players - 1, 1, 3)]
-        random, *rings = _least([partial(simulated(0).history, frame) for frame in frames], 4)
         label = f"A ring of {players:,} ÷ random pairings, the worse of 2 and 6 neighbours"
-        found[label] = max(rings)[0] / random[0]
+        found[label] = max(_over_first([partial(simulated(0).history, f) for f in frames], 5))
     return found
 
 
@@ -66,4 +71,4 @@ def every_model(data: Path) -> dict[str, list[float]]:
             else {"score_likelihood": likelihood(), "score_scale": 2}
         )
     makers: list[Make] = [partial(FOOTBALL.history, frame, **model) for model in models.values()]
-    return dict(zip(models, np.array(_least(makers, 2)).tolist(), strict=True))
+    return dict(zip(models, _turns(makers, 2).min(axis=0).tolist(), strict=True))

@@ -27,7 +27,7 @@ for line in sys.stdin:
     last = line
     print(timed(workload.history(frame).converge, method=method)[0], flush=True)
 """
-# The workload, the method and the fits, of which the quickest counts. Football warms the tour up.
+# The workload, the method and the turns, whose median ratio counts. Football warms the tour up.
 _FITS = {
     "Tour tier: the fit ÷ the first release's": ("TOUR", "factorized", 21),
     "Football: joint EP ÷ the first release's": ("FOOTBALL", "joint", 3),
@@ -56,8 +56,7 @@ def rows(data: Path) -> dict[str, float]:
         with one, other:
             for label, (name, method, count) in _FITS.items():
                 turns = [[_ask(w, f"{name} {method}") for w in (one, other)] for _ in range(count)]
-                ours, theirs = map(min, zip(*turns, strict=True))
-                found[label] = ours / theirs
+                found[label] = median(ours / theirs for ours, theirs in turns)
     return found
 
 

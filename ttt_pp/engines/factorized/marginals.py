@@ -41,7 +41,7 @@ def _measure(
             moved = abs(sqrt(variance) - sqrt(marginals[member, 1]))
             largest, poison = max(largest, moved), poison + 0 * sqrt(variance)
         marginals[member, 0], marginals[member, 1] = mean, variance
-        depart(chains, states, front, member, forward)
+        depart(chains, states, front, member, forward, site)
     return largest + poison
 
 

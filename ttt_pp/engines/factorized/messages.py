@@ -64,6 +64,7 @@ def nth(first: int, stop: int, count: int, forward: bool) -> int:
 def replace_site(chains: Messages, member: int, site: Pair, mean: float) -> None:
     """Give a member a new site, under which its skill has this mean."""
     sites = chains.sites
+    assume(sites.shape[1] == 2)
     if len(chains.moved):
         chains.moved[member] += site[1] - sites[member, 1] - (site[0] - sites[member, 0]) * mean
     sites[member, 0], sites[member, 1] = site
@@ -128,12 +129,20 @@ def arrive(
 
 @inlined
 def depart(
-    chains: Messages, states: States | None, front: Floats, member: int, forward: bool
+    chains: Messages,
+    states: States | None,
+    front: Floats,
+    member: int,
+    forward: bool,
+    site: Pair | None = None,
 ) -> None:
-    """Take up the message left at a member, times its site, and carry it on."""
+    """Take up the message left at a member, times its site or another, and carry it on."""
     owner, left = chains.owner[member], chains.left
     assume(chains.sites.shape[1] == 2)
-    precision, precision_mean = chains.sites[member, 0], chains.sites[member, 1]
+    if site is None:
+        precision, precision_mean = chains.sites[member, 0], chains.sites[member, 1]
+    else:
+        precision, precision_mean = site
     if states is None:
         assume((front.shape[1] == 2) & (left.shape[1] == 2))
         precision, precision_mean = precision + left[member, 0], precision_mean + left[member, 1]

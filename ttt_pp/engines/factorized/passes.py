@@ -217,13 +217,20 @@ class Passes:
     def iterate(self, tolerance: float) -> None:
         """Bring the messages up to date with the sites, then sweep out and in."""
         self.carry(inward=True)
-        self.sweep(inward=False, tolerance=tolerance)
+        self.sweep(inward=False, tolerance=tolerance, keep=False)
         self.exchange()
         self.sweep(inward=True, tolerance=tolerance)
 
-    def sweep(self, *, inward: bool, tolerance: float, report: Report | None = None) -> None:
-        """Update every event once or, with ``report``, assess it."""
-        arrays: tuple[Any, Any, Any, Any, Any] = *self.plan.arrays, self.chains, self.states
+    def sweep(
+        self, *, inward: bool, tolerance: float, report: Report | None = None, keep: bool = True
+    ) -> None:
+        """Update every event once or, with ``report``, assess it.
+
+        Unless it is to ``keep`` them, the new sites may be in the messages alone.
+        """
+        observed, sides, teams = self.plan.arrays
+        sides = sides and sides._replace(keeps_sites=keep)
+        arrays: tuple[Any, Any, Any, Any, Any] = observed, sides, teams, self.chains, self.states
 
         def of_part(part: Part, forward: bool) -> Report | None:
             own = report and report._replace(evidence=np.zeros(len(report.evidence)))

@@ -40,12 +40,15 @@ class Sides(NamedTuple):
         Each event's run of members.
     weight : ndarray, shape (members,)
         Negated on the worse side.
+    keeps_sites : bool
+        A sweep that another follows at once need leave only its messages.
     """
 
     unrolled: Unrolled
     batch: NDArray[np.uint8]
     start: Indices = np.zeros(0, np.int32)
     weight: Floats = np.zeros(0)
+    keeps_sites: bool = True
 
 
 class Teams(NamedTuple):

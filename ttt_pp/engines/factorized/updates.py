@@ -23,7 +23,7 @@ from ttt_pp.likelihoods.fields import groups
 from ttt_pp.likelihoods.fields.partial_orders import EVIDENCE, MOMENTS
 from ttt_pp.likelihoods.tilting import NOISE, OFFSET, Observed, assess, site, tilt, value
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import allocation_free, call_at, inlined, scratch, signed, unsigned
+from ttt_pp.model.compiled import allocation_free, call_at, inlined, scratch, signed, unsigned, wide
 
 # Columns of Teams.work: the performance's mean and variance given the cavities; the messages from
 # the gaps above and below it (precision, precision-mean); and its mean one round ago.
@@ -107,19 +107,17 @@ def _report_gap(
 
 
 @inlined
-def _update(
-    chains: Messages, member: int, matched: Moments, weight: float, cavity: Pair, others: float
-) -> None:
-    """Replace a member's site, given the variance that all else adds to what was matched."""
+def _site(matched: Moments, weight: float, cavity: Pair, others: float) -> tuple[Pair, float]:
+    """Return a member's site and new mean, given the variance that all else adds to the match."""
     found = _message(matched, weight, cavity[0], others) if weight else (0.0, 0.0)
-    replace_site(chains, member, found, cavity[0] + weight * cavity[1] * matched[0])
+    return found, cavity[0] + weight * cavity[1] * matched[0]
 
 
 @inlined
 def _weight(sides: Sides, member: int, seat: int) -> float:
     if len(sides.unrolled):
         return 1.0 if seat < len(sides.unrolled) else -1.0
-    return sides.weight[unsigned(member)]
+    return sides.weight[wide(member)]
 
 
 @inlined
@@ -141,7 +139,8 @@ def _two_sides(
 ) -> None:
     """Update events that share no competitor, in stages that the processor can overlap."""
     first, stop = _first_member(sides, begin), _first_member(sides, end)
-    cavities, others, moments, evidence = scratch(), scratch(), scratch(), 0.0
+    means, variances, others = scratch(), scratch(), scratch()
+    gradients, curvatures, remaining, evidence = scratch(), scratch(), scratch(), 0.0
     for count in range(stop - first):
         member = nth(first, stop, count, forward)
         if report is None:
@@ -149,18 +148,18 @@ def _two_sides(
         else:
             mean, variance, term = _arrive_and_account(chains, states, front, member, forward)
             evidence += term
-        at = unsigned(2 * (member - first))
-        cavities[at], cavities[at + 1] = mean, variance
+        at = unsigned(member - first)
+        means[at], variances[at] = mean, variance
     for event in range(begin, end):
         start, gap, before = _first_member(sides, event), -0.0, -0.0
         for seat in range(2 * len(sides.unrolled) or _first_member(sides, event + 1) - start):
-            weight, at = _weight(sides, start + seat, seat), unsigned(2 * (start + seat - first))
+            weight, at = _weight(sides, start + seat, seat), wide(start + seat - first)
             # The variances before and after a seat are summed apart, as a difference cancels.
             others[at] = before
-            gap, before = gap + weight * cavities[at], before + weight * weight * cavities[at + 1]
-        row, at = unsigned(event), unsigned(3 * (event - begin))
+            gap, before = gap + weight * means[at], before + weight * weight * variances[at]
+        row, at = unsigned(event), wide(event - begin)
         if report is None:
-            moments[at], moments[at + 1], moments[at + 2] = tilt(observed, row, gap, before)
+            gradients[at], curvatures[at], remaining[at] = tilt(observed, row, gap, before)
         else:
             report.loo[row] = _report_gap(observed, row, gap, before, report)
             evidence += report.loo[row]
@@ -171,21 +170,25 @@ def _two_sides(
         start, after, at = (
             _first_member(sides, signed(row)),
             value(observed, row, NOISE),
-            unsigned(3 * (row - begin)),
+            wide(row - begin),
         )
-        matched = moments[at], moments[at + 1], moments[at + 2]
+        matched = gradients[at], curvatures[at], remaining[at]
         seats = 2 * len(sides.unrolled) or _first_member(sides, signed(row) + 1) - start
         for turn in range(seats):
             seat = seats - 1 - turn
-            member, at = unsigned(start + seat), unsigned(2 * (start + seat - first))
+            member, at = unsigned(start + seat), wide(start + seat - first)
             if report is None:
                 weight, cavity = (
                     _weight(sides, start + seat, seat),
-                    (cavities[at], cavities[at + 1]),
+                    (means[at], variances[at]),
                 )
-                _update(chains, member, matched, weight, cavity, others[at] + after)
+                found, mean = _site(matched, weight, cavity, others[at] + after)
                 after += weight * weight * cavity[1]
-            depart(chains, states, front, member, forward)
+                if sides.keeps_sites:
+                    replace_site(chains, member, found, mean)
+                depart(chains, states, front, member, forward, found)
+            else:
+                depart(chains, states, front, member, forward)
 
 
 @inlined
@@ -295,7 +298,8 @@ def _update_teams(
             weight = sign * teams.weight[member]
             cavity = teams.cavity[member, 0], teams.cavity[member, 1]
             others = max(variance - weight * weight * cavity[1], 0.0)
-            _update(chains, member, matched, weight, cavity, others)
+            found, mean = _site(matched, weight, cavity, others)
+            replace_site(chains, member, found, mean)
 
 
 @inlined
