@@ -7,6 +7,7 @@ import tarfile
 import tempfile
 from io import BytesIO
 from pathlib import Path
+from statistics import median
 
 from validation.benchmark.measuring import timed
 

@@ -105,7 +105,7 @@ class AndersonMixer:
         self._history = np.zeros((depth, rows), np.float32)
         self._changes = np.zeros((depth, min(rows, _SKETCH)))
         self._residual: Floats = np.zeros(self._changes.shape[1])
-        self._extrapolated = self._residual
+        self._extrapolated: Floats = self._residual
         self._gram = np.zeros((depth, depth))
         passes.chains = passes.chains._replace(moved=self._history[0])
         self.forget()
