@@ -54,6 +54,32 @@ def test_specialised_kernels_agree_with_the_general_ones(options, side, state, m
     assert_same_fixed_point(solved(history), general)
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(("usual", "other"), [((1, 1), (2, 1)), ((2, 2), (3, 1))])
+def test_a_few_sides_of_another_size_leave_the_rest_unrolled(usual, other, monkeypatch):
+    history, rng = ttt.History(), np.random.default_rng(0)
+    for number in range(600):
+        first, second = other if rng.random() < 0.05 else usual
+        keys = rng.permutation(60)[: first + second].tolist()
+        history.event(number // 9).team(keys[:first]).team(keys[first:]).ranking([0, 1]).commit()
+    general = solved(history)
+    monkeypatch.setattr(plan, "MIN_MEMBERS_TO_SPECIALISE", 0)
+    monkeypatch.setattr(passes, "MIN_MEMBERS_TO_CUT", 0)
+    sides = laid_out(history).sides
+    assert (len(sides.usual), len(sides.unrolled)) == (usual[0], 0)
+    assert 0 < (~sides.is_usual).sum() < 60
+    assert_same_fixed_point(solved(history), general)
+
+
+def test_no_two_threads_total_one_skill_when_a_cut_falls_within_a_day():
+    day, first = np.arange(900) // 200, np.arange(900) % 7
+    laid = laid_out(
+        ttt.read_history(pd.DataFrame({"time": day, "winner": first, "loser": first + 1}))
+    )
+    runs = coarse_matrix._runs_of_whole_times(passes.Passes(laid, 2))
+    assert runs == [slice(0, 800), slice(800, 1800)]
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_two_sides_take_any_weights_unless_they_share_an_effect(seed, monkeypatch):
     case = random_case(seed, events=60)

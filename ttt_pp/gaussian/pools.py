@@ -31,9 +31,8 @@ def effect_owners(table: EventTable, candidate: Flags, effect: Flags) -> tuple[I
     seat = np.full(len(table.competitor), -1, np.int32)
     if candidate.any():
         flags = np.array([candidate, effect])
-        _find_owners(table.team_start, table.competitor, flags, np.full((2, len(owner)), -1), seat)
-        own = np.flatnonzero(seat >= 0)
-        owner[table.competitor[own]] = table.competitor[seat[own]]
+        kept = np.full((2, len(owner)), -1)
+        _find_owners(table.team_start, table.competitor, flags, kept, owner, seat)
     return owner, seat
 
 
@@ -47,25 +46,27 @@ def _seat_of(who: int, competitor: Any, first: int, stop: int) -> int:
 
 @allocation_free
 def _find_owners(
-    start: Indices, competitor: Any, flags: Flags, kept: Indices, seat: Indices
+    start: Indices, competitor: Any, flags: Flags, kept: Indices, owner: Indices, seat: Indices
 ) -> None:
     """``kept`` has each effect's first team, and a bit for each of its players that never left."""
     for is_known in range(2):
         for team in range(len(start) - 1):
-            first, stop = start[team], start[team + 1]
+            first, stop = unsigned(start[team]), unsigned(start[team + 1])
             for member in range(first, stop):
-                who = competitor[member]
+                who = unsigned(competitor[member])
                 if not flags[0, who]:
                     continue
                 if kept[0, who] < 0:
-                    kept[0, who], kept[1, who] = first, (1 << min(stop - first, 62)) - 1
+                    kept[0, who], kept[1, who] = first, (1 << min(signed(stop) - first, 62)) - 1
                 bit = 0
                 while kept[1, who] >> bit and seat[member] < 0:
                     if kept[1, who] >> bit & 1:
-                        other = competitor[kept[0, who] + bit]
+                        other = unsigned(competitor[unsigned(kept[0, who] + bit)])
                         found = -1 if flags[1, other] else _seat_of(other, competitor, first, stop)
-                        kept[1, who] ^= signed(found < 0) << bit
-                        seat[member] = found if is_known else -1
+                        if found < 0:
+                            kept[1, who] ^= 1 << bit
+                        elif is_known:
+                            owner[who], seat[member] = other, found
                     bit += 1
 
 

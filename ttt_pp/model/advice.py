@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of, sum_runs
+from ttt_pp.model.arrays import Flags, Floats, Indices, owners_of
 from ttt_pp.model.drift import Steps
 from ttt_pp.model.dynamics import evaluate
 from ttt_pp.model.record import Record
@@ -81,8 +81,7 @@ def uneven_teams(record: Record) -> str | None:
     table = record.table
     if len(table.competitor) == len(table.result) and table.is_unweighted:
         return None
-    share = table.weight * ~record.settings.effect[table.competitor]
-    sizes, starts = sum_runs(share, table.team_start), table.event_start[:-1]
+    sizes, starts = table.team_weights(~record.settings.effect), table.event_start[:-1]
     if (sizes == sizes[0]).all():
         return None
     uneven = ~np.isclose(np.maximum.reduceat(sizes, starts), np.minimum.reduceat(sizes, starts))
@@ -101,12 +100,13 @@ def uninformed_effects(record: Record) -> str | None:
     table, idle = record.table, record.settings.effect & np.isnan(record.settings.sigma)
     if not idle.any():
         return None
-    event = table.event_of_member
     # One event clears nearly every effect, and only the others' events need a look.
-    latest = np.zeros(len(idle), np.int32)
-    latest[table.competitor] = event
-    idle &= ~_informed(record, np.unique(latest[idle]))
-    idle &= ~_informed(record, np.unique(event[idle[table.competitor]]))
+    starts, latest = table.team_start[table.event_start], np.zeros(len(idle), np.int32)
+    latest[table.competitor] = np.arange(len(table.competitor), dtype=np.int32)
+    idle &= ~_informed(record, np.unique(starts.searchsorted(latest[idle], "right") - 1))
+    if idle.any():
+        members = np.flatnonzero(idle[table.competitor])
+        idle &= ~_informed(record, np.unique(starts.searchsorted(members, "right") - 1))
     if not idle.any():
         return None
     return (

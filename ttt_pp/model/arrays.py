@@ -29,23 +29,23 @@ def owners_of(starts: Indices) -> Indices:
     return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
 
 
-def sum_runs(values: Floats, starts: Indices) -> Floats:
-    """Return the total of each run, none of which may be empty."""
-    if len(values) == len(starts) - 1:
-        return values
-    if len(starts) < _MANY_RUNS or values.dtype != float or values.ndim > 1:
-        return np.add.reduceat(values, starts[:-1])
+def sum_runs(values: Floats, starts: Indices, picks: Indices | None = None) -> Floats:
+    """Return the total of each run of ``values``, or of ``values[picks]``. None may be empty."""
+    is_single = starts[-1] == len(starts) - 1
+    if is_single or len(starts) < _MANY_RUNS or values.dtype != float or values.ndim > 1:
+        values = values if picks is None else values.take(picks, axis=0)
+        return values if is_single else np.add.reduceat(values, starts[:-1])
     totals = np.empty(len(starts) - 1)
-    _sum_runs(np.array(values), np.array(starts, np.uint32), totals)
+    _sum_runs(np.array(values), np.array(starts, np.uint32), picks, totals)
     return totals
 
 
 @allocation_free
-def _sum_runs(values: Floats, starts: Any, totals: Floats) -> None:
+def _sum_runs(values: Floats, starts: Any, picks: Any, totals: Floats) -> None:
     for run in range(len(totals)):
         total = -0.0
         for item in range(starts[run], starts[run + 1]):
-            total += values[item]
+            total += values[item if picks is None else np.uint32(picks[item])]
         totals[run] = total
 
 

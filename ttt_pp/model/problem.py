@@ -183,7 +183,12 @@ class Problem:
     def performance_noise(self) -> Floats:
         """The variance of each team's performance given the skills: ``Σ (weight · beta)²``."""
         table = self.table
-        own = (self.competitors.beta**2)[table.competitor]
+        own = self.competitors.beta**2
+        if table.is_unweighted and not (table.has_statistics or is_symbolic(own)):
+            return self._stretched(
+                sum_runs(own, table.team_start, table.competitor), table.noise**2
+            )
+        own = own[table.competitor]
         if not table.is_unweighted:
             own = own * table.weight**2
         if table.has_statistics:

@@ -18,6 +18,7 @@ from ttt_pp.model.arrays import (
     freeze,
     owners_of,
     starts_of,
+    sum_runs,
     take_runs,
 )
 from ttt_pp.model.clock import Clock, read_time
@@ -201,6 +202,12 @@ class EventTable:
     def event_of_member(self) -> Indices:
         """The event that each member plays in."""
         return owners_of(self.team_start[self.event_start])
+
+    def team_weights(self, counted: Flags) -> Floats:
+        """Return each team's total weight, among the competitors who are ``counted``."""
+        if self.is_unweighted:
+            return sum_runs(1.0 * counted, self.team_start, self.competitor)
+        return sum_runs(self.weight * counted[self.competitor], self.team_start)
 
     def members_of(self, events: Any) -> Indices:
         """Return the members of the chosen events (indices or a mask), in that order."""

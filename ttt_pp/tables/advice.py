@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from itertools import compress
 from typing import Any
@@ -71,20 +71,23 @@ def _pools(record: Record) -> str | None:
 
 
 def _near_names(record: Record) -> str | None:
-    keys = zip(record.table.keys, record.settings.effect.tolist(), strict=True)
-    names = [key for key, effect in keys if isinstance(key, str) and not (effect and " @ " in key)]
+    effects = [name for name in _names(record, effects=True) if " @ " not in name]
+    names = _names(record) + effects
     # One long text is several times as quick as many short ones.
-    text = unicodedata.normalize(
-        "NFKD", "\0".join(["", *(name.replace("\0", "\1") for name in names)])
-    )
-    text = _DOT.sub("", _SEED.sub("\0", text.casefold().replace("’", "'")))
+    text = "\0".join(["", *names])
+    if text.count("\0") > len(names):
+        text = "\0".join(["", *(name.replace("\0", "\1") for name in names)])
+    text = unicodedata.normalize("NFKD", text).casefold().replace("’", "'")
+    text = _DOT.sub("", _SEED.sub("\0", text))
     plain = _IGNORED.sub("", text.replace(" ", "")).split("\0")[1:]
-    if len(set(plain)) == len(plain):
+    counts = Counter(plain)
+    spellings: dict[str, list[str]] = {text: [] for text, count in counts.items() if count > 1}
+    if not spellings:
         return None
-    counts, spellings = Counter(plain), defaultdict(list)
-    for name, spelling in zip(names, plain, strict=True):
-        if counts[spelling] > 1:
-            spellings[spelling].append(name)
+    for name, spelling in compress(
+        zip(names, plain, strict=True), map(spellings.__contains__, plain)
+    ):
+        spellings[spelling].append(name)
     groups = [" and ".join(map(repr, keys)) for keys in spellings.values()]
     more = f", and {len(groups) - 3:,} more" if len(groups) > 3 else ""
     return (
@@ -93,13 +96,13 @@ def _near_names(record: Record) -> str | None:
     )
 
 
-def _players(record: Record) -> list[str]:
-    keys = compress(record.table.keys, (~record.settings.effect).tolist())
+def _names(record: Record, *, effects: bool = False) -> list[str]:
+    keys = compress(record.table.keys, (record.settings.effect == effects).tolist())
     return [key for key in keys if isinstance(key, str)]
 
 
 def _placeholders(record: Record) -> str | None:
-    names = [name for name in _players(record) if name.casefold() in _PLACEHOLDERS]
+    names = [name for name in _names(record) if name.casefold() in _PLACEHOLDERS]
     if not names:
         return None
     return (
@@ -109,7 +112,7 @@ def _placeholders(record: Record) -> str | None:
 
 
 def _joined(record: Record) -> str | None:
-    text = "".join(names := _players(record))
+    text = "".join(names := _names(record))
     for separator in ("&", "+", " / ", " and "):
         teams = [name for name in names if separator in name] if separator in text else []
         members = [part.strip() for name in teams for part in name.split(separator)]

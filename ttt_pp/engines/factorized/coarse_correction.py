@@ -44,7 +44,8 @@ class Places(NamedTuple):
     ----------
     place : ndarray, shape (layers, sites)
         The knot, and in the lowest ``bits`` how far it is to the next, in steps of ``unit``.
-    share : ndarray, shape (layers, sites), or empty if all are 1
+    share : ndarray, shape (rows, sites)
+        That of the first layers. In the others it is 1.
     """
 
     place: NDArray[np.uint32]
@@ -54,26 +55,47 @@ class Places(NamedTuple):
 
 
 @inlined
-def locate(places: Places, layer: int, site: int) -> tuple[int, float, float]:
-    """Return a site's knot, and its weights on that and on the next."""
-    place = places.place[layer, site]
-    share = places.share[layer, site] if len(places.share) else 1.0
-    fraction = np.int32(place & ((1 << places.bits) - 1)) * places.unit * share
-    return unsigned(place >> places.bits), share - fraction, fraction
+def share_at(places: Places, layer: int, site: int) -> float:
+    """Return how much of a shift a site takes."""
+    return places.share[layer, site] if layer < len(places.share) else 1.0
+
+
+@inlined
+def locate(places: Places, place: int) -> tuple[int, float]:
+    """Return a place's knot, and how far it is to the next."""
+    return unsigned(place >> places.bits), np.int32(place & ((1 << places.bits) - 1)) * places.unit
+
+
+@inlined
+def _add_pull(places: Places, place: int, pull: float, force: Floats) -> None:
+    knot, far = locate(places, place)
+    force[knot] += pull - far * pull
+    force[unsigned(knot + 1)] += far * pull
 
 
 @allocation_free
 def _add_forces(
     sites: Floats, marginals: Floats, places: Places, first: int, stop: int, force: Floats
-) -> None:
-    """Even and odd sites add to their own halves of ``force``, so that neither waits."""
+) -> float:
+    """Add the forces of a run of sites, and return their total precision.
+
+    A site mostly has the place of the last but one, so two totals take turns in registers.
+    """
     assume((sites.shape[1] == 2) & (marginals.shape[1] == 2))
+    precision = 0.0
     for layer in range(len(places.place)):
+        place, waiting = unsigned(0), unsigned(0)
+        pull, waiting_pull, precision = 0.0, 0.0, 0.0
         for site in range(unsigned(first), unsigned(stop)):
-            pull = sites[site, 1] - sites[site, 0] * marginals[site, 0]
-            knot, near, far = locate(places, layer, site)
-            force[unsigned(2 * knot + (site & 1))] += near * pull
-            force[unsigned(2 * knot + (site & 1) + 2)] += far * pull
+            if places.place[layer, site] != place:
+                _add_pull(places, place, pull, force)
+                place, pull = places.place[layer, site], 0.0
+            own = sites[site, 1] - sites[site, 0] * marginals[site, 0]
+            pull, waiting_pull = waiting_pull, pull + own * share_at(places, layer, site)
+            place, waiting, precision = waiting, place, precision + sites[site, 0]
+        _add_pull(places, place, pull, force)
+        _add_pull(places, waiting, waiting_pull, force)
+    return precision
 
 
 class CoarseCorrection:
@@ -97,29 +119,27 @@ class CoarseCorrection:
             for layer in layers:
                 layer += np.uint32(self.size << bits)
             places += layers
-            is_whole = space.share is None and len(layers) == 1
-            share = 1.0 if space.share is None else space.share
-            shares += [None if is_whole else np.divide(share, len(layers))] * len(layers)
+            share = space.share
+            if len(layers) > 1:
+                share = np.divide(1.0 if share is None else share, len(layers))
+            shares += [share] * len(layers)
             self.size += space.size
         place = np.empty((len(places), len(passes.sites)), np.uint32)
-        share = np.empty(place.shape if any(s is not None for s in shares) else (0, 0))
+        rows = max((row + 1 for row, own in enumerate(shares) if own is not None), default=0)
+        share = np.empty((rows, len(passes.sites)))
         tables: list[tuple[Any, Any]] = [(place, places), (share, shares)]
-        for table, rows in tables:
-            for row, own in zip(table, rows, strict=False):
+        for table, given in tables:
+            for row, own in zip(table, given, strict=False):
                 row[:members] = 1.0 if own is None else own
                 if passes.seams is not None:
                     row[members:] = row[passes.seams.member]
         self.places = Places(place, share, bits, 0.5**bits)
 
-    def force(self, marginals: Floats) -> Floats:
-        """Return the sites' total force at each knot, given their marginals."""
-
-        def of_run(run: tuple[int, int]) -> Floats:
-            force = np.zeros(2 * self.size)
-            _add_forces(self._passes.sites, marginals, self.places, *run, force)
-            return force[::2] + force[1::2]
-
-        return np.sum(self._passes.each(of_run, self._passes.runs), axis=0)
+    def force(self, marginals: Floats, run: tuple[int, int]) -> Floats:
+        """Return a run of sites' total force at each knot, and after those their precision."""
+        force = np.zeros(self.size + 1)
+        force[-1] = _add_forces(self._passes.sites, marginals, self.places, *run, force)
+        return force
 
     def measure_stiffness(self) -> None:
         """Compute the stiffness at the present sites. A stale one only slows convergence.

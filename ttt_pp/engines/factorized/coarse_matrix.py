@@ -6,7 +6,9 @@ state that the chain entered with, and of the two knots' own ramps. Only these a
 they are expanded to all knots once for each interval.
 """
 
+from bisect import bisect_left
 from functools import reduce
+from itertools import pairwise
 from operator import iadd
 from typing import Any, NamedTuple
 
@@ -46,13 +48,18 @@ def stiffness_of(
     totals = spare.reshape(shape) if len(spare) == shape[0] * shape[1] else np.empty(shape, "f")
     totals.fill(0.0)
     share = np.zeros(0) if share is None else share
-    _total_sites(plan.skill, passes.chains.sites, passes.chains.step, place, bits, share, totals)
+    sites, steps = passes.chains.sites, passes.chains.step
+
+    def total(run: slice) -> None:
+        _total_sites(plan.skill[run], sites[run], steps[run], place[run], share[run], bits, totals)
+
+    passes.each(total, _runs_of_whole_times(passes))
     if passes.seams is not None:
         member, rest = passes.seams.member, slice(len(plan.skill), None)
         skill, step = plan.skill[member], np.zeros(len(member))
         freeze(skill)
         own = share[member] if len(share) else share
-        _total_sites(skill, passes.sites[rest], step, place[rest], bits, own, totals)
+        _total_sites(skill, passes.sites[rest], step, place[rest], own, bits, totals)
     if states is not None and passes.steps is None:
         _, move, noise = plan.problem.prior  # by skill, as they are for steps with sites
         assert move is not None
@@ -70,15 +77,28 @@ def stiffness_of(
     return reduce(iadd, passes.each(of_run, range(count)))
 
 
+def _runs_of_whole_times(passes: Passes) -> list[slice]:
+    """Return the parts' runs of members, each cut moved back so that no two runs share a skill."""
+    event, time, starts = (
+        passes.plan.event,
+        passes.plan.problem.table.time,
+        passes.plan.member_start,
+    )
+    later = [part.events[0] for part in passes.busy_parts[1:]]
+    cuts = [bisect_left(event, time[event[first]], key=time.__getitem__) for first in later]
+    return [slice(*ends) for ends in pairwise(starts[[0, *cuts, -1]])]
+
+
 @allocation_free
 def _total_sites(
-    skill: Indices, sites: Floats, step: Floats, place: Any, bits: int, share: Floats, out: Singles
+    skill: Indices, sites: Floats, step: Floats, place: Any, share: Floats, bits: int, out: Singles
 ) -> None:
+    unit = 1 / (1 << bits)
     for member in range(len(skill)):
         row, precision = unsigned(skill[member]), sites[member, 0]
         out[row, _PRECISION] += precision
         out[row, _STEP] += step[member]
-        out[row, _PLACE] = (place[member] & ((MOST_KNOTS << bits) - 1)) / (1 << bits)
+        out[row, _PLACE] = np.int32(place[member] & ((MOST_KNOTS << bits) - 1)) * unit
         if len(share):
             out[row, _SHARED] += precision * share[member]
             out[row, _SQUARED] += precision * share[member] ** 2

@@ -15,7 +15,16 @@ from numpy.typing import NDArray
 from ttt_pp.engines.factorized.coarse_matrix import MOST_KNOTS, Blocks, stiffness_of
 from ttt_pp.engines.factorized.passes import Passes
 from ttt_pp.engines.factorized.plan import SweepPlan
-from ttt_pp.model.arrays import Flags, Floats, Indices, even_size, owners_of, starts_of, sum_runs
+from ttt_pp.model.arrays import (
+    Flags,
+    Floats,
+    Indices,
+    compact,
+    even_size,
+    owners_of,
+    starts_of,
+    sum_runs,
+)
 from ttt_pp.model.compiled import allocation_free, unsigned
 
 Layers = list[NDArray[np.uint32]]
@@ -68,7 +77,7 @@ class Space:
 
     def first_places(self, competitor: Any) -> NDArray[np.uint32]:
         """Return the place of the first knot of some competitors' groups."""
-        return (self.blocks.first << self.bits).astype(np.uint32)[competitor]
+        return (self.blocks.first << self.bits).astype(np.uint32).take(competitor)
 
     def measure_stiffness(self, passes: Passes, place: NDArray[np.uint32]) -> None:
         """Prepare `solve` for the present sites."""
@@ -110,17 +119,23 @@ def own_effect_space(
     plan: SweepPlan, owner: Indices, is_own: Flags, seat: Indices
 ) -> tuple[Space, Layers]:
     """Return the space in which a player trades with her effects, given `effect_owners`."""
-    weight, own = plan.problem.table.weight, np.flatnonzero(seat >= 0)
-    ratio: Any = 1.0
-    if not plan.problem.table.is_unweighted:
-        own = own[weight[seat[own]] != 0]
-        ratio = weight[own] / weight[seat[own]]
     share = np.zeros(len(seat))
-    np.subtract.at(share, seat[own], ratio)
-    share[own] = 1.0
+    _trade(seat, np.array(compact(plan.problem.table.weight)), share)
     counts = np.minimum(np.bincount(owner[is_own], minlength=len(owner)), 1)
     space = Space(plan, owner, counts, plan.swept(share, plan.listed))
     return space, [space.first_places(plan.competitor)]
+
+
+@allocation_free
+def _trade(seat: Indices, weight: Floats, share: Floats) -> None:
+    """Raise each own effect by 1, and lower its owner to match. One ``weight`` stands for all."""
+    for member in range(len(seat)):
+        if seat[member] >= 0:
+            owner = unsigned(seat[member])
+            own, owners = (weight[member], weight[owner]) if len(weight) > 1 else (1.0, 1.0)
+            if owners != 0:
+                share[member] = 1.0
+                share[owner] -= own / owners
 
 
 def shares_of(plan: SweepPlan, moves: Flags) -> Floats | None:
@@ -129,16 +144,15 @@ def shares_of(plan: SweepPlan, moves: Flags) -> Floats | None:
     It is all 1, and None is returned, unless teams differ in their total weight.
     """
     table = plan.problem.table
-    size = even_size(table.team_start) * table.is_unweighted
-    if size and moves.all():
+    if table.is_unweighted and even_size(table.team_start) and moves.all():
         return None
-    own, starts = moves[table.competitor], table.event_start
-    if size and (own[size:] == own[:-size]).all():
+    total, starts = table.team_weights(moves), table.event_start
+    differs = total[1:] != total[:-1]
+    differs[starts[1:-1] - 1] = False
+    if not differs.any():
         return None
+    own, event = moves[table.competitor], owners_of(starts)
     weight = table.weight * own
-    total, event = sum_runs(weight, table.team_start), owners_of(starts)
-    if not ((total[1:] != total[:-1]) & (event[1:] == event[:-1])).any():
-        return None
     norm = sum_runs(weight**2, table.team_start)
     with np.errstate(divide="ignore", invalid="ignore"):
         common = sum_runs(total / norm, starts) / sum_runs(1 / norm, starts)

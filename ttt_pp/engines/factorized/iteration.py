@@ -6,11 +6,13 @@ import math
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import count
+from typing import Any
 
 import numpy as np
 
 from ttt_pp.engines.factorized.coarse_correction import CoarseCorrection
 from ttt_pp.engines.factorized.marginals import (
+    Tally,
     assess,
     export_sites,
     import_sites,
@@ -103,12 +105,13 @@ class _Iterations:
     def inner_tolerance(self) -> float:
         return _INNER_SHARE * (self.step if self._epsilon < self.step < 1 else self._epsilon)
 
-    def _sweep(self, tolerance: float | None = None) -> None:
+    def _sweep(self, tolerance: float | None = None, tally: Tally | None = None) -> Any:
         if math.isnan(self.step):
             self.marginals[:] = 0.0  # a move away from NaN would count as none
         self._passes.match_steps(_STEPS_SHARE * min(self.step, 1.0))
         self._passes.iterate(tolerance or self.inner_tolerance)
-        self.step = measure(self._passes, self.marginals)
+        self.step, total = measure(self._passes, self.marginals, tally)
+        return total
 
     def __iter__(self) -> Iterator[float]:
         passes, sites = self._passes, self._passes.chains.sites
@@ -139,22 +142,22 @@ class _Iterations:
         levels, may_refine = CoarseCorrection(passes), len(passes.prior) >= _MANY
         with closing(AndersonMixer(passes)) as mixer:
             while not watch.has_stalled:
-                self._sweep()
+                force = self._sweep(tally=levels.force)
                 yield watch.distance(self.step)
                 if may_refine and watch.is_slow and self.step > 1e2 * self._epsilon:
                     levels, may_refine = CoarseCorrection(passes, over_graph=True), False
+                    force = levels.force(self.marginals, (0, len(self.marginals)))
                     measured_at = math.nan
                 if self.step > 1e4 * self._epsilon or math.isnan(measured_at):
-                    precision = float(passes.chains.sites[:, 0].sum())
+                    precision = force[-1]
                     if passes.steps is not None:
                         precision /= passes.steps.widening
                     if not measured_at / _STALE <= precision <= measured_at * _STALE:
                         levels.measure_stiffness()
                         mixer.forget()
                         measured_at = precision
-                shifts = levels.shifts(levels.force(self.marginals))
                 passes.exchange()
-                mixer.step(levels.places, shifts)
+                mixer.step(levels.places, levels.shifts(force))
 
     def _means_and_sigmas(self) -> Floats:
         return np.array([self.marginals[:, 0], np.sqrt(self.marginals[:, 1])])

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ttt_pp.engines.factorized.messages import Messages, arrive, depart, nth
-from ttt_pp.engines.factorized.passes import Passes
+from ttt_pp.engines.factorized.passes import Part, Passes
 from ttt_pp.engines.factorized.plan import SweepPlan
 from ttt_pp.engines.factorized.updates import SUBTOTALS, Report
 from ttt_pp.engines.factorized.vector_messages import States
 from ttt_pp.gaussian.sites import Sites
 from ttt_pp.model.arrays import Floats, Indices
-from ttt_pp.model.compiled import allocation_free, assume, sqrt, unsigned
+from ttt_pp.model.compiled import allocation_free, assume, sqrt, unsigned, usually
+
+Tally = Callable[[Floats, tuple[int, int]], Any]
 
 
 @allocation_free
@@ -34,29 +36,35 @@ def _measure(
         member = nth(first, stop, count, forward)
         site = chains.sites[member, 0], chains.sites[member, 1]
         mean, variance = arrive(chains, states, front, member, forward, site)
-        largest, poison = max(largest, abs(mean - marginals[member, 0])), poison + 0 * mean
-        change = variance - marginals[member, 1]
+        move, change = abs(mean - marginals[member, 0]), variance - marginals[member, 1]
         # The roots are slow, and are taken only where the sigma may have moved that far.
-        if not change * change <= largest * largest * variance:
-            moved = abs(sqrt(variance) - sqrt(marginals[member, 1]))
-            largest, poison = max(largest, moved), poison + 0 * sqrt(variance)
+        if not usually((move <= largest) & (change * change <= largest * largest * variance)):
+            largest = max(largest, move, abs(sqrt(variance) - sqrt(marginals[member, 1])))
+            poison += 0 * (mean + sqrt(variance))
         marginals[member, 0], marginals[member, 1] = mean, variance
         depart(chains, states, front, member, forward, site)
     return largest + poison
 
 
-def measure(passes: Passes, marginals: Floats) -> float:
+def measure(passes: Passes, marginals: Floats, tally: Tally | None = None) -> tuple[float, Any]:
     """Refresh the mean and variance at each site in an outward pass.
 
-    It returns the largest move of a mean or a sigma, or NaN if any is not finite.
+    It returns the largest move of a mean or a sigma, or NaN if any is not finite, and the sum of
+    ``tally`` over the runs of sites, each tallied by the thread that has just measured it.
     """
-    arrays = passes.chains, passes.states
-    steps = passes.run(
-        lambda part, up: _measure(*arrays, part.front, *part.members, up, marginals), inward=False
-    )
+
+    def of_part(part: Part, forward: bool) -> tuple[float, Any]:
+        route = part.front, *part.members, forward
+        step = _measure(passes.chains, passes.states, *route, marginals)
+        return step, tally(marginals, part.members) if tally else 0.0
+
+    found = passes.run(of_part, inward=False)
     if passes.seams is not None:
-        steps.append(passes.seams.measure([part.front for part in passes.parts], marginals))
-    return float(np.max(steps))
+        step = passes.seams.measure([part.front for part in passes.parts], marginals)
+        rest = len(passes.chains.sites), len(passes.sites)
+        found.append((step, tally(marginals, rest) if tally else 0.0))
+    steps, tallies = zip(*found, strict=True)
+    return float(np.max(steps)), sum(tallies)
 
 
 def skill_moments(plan: SweepPlan, marginals: Floats) -> tuple[Floats, Floats]:

@@ -19,7 +19,7 @@ from random import Random
 
 import numpy as np
 
-from ttt_pp.engines.factorized.coarse_correction import Places, locate
+from ttt_pp.engines.factorized.coarse_correction import Places, locate, share_at
 from ttt_pp.engines.factorized.passes import Passes
 from ttt_pp.model.arrays import Floats, Singles
 from ttt_pp.model.compiled import allocation_free, assume, inlined, unsigned
@@ -56,8 +56,9 @@ def _shift(
         end = min(first - first % _SKETCH + _SKETCH, stop)
         for layer in range(len(places.place)):
             for site in range(unsigned(first), unsigned(end)):
-                knot, near, far = locate(places, layer, site)
-                change = sites[site, 0] * (near * shifts[knot] + far * shifts[unsigned(knot + 1)])
+                knot, far = locate(places, places.place[layer, site])
+                shift = shifts[knot] + far * (shifts[unsigned(knot + 1)] - shifts[knot])
+                change = sites[site, 0] * share_at(places, layer, site) * shift
                 sites[site, 1] += change
                 moved[site] += change
         _fold(moved[first:end], first, signs, sketch)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ttt_pp.likelihoods.fields.partial_orders import COLUMNS, kernel_address, lay_out
 from ttt_pp.likelihoods.observations import Observations
 from ttt_pp.likelihoods.tilting import Observed
-from ttt_pp.model.arrays import Floats, Indices, even_size, freeze, owners_of, take_runs
+from ttt_pp.model.arrays import Flags, Floats, Indices, even_size, freeze, take_runs
 from ttt_pp.model.compiled import SCRATCH, Unrolled, allocation_free, unsigned
 from ttt_pp.model.problem import Problem
 
@@ -24,6 +24,8 @@ MIN_MEMBERS_TO_SPECIALISE = 20_000
 MOST_UNROLLED = 3
 """The most members of a side, and entries of a state, that get kernels of their own."""
 _BATCH_MEMBERS = SCRATCH // 2
+# With fewer events of one size than this, the others would break up too many batches.
+_USUAL_SHARE = 0.9
 
 
 class Sides(NamedTuple):
@@ -33,21 +35,27 @@ class Sides(NamedTuple):
     ----------
     unrolled : tuple
         As long as each side, if all are equal and all weights are 1, and then
-        ``start`` and ``weight`` are empty.
+        ``start``, ``weight`` and ``is_usual`` are empty.
+    usual : tuple
+        As long as each side in most events, if there is such a size and all weights are 1.
     batch : ndarray, shape (events, 2)
         How many events before and after each are in its batch, in which no competitor plays twice.
     start : ndarray, shape (events + 1,)
         Each event's run of members.
     weight : ndarray, shape (members,)
         Negated on the worse side.
+    is_usual : ndarray, shape (events,)
+        Whether both sides have that size. It is the same throughout a batch.
     keeps_sites : bool
         A sweep that another follows at once need leave only its messages.
     """
 
     unrolled: Unrolled
+    usual: Unrolled
     batch: NDArray[np.uint8]
     start: Indices = np.zeros(0, np.int32)
     weight: Floats = np.zeros(0)
+    is_usual: Flags = np.zeros(0, bool)
     keeps_sites: bool = True
 
 
@@ -139,9 +147,7 @@ class SweepPlan:
         skill, competitor = problem.skills.of_member[members], table.competitor[members]
         freeze(member_start, skill, competitor)
         if sides is not None and is_large:
-            _find_batches(
-                member_start, competitor, np.full(len(table.keys), -1, np.int32), sides.batch
-            )
+            _find_batches(member_start, competitor, np.full(len(table.keys), -1, np.int32), sides)
         offset = prior_gaps(problem) if prior_mean.any() else 0.0
         observations = Observations(problem)
         return cls(
@@ -213,9 +219,16 @@ def _lay_out_sides(
     start = table.event_start if size == 1 else team_start[::2].copy()
     batch = np.zeros((len(event), 2), np.uint8)
     if 0 < size <= MOST_UNROLLED:
-        return listed, start, Sides((0,) * size, batch)
-    weight = table.weight[listed] * (1 - 2 * (owners_of(team_start) & 1))
-    return listed, start, Sides((), batch, start.copy(), weight)
+        return listed, start, Sides((0,) * size, (0,) * size, batch)
+    sizes = np.diff(team_start)
+    weight = np.tile([1.0, -1.0], len(event)).repeat(sizes)
+    size = round(sizes.mean())
+    is_usual = (sizes[::2] == size) & (sizes[1::2] == size)
+    if not table.is_unweighted:
+        weight *= table.weight[listed]
+    if not table.is_unweighted or size > MOST_UNROLLED or is_usual.mean() < _USUAL_SHARE:
+        return listed, start, Sides((), (), batch, start.copy(), weight)
+    return listed, start, Sides((), (0,) * size, batch, start.copy(), weight, is_usual)
 
 
 def _lay_out_teams(problem: Problem) -> tuple[Indices, Indices, Teams]:
@@ -268,15 +281,16 @@ def _find_siblings(start: Indices, competitor: Indices, latest: Indices, earlier
 
 
 @allocation_free
-def _find_batches(start: Indices, competitor: Indices, latest: Indices, batch: Any) -> None:
-    begin = 0
+def _find_batches(start: Indices, competitor: Indices, latest: Indices, sides: Sides) -> None:
+    begin, batch, kind = 0, sides.batch, sides.is_usual
     for event in range(len(batch)):
         last = -1
         for member in range(unsigned(start[event]), unsigned(start[event + 1])):
             who = unsigned(competitor[member])
             last, latest[who] = max(last, latest[who]), event
         is_full = start[event + 1] - start[unsigned(begin)] > _BATCH_MEMBERS
-        begin = event if (last >= begin) | is_full else begin
+        is_other = len(kind) > 0 and kind[event] != kind[unsigned(begin)]
+        begin = event if (last >= begin) | is_full | is_other else begin
         batch[event, 0] = event - begin
     for event in range(len(batch) - 1, 0, -1):
         batch[unsigned(event - 1), 1] = (batch[unsigned(event), 1] + 1) * (

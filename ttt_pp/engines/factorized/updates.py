@@ -23,7 +23,16 @@ from ttt_pp.likelihoods.fields import groups
 from ttt_pp.likelihoods.fields.partial_orders import EVIDENCE, MOMENTS
 from ttt_pp.likelihoods.tilting import NOISE, OFFSET, Observed, assess, site, tilt, value
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import allocation_free, call_at, inlined, scratch, signed, unsigned, wide
+from ttt_pp.model.compiled import (
+    Unrolled,
+    allocation_free,
+    call_at,
+    inlined,
+    scratch,
+    signed,
+    unsigned,
+    wide,
+)
 
 # Columns of Teams.work: the performance's mean and variance given the cavities; the messages from
 # the gaps above and below it (precision, precision-mean); and its mean one round ago.
@@ -114,9 +123,9 @@ def _site(matched: Moments, weight: float, cavity: Pair, others: float) -> tuple
 
 
 @inlined
-def _weight(sides: Sides, member: int, seat: int) -> float:
-    if len(sides.unrolled):
-        return 1.0 if seat < len(sides.unrolled) else -1.0
+def _weight(sides: Sides, size: Unrolled, member: int, seat: int) -> float:
+    if len(size):
+        return 1.0 if seat < len(size) else -1.0
     return sides.weight[wide(member)]
 
 
@@ -129,6 +138,7 @@ def _first_member(sides: Sides, event: int) -> int:
 def _two_sides(
     observed: Observed,
     sides: Sides,
+    size: Unrolled,
     chains: Messages,
     states: States | None,
     front: Floats,
@@ -137,7 +147,10 @@ def _two_sides(
     forward: bool,
     report: Report | None,
 ) -> None:
-    """Update events that share no competitor, in stages that the processor can overlap."""
+    """Update events that share no competitor, in stages that the processor can overlap.
+
+    ``size`` is that of all their sides, or empty for any sizes and weights.
+    """
     first, stop = _first_member(sides, begin), _first_member(sides, end)
     means, variances, others = scratch(), scratch(), scratch()
     gradients, curvatures, remaining, evidence = scratch(), scratch(), scratch(), 0.0
@@ -152,8 +165,8 @@ def _two_sides(
         means[at], variances[at] = mean, variance
     for event in range(begin, end):
         start, gap, before = _first_member(sides, event), -0.0, -0.0
-        for seat in range(2 * len(sides.unrolled) or _first_member(sides, event + 1) - start):
-            weight, at = _weight(sides, start + seat, seat), wide(start + seat - first)
+        for seat in range(2 * len(size) or _first_member(sides, event + 1) - start):
+            weight, at = _weight(sides, size, start + seat, seat), wide(start + seat - first)
             # The variances before and after a seat are summed apart, as a difference cancels.
             others[at] = before
             gap, before = gap + weight * means[at], before + weight * weight * variances[at]
@@ -173,15 +186,12 @@ def _two_sides(
             wide(row - begin),
         )
         matched = gradients[at], curvatures[at], remaining[at]
-        seats = 2 * len(sides.unrolled) or _first_member(sides, signed(row) + 1) - start
+        seats = 2 * len(size) or _first_member(sides, signed(row) + 1) - start
         for turn in range(seats):
             seat = seats - 1 - turn
             member, at = unsigned(start + seat), wide(start + seat - first)
             if report is None:
-                weight, cavity = (
-                    _weight(sides, start + seat, seat),
-                    (means[at], variances[at]),
-                )
+                weight, cavity = _weight(sides, size, member, seat), (means[at], variances[at])
                 found, mean = _site(matched, weight, cavity, others[at] + after)
                 after += weight * weight * cavity[1]
                 if sides.keeps_sites:
@@ -375,7 +385,11 @@ def sweep(
                 begin, end = first, min(first + sides.batch[unsigned(first), 1] + 1, stop)
             else:
                 begin, end = max(stop - 1 - sides.batch[unsigned(stop - 1), 0], first), stop
-            _two_sides(observed, sides, chains, states, front, begin, end, forward, report)
+            rest = chains, states, front, begin, end, forward, report
+            if len(sides.usual) == len(sides.unrolled) or sides.is_usual[unsigned(begin)]:
+                _two_sides(observed, sides, sides.usual, *rest)
+            else:
+                _two_sides(observed, sides, sides.unrolled, *rest)
             first, stop = (end, stop) if forward else (first, begin)
     if teams is not None:
         for count in range(stop - first):
