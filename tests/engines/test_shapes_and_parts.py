@@ -6,7 +6,14 @@ import pytest
 
 import ttt_pp as ttt
 from tests.support import history_of, random_case, ring
-from ttt_pp.engines.factorized import coarse_correction, coarse_matrix, iteration, passes, plan
+from ttt_pp.engines.factorized import (
+    coarse_correction,
+    coarse_matrix,
+    iteration,
+    mixing,
+    passes,
+    plan,
+)
 from ttt_pp.gaussian.pools import effect_owners
 from ttt_pp.model.internal import inside
 from ttt_pp.model.problem import Problem
@@ -168,6 +175,27 @@ def test_own_effects_under_a_wide_prior_take_few_iterations(monkeypatch):
     slow = solved(history)
     assert 2 * fit.convergence.iterations < slow.convergence.iterations
     assert_same_fixed_point(fit, slow)
+
+
+def test_long_runs_of_losses_under_a_wide_prior_take_few_iterations(monkeypatch, in_many_parts):
+    rng = np.random.default_rng(5)  # One league in eight has such a run.
+    skill, keenness = rng.normal(0, 4, 200), rng.pareto(1.5, 200) + 0.05
+    pairs = rng.choice(200, (2, 3000), p=keenness / keenness.sum())
+    pairs = pairs[:, pairs[0] != pairs[1]]
+    won = skill[pairs[0]] - skill[pairs[1]] > rng.normal(0, 1.4, pairs.shape[1])
+    winner, loser = np.where(won, pairs, pairs[::-1])
+    frame = pd.DataFrame({"time": np.arange(len(won)) // 3, "winner": winner, "loser": loser})
+    fit = solved(history := ttt.read_history(frame, sigma=25))
+    with monkeypatch.context() as patch:
+        patch.setattr(mixing.AndersonMixer, "include_precisions", lambda *_: None)
+        slow = solved(history)
+    assert 1.5 * fit.convergence.iterations < slow.convergence.iterations
+    assert fit.mean == pytest.approx(slow.mean, abs=1e-7)
+    assert fit.variance == pytest.approx(slow.variance, abs=1e-6)
+    in_many_parts()
+    one, many = (solved(history, threads=count) for count in (1, 5))
+    assert np.array_equal(one.mean, many.mean)
+    assert one.mean == pytest.approx(fit.mean, abs=1e-7)
 
 
 def test_an_effect_is_owned_by_the_player_it_never_plays_without():

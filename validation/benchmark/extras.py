@@ -50,6 +50,9 @@ def iteration_counts(data: Path) -> dict[str, list[int]]:
     histories = {w.name: w.history(w.frame(data)) for w in (TOUR, ATP, DOUBLES, F1, FOOTBALL)}
     at_home = FOOTBALL.history(FOOTBALL.frame(data), home_advantage=True)
     histories["Football, with a home effect"] = at_home
+    for tier in (TOUR, ATP):
+        on_surfaces = tier.history(tier.frame(data), competitor_effect="surface")
+        histories[f"{tier.name}, with surface effects"] = on_surfaces
     return {
         name: [
             history.with_model(sigma=s, gamma=g).converge().convergence.iterations for s, g in GRID

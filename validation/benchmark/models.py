@@ -44,7 +44,7 @@ def rows(data: Path) -> dict[str, float]:
         "those effects under the default prior": {"competitor_effect": "surface"},
         "a walk plus mean-reverting form": {"drift": form},
     }
-    ratios = _over_first([partial(tour, **model) for model in ({}, *models.values())], 9)
+    ratios = _over_first([partial(tour, **model) for model in ({}, *models.values())], 15)
     found = {
         f"Tour tier with {name} ÷ the plain fit": x for name, x in zip(models, ratios, strict=True)
     }

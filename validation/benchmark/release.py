@@ -28,9 +28,9 @@ for line in sys.stdin:
     last = line
     print(timed(workload.history(frame).converge, method=method)[0], flush=True)
 """
-# The workload, the method and the turns, whose median ratio counts. Football warms the tour up.
+# The workload, the method and the turns, whose median ratio counts. Football compiles joint EP.
 _FITS = {
-    "Tour tier: the fit ÷ the first release's": ("TOUR", "factorized", 21),
+    "Tour tier: the fit ÷ the first release's": ("TOUR", "factorized", 61),
     "Football: joint EP ÷ the first release's": ("FOOTBALL", "joint", 3),
     "Tour tier: joint EP ÷ the first release's": ("TOUR", "joint", 1),
 }

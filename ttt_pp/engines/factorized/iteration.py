@@ -56,6 +56,9 @@ class _Watch:
     def __init__(self) -> None:
         self._steps: list[float] = []
 
+    def __len__(self) -> int:
+        return len(self._steps)
+
     def distance(self, step: float) -> float:
         """Note a step, and estimate how far the fixed point still is.
 
@@ -100,6 +103,7 @@ class _Iterations:
         self._passes, self._epsilon = passes, epsilon
         self.marginals = np.zeros(passes.sites.shape)
         self.step = math.inf
+        self._is_unimodal = passes.plan.observations.is_log_concave and passes.steps is None
 
     @property
     def inner_tolerance(self) -> float:
@@ -120,11 +124,10 @@ class _Iterations:
         passes.restart(0.0)
         passes.cut(len(passes.plan.event))
         self.marginals = self.marginals[: len(sites)]
-        is_unimodal = passes.plan.observations.is_log_concave and passes.steps is None
         for attempt in count():
             earlier = self.step
             yield from self._plain(
-                12 * 4**attempt, 1.0 if is_unimodal else 0.5 ** (1 + attempt / 2)
+                12 * 4**attempt, 1.0 if self._is_unimodal else 0.5 ** (1 + attempt / 2)
             )
             if math.isnan(self.step):
                 return
@@ -148,6 +151,8 @@ class _Iterations:
                     levels, may_refine = CoarseCorrection(passes, over_graph=True), False
                     force = levels.force(self.marginals, (0, len(self.marginals)))
                     measured_at = math.nan
+                if len(watch) > _PATIENCE and watch.is_slow and self._is_unimodal:
+                    mixer.include_precisions(self.marginals)
                 if self.step > 1e4 * self._epsilon or math.isnan(measured_at):
                     precision = force[-1]
                     if passes.steps is not None:

@@ -1,8 +1,8 @@
 """Anderson mixing: extrapolate from the last few iterations to where they are heading.
 
 An iteration's *residual* is the change in each site's force at the present mean. That does not
-depend on where the zero of skill lies, and it lets the precisions, which settle quickly by
-themselves, go unmixed and stay positive. The history holds only changes, so single precision is
+depend on where the zero of skill lies, and it lets the precisions, which mostly settle quickly by
+themselves, go unmixed. The history holds only changes, so single precision is
 enough for it. Residuals serve only to choose the weights, so only a *sketch* of each is kept: its
 entries, with random signs, summed into a few thousand, which keeps inner products to about 2%.
 
@@ -15,6 +15,7 @@ Charikar, Chen and Farach-Colton (2002), Finding frequent items in data streams,
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -108,12 +109,33 @@ class AndersonMixer:
         self._residual: Floats = np.zeros(self._changes.shape[1])
         self._extrapolated: Floats = self._residual
         self._gram = np.zeros((depth, depth))
+        self._of_precisions: tuple[Singles, Floats, Floats] | None = None
         passes.chains = passes.chains._replace(moved=self._history[0])
         self.forget()
 
     def forget(self) -> None:
         """Drop the history. This iteration only leaves a residual to compare with."""
         self._count = 0
+
+    def include_precisions(self, marginals: Floats) -> None:
+        """Mix the precisions too from now on, which doubles the history.
+
+        Under a wide prior, the sites of a long run of losses are slow to share theirs out.
+        """
+        if self._of_precisions is None:
+            latest = self._passes.sites[:, 0].copy()
+            self._of_precisions = np.zeros_like(self._history), latest, marginals[:, 0]
+
+    def _extrapolate_precisions(self, weights: Singles, row: int, run: slice) -> None:
+        """Change each by half at most, so that it stays positive, and leave its force as it is."""
+        assert self._of_precisions is not None
+        history, latest, mean = (array[..., run] for array in self._of_precisions)
+        precision, precision_mean = self._passes.sites[run].T
+        history[row], latest[:] = precision - latest, precision
+        change = np.einsum("i,ij->j", weights, history[: len(weights)])
+        change = np.clip(change, -0.5 * latest, 0.5 * latest)
+        precision += change
+        precision_mean += change * mean
 
     def close(self) -> None:
         """Stop following the sweeps."""
@@ -137,6 +159,9 @@ class AndersonMixer:
         targets, dots = (np.einsum("ij,j->i", changes, v) for v in (residual, self._changes[row]))
         self._gram[row, : len(dots)] = self._gram[: len(dots), row] = dots
         weights = -_least_squares(self._gram[: len(dots), : len(dots)], targets).astype(np.float32)
+        if self._of_precisions is not None:
+            runs = [slice(*run) for run in passes.runs]
+            passes.each(partial(self._extrapolate_precisions, weights, row), runs)
         row, self._count = self._count % depth, self._count + 1
         self._extrapolated = self._sketched(_extrapolate, self._history, weights, row)
         passes.chains = passes.chains._replace(moved=self._history[row])
