@@ -28,8 +28,9 @@ def effect_owners(table: EventTable, candidate: Flags, effect: Flags) -> tuple[I
         For a member that is such an effect, the member of its team that owns it. Otherwise -1.
     """
     owner = np.arange(len(effect), dtype=np.int32)
-    seat = np.full(len(table.competitor), -1, np.int32)
+    seat = np.broadcast_to(np.int32(-1), len(table.competitor))
     if candidate.any():
+        seat = seat.copy()
         flags = np.array([candidate, effect])
         kept = np.full((2, len(owner)), -1)
         _find_owners(table.team_start, table.competitor, flags, kept, owner, seat)

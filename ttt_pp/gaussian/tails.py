@@ -82,13 +82,14 @@ def window(centre: float, half: float) -> tuple[float, float, float, float]:
     """
     if is_narrow(centre, half):
         # exp(−c·u − u²/2) = Σ Heₙ(c) (−u)ⁿ / n!, integrated term by term over |u| ≤ half.
-        even, odd, mass, first, second = 1.0, -centre * half, 0.0, 0.0, 0.0
-        for n in range(0, 22, 2):
+        even, odd, mass, first, second, n = 1.0, -centre * half, 0.0, 0.0, 0.0, 0
+        while abs(even) + abs(odd) > 1e-19:
             mass += even / (n + 1)
             first += odd / (n + 3)
             second += even / (n + 3)
             even = -half * (centre * odd + half * even) / (n + 2)
             odd = -half * (centre * even + half * odd) / (n + 3)
+            n += 2
         shift = first / mass
         variance = half * half * (second / mass - shift * shift)
         return centre + half * shift, 1 - variance, variance, mass

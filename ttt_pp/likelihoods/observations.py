@@ -12,7 +12,7 @@ from ttt_pp.likelihoods import normal
 from ttt_pp.likelihoods.cases import LEAST_PRECISION
 from ttt_pp.likelihoods.events import PairEvents, kinds_of
 from ttt_pp.likelihoods.tilting import BOUND, NOISE, NOTHING, SCORE, TIE, WIN, Observed
-from ttt_pp.model.arrays import Flags, Floats, Indices
+from ttt_pp.model.arrays import Flags, Floats, Indices, compact
 from ttt_pp.model.problem import Problem
 
 
@@ -32,9 +32,13 @@ class Observations:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        table, counts = problem.table, np.diff(problem.gaps.start)
-        self._scores = table.scored & problem.has_closed_form & (table.importance > 0)
-        self.is_gaussian = np.repeat(self._scores, counts)
+        table = problem.table
+        # Zeros that are never written take no memory.
+        self._scores = np.zeros(len(table), bool)
+        self.is_gaussian = np.zeros(len(problem.gaps.better), bool)
+        if compact(table.scored).any():
+            self._scores = table.scored & problem.has_closed_form & (table.importance > 0)
+            self.is_gaussian = np.repeat(self._scores, np.diff(problem.gaps.start))
         self._kinds = kinds_of(problem, ~problem.has_closed_form)
         model = problem.record.model
         self.is_log_concave = all(
@@ -49,6 +53,8 @@ class Observations:
     def constant(self) -> Floats:
         """What completes each event's ``log Z``, such as the Jacobian of the scores' units."""
         problem, scale = self._problem, self._problem.record.model.score_scale
+        if not self._scores.any():
+            return np.zeros(len(self._scores))
         constant = -math.log(scale) * (np.diff(problem.gaps.start) * self._scores)
         powered: Flags = self._scores & (problem.table.importance != 1)
         if powered.any():

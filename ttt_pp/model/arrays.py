@@ -15,6 +15,22 @@ Singles = NDArray[np.float32]
 
 # `reduceat` takes some tens of nanoseconds a run, so from here on a kernel is worth compiling.
 _MANY_RUNS = 100_000
+_HUGE_PAGE = 2**21
+
+
+def working_zeros(shape: Any, dtype: Any = float) -> Any:
+    """Like ``np.zeros``, for an array of a few megabytes that is about to be used in full.
+
+    NumPy asks for huge pages, but gets them only where one fits whole within a large array. The
+    rest is faulted in by small pages, twice if read before it is written: a tenth of a whole fit.
+    """
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    if not _HUGE_PAGE // 2 <= size <= 16 * _HUGE_PAGE:
+        return np.zeros(shape, dtype)
+    room = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
+    room = room[-room.ctypes.data % _HUGE_PAGE :][:size]
+    room.fill(0)
+    return room.view(dtype).reshape(shape)
 
 
 def starts_of(sizes: Any) -> Indices:

@@ -72,18 +72,18 @@ def later_steps(record: Record) -> tuple[Indices, Steps]:
     """Return every skill that is not its chain's first, and the steps that lead to them."""
     table = record.table
     skills = table.layout.skills
-    follows = skills.competitor[1:] == skills.competitor[:-1]
+    earlier = np.flatnonzero(skills.competitor[1:] == skills.competitor[:-1])
     steps = Steps(
-        start=skills.time[:-1][follows],
-        end=skills.time[1:][follows],
-        competitor=skills.competitor[1:][follows],
-        played=skills.played[1:][follows],
-        played_at_start=skills.played[:-1][follows],
+        start=skills.time.take(earlier),
+        end=skills.time[1:].take(earlier),
+        competitor=skills.competitor.take(earlier),
+        played=skills.played[1:].take(earlier),
+        played_at_start=skills.played.take(earlier),
         keys=table.keys,
         clock=table.clock,
         attributes=record.settings.attributes,
     )
-    return np.arange(1, len(follows) + 1, dtype=np.int32)[follows], steps
+    return earlier.astype(np.int32) + 1, steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,7 +213,7 @@ class Problem:
         Without a closed form it is 0: the likelihood has that noise in it, and the site is on the
         gap in skills. An importance on Gaussian scores divides their variance.
         """
-        power = self.table.importance
+        power = compact(self.table.importance)
         return self.has_closed_form / np.where(power > 0, power, 1.0)
 
     @cached_property

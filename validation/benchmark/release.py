@@ -43,11 +43,8 @@ def rows(data: Path) -> dict[str, float]:
         with tarfile.open(fileobj=BytesIO(subprocess.check_output(archive))) as files:
             files.extractall(folder, filter="data")
         sides = _ROOT, Path(folder)
-        ours, theirs = (_first_run(side) for side in sides)
-        found = {
-            "A first `ttt-pp rate --example`: time, with compiling, ÷ the first release's": ours
-            / theirs
-        }
+        label = "A first `ttt-pp rate --example`: time, with compiling, ÷ the first release's"
+        found = {label: median(_first_run(sides[0]) / _first_run(sides[1]) for _ in range(5))}
         command, pipe = [sys.executable, "-c", _WORKER, str(data.resolve())], subprocess.PIPE
         environment = os.environ | {"PYTHONPATH": str(_ROOT)}
         one, other = (

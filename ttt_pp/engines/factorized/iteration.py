@@ -24,7 +24,7 @@ from ttt_pp.engines.factorized.mixing import AndersonMixer
 from ttt_pp.engines.factorized.passes import Passes, parts_for
 from ttt_pp.engines.factorized.plan import SweepPlan
 from ttt_pp.gaussian.sites import Sites
-from ttt_pp.model.arrays import Floats
+from ttt_pp.model.arrays import Floats, working_zeros
 from ttt_pp.model.errors import InferenceError
 from ttt_pp.model.problem import Problem
 from ttt_pp.model.solution import Convergence, Progress, Solution
@@ -101,7 +101,7 @@ class _Iterations:
 
     def __init__(self, passes: Passes, epsilon: float) -> None:
         self._passes, self._epsilon = passes, epsilon
-        self.marginals = np.zeros(passes.sites.shape)
+        self.marginals = working_zeros(passes.sites.shape)
         self.step = math.inf
         self._is_unimodal = passes.plan.observations.is_log_concave and passes.steps is None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -64,7 +65,7 @@ def measure(passes: Passes, marginals: Floats, tally: Tally | None = None) -> tu
         rest = len(passes.chains.sites), len(passes.sites)
         found.append((step, tally(marginals, rest) if tally else 0.0))
     steps, tallies = zip(*found, strict=True)
-    return float(np.max(steps)), sum(tallies)
+    return math.nan if math.isnan(sum(steps)) else max(steps), sum(tallies)
 
 
 def skill_moments(plan: SweepPlan, marginals: Floats) -> tuple[Floats, Floats]:

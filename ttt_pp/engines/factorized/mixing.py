@@ -15,14 +15,15 @@ Charikar, Chen and Farach-Colton (2002), Finding frequent items in data streams,
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 from random import Random
 
 import numpy as np
 
 from ttt_pp.engines.factorized.coarse_correction import Places, locate, share_at
 from ttt_pp.engines.factorized.passes import Passes
-from ttt_pp.model.arrays import Floats, Singles
+from ttt_pp.model.arrays import Floats, Singles, working_zeros
 from ttt_pp.model.compiled import allocation_free, assume, inlined, unsigned
 
 # The iterations remembered, up to so many sites. Each takes 4 bytes a site.
@@ -104,7 +105,7 @@ class AndersonMixer:
     def __init__(self, passes: Passes) -> None:
         self._passes, rows = passes, len(passes.sites)
         depth = next(depth for most, depth in _DEPTHS if rows <= most)
-        self._history = np.zeros((depth, rows), np.float32)
+        self._history = working_zeros((depth, rows), np.float32)
         self._changes = np.zeros((depth, min(rows, _SKETCH)))
         self._residual: Floats = np.zeros(self._changes.shape[1])
         self._extrapolated: Floats = self._residual
@@ -147,7 +148,7 @@ class AndersonMixer:
             kernel(self._passes.sites, *arrays, _SIGNS, *run, sketch)
             return sketch
 
-        return np.sum(self._passes.each(of_run, self._passes.runs), axis=0)
+        return reduce(iadd, self._passes.each(of_run, self._passes.runs))
 
     def step(self, places: Places, shifts: Floats) -> None:
         """Shift the sites by the coarse correction, and extrapolate them."""

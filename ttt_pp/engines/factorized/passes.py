@@ -24,7 +24,7 @@ from ttt_pp.engines.factorized.seams import Seams
 from ttt_pp.engines.factorized.step_chains import StepChains
 from ttt_pp.engines.factorized.updates import Report, sweep
 from ttt_pp.engines.factorized.vector_messages import States
-from ttt_pp.model.arrays import Floats, Indices
+from ttt_pp.model.arrays import Floats, Indices, working_zeros
 from ttt_pp.model.compiled import allocation_free
 from ttt_pp.model.machine import usable_cores
 
@@ -88,7 +88,7 @@ class Passes:
         _, move, noise = plan.problem.prior
         is_heavy = plan.problem.needs_step_sites
         members, size, competitors = len(plan.skill), noise.shape[1], len(plan.chain_start) - 1
-        owner, step = plan.competitor, np.zeros(members)
+        owner, step = plan.competitor, working_zeros(members)
         if move is None:
             _find_steps(plan.skill, owner, np.full(competitors, -1, np.int32), noise.ravel(), step)
             self.prior = np.zeros((competitors, 2))
@@ -99,12 +99,12 @@ class Passes:
         self.cut(len(plan.event), parts)
         ends = [part.members[1] for part in self.parts[1::2]]
         self.seams = Seams(owner, step, self.prior, ends) if parts > 2 else None
-        self.sites = np.zeros((members, 2))
+        self.sites = working_zeros((members, 2))
         if self.seams is not None:
             self.sites = self.seams.sites
             for part in self.parts:
                 part.front = self.seams.front(part.number)
-        left = np.zeros((members, self.prior.shape[1]))
+        left = working_zeros((members, self.prior.shape[1]))
         shift = np.zeros(members * is_heavy)
         self.chains = Messages(owner, step, shift, left, self.sites[:members])
         self.steps = StepChains(plan, self.chains, self.states, self.prior) if is_heavy else None

@@ -31,6 +31,7 @@ from ttt_pp.model.compiled import (
     scratch,
     signed,
     unsigned,
+    usually,
     wide,
 )
 
@@ -74,25 +75,39 @@ def _message(matched: Moments, weight: float, mean: float, other_variance: float
 
 
 @inlined
-def _log_ratio(message: Pair, upper: Pair, lower: Pair) -> float:
-    """Return the log ratio of a site's integrals against two Gaussians (mean, variance)."""
+def _ratio(message: Pair, upper: Pair, lower: Pair) -> Pair:
+    """Return the ratio of a site's integrals against two Gaussians (mean, variance).
+
+    It is the root of the first result times the exponential of the second.
+    """
     precision, precision_mean = message
-    upper_gain, lower_gain = 1 + precision * upper[1], 1 + precision * lower[1]
+    upper_keeps, lower_gain = 1 / (1 + precision * upper[1]), 1 + precision * lower[1]
     upper_pull = precision_mean - precision * upper[0]
     lower_pull = precision_mean - precision * lower[0]
-    return 0.5 * (
-        math.log(lower_gain / upper_gain)
-        + (upper[0] - lower[0]) * (upper_pull + lower_pull)
-        + upper_pull * upper_pull * upper[1] / upper_gain
+    return lower_gain * upper_keeps, 0.5 * (
+        (upper[0] - lower[0]) * (upper_pull + lower_pull)
+        + upper_pull * upper_pull * upper[1] * upper_keeps
         - lower_pull * lower_pull * lower[1] / lower_gain
     )
 
 
 @inlined
+def _times(total: Pair, ratio: Pair) -> Pair:
+    """Multiply two results of `_ratio`, and take a logarithm only before the range runs out."""
+    gain, exponent = total[0] * ratio[0], total[1] + ratio[1]
+    return (gain, exponent) if usually(1e-100 < gain < 1e100) else (1.0, _log((gain, exponent)))
+
+
+@inlined
+def _log(ratio: Pair) -> float:
+    return 0.5 * math.log(ratio[0]) + ratio[1]
+
+
+@inlined
 def _arrive_and_account(
     chains: Messages, states: States | None, front: Floats, member: int, forward: bool
-) -> tuple[float, float, float]:
-    """Like `arrive`, and also return the member's term of the log evidence.
+) -> tuple[float, float, Pair]:
+    """Like `arrive`, and also return the member's factor of the evidence.
 
     The evidence is the integral of the prior times all sites, each site scaled to give its event's
     probability under its cavity. That integral is a product over the forward messages.
@@ -102,7 +117,7 @@ def _arrive_and_account(
     if forward:
         predicted = prediction(states, chains.left, member)
     own = chains.sites[member, 0], chains.sites[member, 1]
-    return cavity[0], cavity[1], _log_ratio(own, predicted, cavity)
+    return cavity[0], cavity[1], _ratio(own, predicted, cavity)
 
 
 @inlined
@@ -153,14 +168,14 @@ def _two_sides(
     """
     first, stop = _first_member(sides, begin), _first_member(sides, end)
     means, variances, others = scratch(), scratch(), scratch()
-    gradients, curvatures, remaining, evidence = scratch(), scratch(), scratch(), 0.0
+    gradients, curvatures, remaining, evidence = scratch(), scratch(), scratch(), (1.0, 0.0)
     for count in range(stop - first):
         member = nth(first, stop, count, forward)
         if report is None:
             mean, variance = arrive(chains, states, front, member, forward)
         else:
             mean, variance, term = _arrive_and_account(chains, states, front, member, forward)
-            evidence += term
+            evidence = _times(evidence, term)
         at = unsigned(member - first)
         means[at], variances[at] = mean, variance
     for event in range(begin, end):
@@ -175,9 +190,9 @@ def _two_sides(
             gradients[at], curvatures[at], remaining[at] = tilt(observed, row, gap, before)
         else:
             report.loo[row] = _report_gap(observed, row, gap, before, report)
-            evidence += report.loo[row]
+            evidence = evidence[0], evidence[1] + report.loo[row]
     if report is not None:
-        report.evidence[begin % SUBTOTALS] += evidence
+        report.evidence[begin % SUBTOTALS] += _log(evidence)
     for count in range(end - begin):
         row = nth(begin, end, count, forward)
         start, after, at = (
@@ -255,7 +270,7 @@ def _report_teams(
         gap = team - 1 - event
         total += _report_gap(observed, gap, upper[0] - lower[0], upper[1] + lower[1], report)
         above = work[team, _ABOVE], work[team, _ABOVE + 1]
-        total += _log_ratio(above, (work[team, _MEAN], work[team, _VARIANCE]), lower)
+        total += _log(_ratio(above, (work[team, _MEAN], work[team, _VARIANCE]), lower))
     return total
 
 
@@ -337,7 +352,7 @@ def _contest(
                 mean, variance = arrive(chains, states, front, member, forward)
             else:
                 mean, variance, term = _arrive_and_account(chains, states, front, member, forward)
-                evidence += term
+                evidence += _log(term)
             if teams.siblings[member] & ahead:
                 depart(chains, states, front, member, forward)
             teams.cavity[member, 0], teams.cavity[member, 1] = mean, variance
