@@ -94,6 +94,7 @@ def test_negative_sites(monkeypatch):
     check(fit, monkeypatch)
 
 
+@pytest.mark.long
 def test_the_state_does_not_grow_with_those_who_have_left(monkeypatch):
     history = ttt.History(drift=ttt.MeanRevertingDrift(0.1, 20))
     for time in range(60):

@@ -251,11 +251,15 @@ class EventTable:
     @cached_property
     def is_field(self) -> Flags:
         """Whether each event has three or more teams."""
-        return np.diff(self.event_start) > 2
+        # Zeros that are never written take no memory.
+        has_none = self.event_start[-1] == 2 * len(self)
+        return np.zeros(len(self), bool) if has_none else np.diff(self.event_start) > 2
 
     @cached_property
     def has_both(self) -> Flags:
         """Whether each event has ranks beside its scores."""
+        if np.isnan(compact(self.rank)).all():
+            return np.zeros(len(self), bool)
         return ~np.isnan(self.rank[self.event_start[:-1]])
 
     @property

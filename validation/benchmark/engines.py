@@ -53,11 +53,12 @@ def run_ours(workload: Workload, data: Path) -> Row:
             seconds, gaps = _fit_once(history, threads)
             times["build"].append(build)
             times[label].append(seconds)
+            events = len(history)
             del history
         times["iteration"].append(median(gaps))
     build, iteration, two = (median(times[name]) for name in ("build", "iteration", "two"))
     row = Row(
-        workload.name, "ttt-pp", len(frame), build, iteration, len(gaps) + 1, two, peak_megabytes()
+        workload.name, "ttt-pp", events, build, iteration, len(gaps) + 1, two, peak_megabytes()
     )
     if not is_huge:
         history = workload.history(frame)

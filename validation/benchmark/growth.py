@@ -42,10 +42,9 @@ def rows(data: Path, *, whole_sweeps: bool = True) -> dict[str, float]:
     return found
 
 
-def _ratio(work: Callable[[], Any], unit: Callable[[], Any], repeats: int = 3) -> float:
-    """Return the least time of ``work`` over that of ``unit``. They take turns."""
-    seconds = np.min([[timed(work)[0], timed(unit)[0]] for _ in range(repeats)], axis=0)
-    return float(seconds[0] / seconds[1])
+def _ratio(work: Callable[[], Any], unit: Callable[[], Any], repeats: int = 7) -> float:
+    """Return the median time of ``work`` over that of ``unit``. They take turns."""
+    return float(np.median([timed(work)[0] / timed(unit)[0] for _ in range(repeats)]))
 
 
 def _league(players: int, games_a_day: int, days: int) -> ttt.History:
@@ -77,7 +76,10 @@ def relative_curves(days: int = 1_000) -> float:
 def scheduling(versions: int = 1_000) -> tuple[float, float]:
     """Return how many times as long `GROWTH` times the versions take: a round, and the finals."""
     _scheduling_seconds(10)  # loads the matchmaker
-    rounds, finals = _scheduling_seconds(GROWTH * versions) / _scheduling_seconds(versions)
+    turns = [
+        _scheduling_seconds(GROWTH * versions) / _scheduling_seconds(versions) for _ in range(3)
+    ]
+    rounds, finals = np.median(turns, axis=0)
     return float(rounds), float(finals)
 
 
@@ -97,7 +99,7 @@ def _scheduling_seconds(versions: int) -> Any:
             for match in season.matches(state="scheduled"):
                 season.void(match.id)
             seconds.append(timed(season.schedule)[0])
-    return np.reshape(seconds, (2, 3)).min(axis=1)
+    return np.reshape(seconds, (2, 3)).mean(axis=1)
 
 
 def recording_draws(games: int = 3_000) -> float:
