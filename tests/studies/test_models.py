@@ -166,6 +166,15 @@ def test_fields_are_scored_by_their_pairs_in_order(study_of, tmp_path):
     assert np.isnan(row.log_loss) and "do not compare" in result.findings[-1]
 
 
+def test_only_fields_that_are_chained_by_default_are_warned_of(study_of, tmp_path, recwarn):
+    rows = "".join(f"0,0,p{player},{min(player, 3)}\n" for player in range(9))
+    (tmp_path / "race.csv").write_text("time,event,player,rank\n" + rows)
+    text = 'kind = "comparison"\nhistories = [{ file = "race.csv" }]\nmodels = [{ name = "m"%s }]'
+    for setting, count in ((', fields = "chained"', 0), ("", 1)):
+        assert read_study(study_of(text % setting)).tasks
+        assert sum("A study chains" in str(each.message) for each in recwarn) == count
+
+
 def test_accuracy_takes_a_history_that_needs_the_large_sampler(study_of):
     assert read_study(study_of("[[histories]]\nsimulate = { competitors = 4000, games = 4 }")).tasks
 

@@ -38,7 +38,7 @@ def rehearse(study: Study) -> dict[tuple[str, str], Outline]:
             outlines[task.case.name, task.candidate.name] = Outline(
                 _size(record), fixed, kind.observed(record)
             )
-            if harm := harm_of_chaining(record):
+            if "fields" not in task.candidate.settings and (harm := harm_of_chaining(record)):
                 harms.setdefault(task.case.name, harm)
     if harms:
         (name, harm), *others = harms.items()
