@@ -46,20 +46,18 @@ def run_ours(workload: Workload, data: Path) -> Row:
     small.history(small.frame(data)).converge()
     frame = workload.frame(data)
     times: dict[str, list[float]] = {"build": [], "iteration": [], "one": [], "two": []}
-    is_huge = len(frame) > 2e7
+    is_huge, peak = len(frame) > 2e7, 0.0
     for _ in range(5 if len(frame) < 2e6 else 1):
-        for label, threads in (("one", 1), ("two", 2))[is_huge:]:
+        for label, threads in (("two", 2), ("one", 1))[: 2 - is_huge]:
             build, history = timed(workload.history, frame)
             seconds, gaps = _fit_once(history, threads)
             times["build"].append(build)
             times[label].append(seconds)
-            events = len(history)
+            events, peak = len(history), peak or peak_megabytes()
             del history
         times["iteration"].append(median(gaps))
     build, iteration, two = (median(times[name]) for name in ("build", "iteration", "two"))
-    row = Row(
-        workload.name, "ttt-pp", events, build, iteration, len(gaps) + 1, two, peak_megabytes()
-    )
+    row = Row(workload.name, "ttt-pp", events, build, iteration, len(gaps) + 1, two, peak)
     if not is_huge:
         history = workload.history(frame)
         fits = [inside(history.converge(epsilon=epsilon)).solution.mean for epsilon in (1e-6, 1e-9)]
