@@ -54,8 +54,9 @@ def run_ours(workload: Workload, data: Path) -> Row:
             times["build"].append(build)
             times[label].append(seconds)
             events, peak = len(history), peak or peak_megabytes()
+            if threads == 2:
+                times["iteration"].append(median(gaps))
             del history
-        times["iteration"].append(median(gaps))
     build, iteration, two = (median(times[name]) for name in ("build", "iteration", "two"))
     row = Row(workload.name, "ttt-pp", events, build, iteration, len(gaps) + 1, two, peak)
     if not is_huge:
