@@ -22,7 +22,7 @@ def working_zeros(shape: Any, dtype: Any = float) -> Any:
     """Like ``np.zeros``, for an array of a few megabytes that is about to be used in full.
 
     NumPy asks for huge pages, but gets them only where one fits whole within a large array. The
-    rest is faulted in by small pages, twice if read before it is written: a tenth of a whole fit.
+    rest is faulted in by small pages, twice if it is read before it is written.
     """
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     if not _HUGE_PAGE // 2 <= size <= 16 * _HUGE_PAGE:
