@@ -61,7 +61,7 @@ def test_sites_are_updated_where_factorized_means_are_off(name):
     assert fit.diagnostics["site_updates"] > 0
 
 
-@pytest.mark.parametrize(("seed", "drift"), enumerate(DRIFTS))
+@pytest.mark.parametrize(("seed", "drift"), list(enumerate(DRIFTS)))
 def test_every_feature_has_joint_eps_answer(seed, drift):
     history = with_own_effects(seed, DRIFTS[drift], "chained" if seed % 2 else "exact")
     # Fields keep factorized EP's sites, so means may be as far off as its own.

@@ -49,7 +49,7 @@ def white_of(history):
 
 
 @pytest.mark.parametrize("fields", ["chained", "exact"])
-@pytest.mark.parametrize(("seed", "drift"), enumerate(DRIFTS))
+@pytest.mark.parametrize(("seed", "drift"), list(enumerate(DRIFTS)))
 def test_the_blocks_are_exact_and_the_probes_have_no_bias(seed, drift, fields, monkeypatch):
     monkeypatch.setattr(hats, "_FEWEST", 12)
     white, prior, precision = white_of(with_own_effects(seed, DRIFTS[drift], fields))

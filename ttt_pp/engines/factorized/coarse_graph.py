@@ -103,7 +103,7 @@ def graph_space(plan: SweepPlan, pool: Indices, share: Any) -> tuple[Space, Laye
     def is_cheap(found: Communities) -> bool:
         knots = knots_of(found)[1]
         width, entries = float(found.ordered[1] + 1) * knots.max(), knots.sum() / len(plan.skill)
-        return entries * width <= _ENTRIES and entries * width**2 <= _WORK
+        return bool(entries * width <= _ENTRIES and entries * width**2 <= _WORK)
 
     found = communities_of(count, *links, is_cheap)
     if not is_cheap(found):

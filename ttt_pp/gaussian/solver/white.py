@@ -229,7 +229,7 @@ def _orthonormal(overlap: Floats, start: Indices) -> csr_array:
     """Return the combinations of each community's hats whose modes are orthonormal."""
     from scipy.sparse import block_diag
 
-    parts = [np.zeros((0, 0))]
+    parts: list[Any] = [csr_array((0, 0))]
     for number in np.flatnonzero(np.diff(start)):
         own = overlap[start[number] : start[number + 1]]
         if not np.isfinite(own).all():
