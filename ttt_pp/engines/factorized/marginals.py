@@ -11,7 +11,7 @@ import numpy as np
 from ttt_pp.engines.factorized.messages import Messages, arrive, depart, nth
 from ttt_pp.engines.factorized.passes import Part, Passes
 from ttt_pp.engines.factorized.plan import SweepPlan
-from ttt_pp.engines.factorized.updates import SUBTOTALS, Report
+from ttt_pp.engines.factorized.report import SUBTOTALS, Report
 from ttt_pp.engines.factorized.vector_messages import States
 from ttt_pp.gaussian.sites import Sites
 from ttt_pp.model.arrays import Floats, Indices

@@ -20,9 +20,10 @@ import numpy as np
 
 from ttt_pp.engines.factorized.messages import Messages, carry
 from ttt_pp.engines.factorized.plan import MIN_MEMBERS_TO_SPECIALISE, MOST_UNROLLED, SweepPlan
+from ttt_pp.engines.factorized.report import Report
 from ttt_pp.engines.factorized.seams import Seams
 from ttt_pp.engines.factorized.step_chains import StepChains
-from ttt_pp.engines.factorized.updates import Report, sweep
+from ttt_pp.engines.factorized.updates import sweep
 from ttt_pp.engines.factorized.vector_messages import States
 from ttt_pp.model.arrays import Floats, Indices, working_zeros
 from ttt_pp.model.compiled import allocation_free

@@ -19,6 +19,7 @@ from ttt_pp.engines.factorized.marginals import (
 from ttt_pp.engines.factorized.messages import Messages, arrive, carry, depart, leave
 from ttt_pp.engines.factorized.passes import MIN_MEMBERS_TO_CUT, Passes
 from ttt_pp.engines.factorized.plan import Sides, SweepPlan, Teams
+from ttt_pp.engines.factorized.report import Report
 from ttt_pp.engines.factorized.step_moments import (
     StepArrays,
     expected_variance,
@@ -27,7 +28,7 @@ from ttt_pp.engines.factorized.step_moments import (
     set_site,
     weigh_volatilities,
 )
-from ttt_pp.engines.factorized.updates import Report, sweep
+from ttt_pp.engines.factorized.updates import sweep
 from ttt_pp.engines.factorized.vector_messages import States
 from ttt_pp.gaussian.sites import Sites
 from ttt_pp.likelihoods.tilting import Observed
