@@ -109,8 +109,14 @@ def _settle_groups(
         prior_mean -= value(observed, first - event + team - 1, OFFSET)
         work[team, _MEAN] += prior_mean
     chain = teams.groups[teams.group_start[event] : teams.group_start[event + 1]]
-    log_z = call_at(teams.address, work, chain, tolerance, MOMENTS if report is None else EVIDENCE)
-    if report is not None:
+    log_z = call_at(
+        teams.address,
+        work,
+        chain,
+        tolerance,
+        MOMENTS if report is None or not len(report.loo) else EVIDENCE,
+    )
+    if report is not None and len(report.loo):
         for team in range(stop - first):
             report.blur[first + team] = work[team, groups.BLUR]
             if team:
@@ -173,7 +179,7 @@ def update_contest(
         team_mean, team_variance = 0.0, teams.noise[team]
         for count in range(end - start):
             member = nth(start, end, count, forward)
-            if report is None:
+            if report is None or not len(report.loo):
                 mean, variance = arrive(chains, states, front, member, forward)
             else:
                 mean, variance, term = arrive_and_account(chains, states, front, member, forward)
@@ -189,7 +195,7 @@ def update_contest(
         loo = _settle_groups(observed, teams, signed(event), tolerance, report)
     elif stop - first > 2:
         _settle(observed, teams.work, signed(event), first, stop, tolerance)
-    if report is None:
+    if report is None or not len(report.loo):
         _update_teams(observed, teams, chains, signed(event), first, stop)
     else:
         if not _has_groups(teams, event):

@@ -20,7 +20,7 @@ import numpy as np
 
 from ttt_pp.engines.factorized.messages import Messages, carry
 from ttt_pp.engines.factorized.plan import MIN_MEMBERS_TO_SPECIALISE, MOST_UNROLLED, SweepPlan
-from ttt_pp.engines.factorized.report import Report
+from ttt_pp.engines.factorized.report import NO_REPORT, Report
 from ttt_pp.engines.factorized.seams import Seams
 from ttt_pp.engines.factorized.step_chains import StepChains
 from ttt_pp.engines.factorized.updates import sweep
@@ -229,6 +229,8 @@ class Passes:
 
         Unless it is to ``keep`` them, the new sites may be in the messages alone.
         """
+        if report is None and len(self.plan.skill) < MIN_MEMBERS_TO_SPECIALISE:
+            report = NO_REPORT
         observed, sides, teams = self.plan.arrays
         sides = sides and sides._replace(keeps_sites=keep)
         arrays: tuple[Any, Any, Any, Any, Any] = observed, sides, teams, self.chains, self.states

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ttt_pp.engines.factorized.messages import (
     Messages,
     Pair,
@@ -40,6 +42,10 @@ class Report(NamedTuple):
     evidence: Floats
     gap_sites: Floats
     blur: Floats
+
+
+NO_REPORT = Report(np.zeros(0), np.zeros(0), np.zeros((0, 2)), np.zeros(0))
+"""Like None, it makes a pass update the sites. It is a little slower, but compiles nothing new."""
 
 
 @inlined

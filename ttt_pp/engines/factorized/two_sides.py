@@ -64,7 +64,7 @@ def update_sides(
     gradients, curvatures, remaining, evidence = scratch(), scratch(), scratch(), (1.0, 0.0)
     for count in range(stop - first):
         member = nth(first, stop, count, forward)
-        if report is None:
+        if report is None or not len(report.loo):
             mean, variance = arrive(chains, states, front, member, forward)
         else:
             mean, variance, term = arrive_and_account(chains, states, front, member, forward)
@@ -79,12 +79,12 @@ def update_sides(
             others[at] = before
             gap, before = gap + weight * means[at], before + weight * weight * variances[at]
         row, at = unsigned(event), wide(event - begin)
-        if report is None:
+        if report is None or not len(report.loo):
             gradients[at], curvatures[at], remaining[at] = tilt(observed, row, gap, before)
         else:
             report.loo[row] = report_gap(observed, row, gap, before, report)
             evidence = evidence[0], evidence[1] + report.loo[row]
-    if report is not None:
+    if report is not None and len(report.loo):
         report.evidence[begin % SUBTOTALS] += log_of(evidence)
     for count in range(end - begin):
         row = nth(begin, end, count, forward)
@@ -98,7 +98,7 @@ def update_sides(
         for turn in range(seats):
             seat = seats - 1 - turn
             member, at = unsigned(start + seat), wide(start + seat - first)
-            if report is None:
+            if report is None or not len(report.loo):
                 weight, cavity = _weight(sides, size, member, seat), (means[at], variances[at])
                 found, mean = site_and_mean(matched, weight, cavity, others[at] + after)
                 after += weight * weight * cavity[1]
