@@ -177,15 +177,36 @@ def test_own_effects_under_a_wide_prior_take_few_iterations(monkeypatch):
     assert_same_fixed_point(fit, slow)
 
 
-def test_long_runs_of_losses_under_a_wide_prior_take_few_iterations(monkeypatch, in_many_parts):
-    rng = np.random.default_rng(5)  # One league in eight has such a run.
+def lopsided(seed, games):
+    """Results among players who differ widely in skill, and in how often they play."""
+    rng = np.random.default_rng(seed)
     skill, keenness = rng.normal(0, 4, 200), rng.pareto(1.5, 200) + 0.05
-    pairs = rng.choice(200, (2, 3000), p=keenness / keenness.sum())
+    pairs = rng.choice(200, (2, games), p=keenness / keenness.sum())
     pairs = pairs[:, pairs[0] != pairs[1]]
     won = skill[pairs[0]] - skill[pairs[1]] > rng.normal(0, 1.4, pairs.shape[1])
     winner, loser = np.where(won, pairs, pairs[::-1])
-    frame = pd.DataFrame({"time": np.arange(len(won)) // 3, "winner": winner, "loser": loser})
-    fit = solved(history := ttt.read_history(frame, sigma=25))
+    return pd.DataFrame({"time": np.arange(len(won)) // 3, "winner": winner, "loser": loser})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_loops_across_seams_cost_only_the_iterations_that_show_them(
+    seed, in_many_parts, monkeypatch
+):
+    frame = lopsided(seed, 1500).assign(surface="clay")
+    history = ttt.read_history(frame, gamma=0.01, competitor_effect="surface")
+    in_many_parts()
+    one, many = (solved(history, threads=count) for count in (1, 5))
+    monkeypatch.setattr(passes, "MOST_PARTS", 2)
+    halved = solved(history)
+    assert many.convergence.iterations <= halved.convergence.iterations + iteration._PATIENCE + 1
+    assert np.array_equal(one.mean, many.mean)
+    assert many.mean == pytest.approx(halved.mean, abs=1e-7)
+    assert many.log_evidence == pytest.approx(halved.log_evidence, abs=1e-7)
+
+
+def test_long_runs_of_losses_under_a_wide_prior_take_few_iterations(monkeypatch, in_many_parts):
+    # One league in eight has such a run.
+    fit = solved(history := ttt.read_history(lopsided(5, 3000), sigma=25))
     with monkeypatch.context() as patch:
         patch.setattr(mixing.AndersonMixer, "include_precisions", lambda *_: None)
         slow = solved(history)

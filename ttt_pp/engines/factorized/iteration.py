@@ -120,10 +120,12 @@ class _Iterations:
     def __iter__(self) -> Iterator[float]:
         passes, sites = self._passes, self._passes.chains.sites
         yield from self._accelerated()
+        if passes.seams is not None and math.isfinite(self.step):
+            self._cut(2)
+            yield from self._accelerated(was_slow=True)
         # Whatever extrapolation left behind may be worse than nothing.
         passes.restart(0.0)
-        passes.cut(len(passes.plan.event))
-        self.marginals = self.marginals[: len(sites)]
+        self._cut(1)
         for attempt in count():
             earlier = self.step
             yield from self._plain(
@@ -140,9 +142,20 @@ class _Iterations:
             if attempt >= _LEAST_ATTEMPTS and not self.step < earlier / 10:
                 return
 
-    def _accelerated(self) -> Iterator[float]:
+    def _cut(self, parts: int) -> None:
+        self._passes.cut(len(self._passes.plan.event), parts)
+        self.marginals = self.marginals[: len(self._passes.sites)]
+
+    def _accelerated(self, *, was_slow: bool = False) -> Iterator[float]:
+        """Iterate until that stalls or, where there are seams, until it has long been slow.
+
+        If a loop crosses a seam, as a player and her own effect do, the two sides can swap their
+        views at each exchange. An iteration has two exchanges, so mixing does not see that.
+        """
         passes, watch, measured_at = self._passes, _Watch(), math.nan
-        levels, may_refine = CoarseCorrection(passes), len(passes.prior) >= _MANY
+        is_many = len(passes.prior) >= _MANY
+        levels = CoarseCorrection(passes, over_graph=is_many and was_slow)
+        may_refine = is_many and not was_slow
         with closing(AndersonMixer(passes)) as mixer:
             while not watch.has_stalled:
                 force = self._sweep(tally=levels.force)
@@ -151,7 +164,9 @@ class _Iterations:
                     levels, may_refine = CoarseCorrection(passes, over_graph=True), False
                     force = levels.force(self.marginals, (0, len(self.marginals)))
                     measured_at = math.nan
-                if len(watch) > _PATIENCE and watch.is_slow and self._is_unimodal:
+                if was_slow or (len(watch) > _PATIENCE and watch.is_slow and self._is_unimodal):
+                    if passes.seams is not None:
+                        return
                     mixer.include_precisions(self.marginals)
                 if self.step > 1e4 * self._epsilon or math.isnan(measured_at):
                     precision = force[-1]

@@ -97,12 +97,11 @@ class Passes:
         else:
             self.states = _states_of(plan, move, noise)
             self.prior = np.zeros((competitors, size + size * size))
-        self.cut(len(plan.event), parts)
+        self._cut(len(plan.event), parts)
         ends = [part.members[1] for part in self.parts[1::2]]
         self.seams = Seams(owner, step, self.prior, ends) if parts > 2 else None
-        self.sites = working_zeros((members, 2))
+        self.sites = working_zeros((members, 2)) if self.seams is None else self.seams.sites
         if self.seams is not None:
-            self.sites = self.seams.sites
             for part in self.parts:
                 part.front = self.seams.front(part.number)
         left = working_zeros((members, self.prior.shape[1]))
@@ -112,10 +111,14 @@ class Passes:
 
     def cut(self, events: int, parts: int = 1) -> None:
         """Let passes cover the first ``events`` events, as one part or two, with no seams."""
+        self.seams, self.sites = None, self.chains.sites
+        self._threads = min(self._threads, parts)
+        self._cut(events, parts)
+
+    def _cut(self, events: int, parts: int) -> None:
         starts = self.plan.member_start
         inner = (int(starts[events]) * np.arange(1, parts) // parts).astype(starts.dtype)
         cuts = [0, *starts.searchsorted(inner).tolist(), *[events] * (1 + (parts == 1))]
-        self.seams, self._threads = None, min(self._threads, parts)
         self.parts = [
             Part(number, (a, b), (int(starts[a]), int(starts[b])), np.zeros(self.prior.shape))
             for number, (a, b) in enumerate(pairwise(cuts))
