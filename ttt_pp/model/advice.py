@@ -81,7 +81,7 @@ def uneven_teams(record: Record) -> str | None:
     table = record.table
     if len(table.competitor) == len(table.result) and table.is_unweighted:
         return None
-    sizes, starts = table.team_weights(~record.settings.effect), table.event_start[:-1]
+    sizes, starts = table.team_totals(~record.settings.effect), table.event_start[:-1]
     if (sizes == sizes[0]).all():
         return None
     uneven = ~np.isclose(np.maximum.reduceat(sizes, starts), np.minimum.reduceat(sizes, starts))

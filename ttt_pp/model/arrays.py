@@ -18,19 +18,30 @@ _MANY_RUNS = 100_000
 _HUGE_PAGE = 2**21
 
 
-def working_zeros(shape: Any, dtype: Any = float) -> Any:
-    """Like ``np.zeros``, for an array of a few megabytes that is about to be used in full.
+def working_empty(shape: Any, dtype: Any = float) -> Any:
+    """Like ``np.empty``, for an array of a few megabytes that is about to be used in full.
 
     NumPy asks for huge pages, but gets them only where one fits whole within a large array. The
     rest is faulted in by small pages, twice if it is read before it is written.
     """
+    if not _suits_huge_pages(shape, dtype):
+        return np.empty(shape, dtype)
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    if not _HUGE_PAGE // 2 <= size <= 16 * _HUGE_PAGE:
-        return np.zeros(shape, dtype)
     room = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
-    room = room[-room.ctypes.data % _HUGE_PAGE :][:size]
-    room.fill(0)
-    return room.view(dtype).reshape(shape)
+    return room[-room.ctypes.data % _HUGE_PAGE :][:size].view(dtype).reshape(shape)
+
+
+def working_zeros(shape: Any) -> Floats:
+    """Like `working_empty`, but filled with zeros."""
+    if not _suits_huge_pages(shape, float):
+        return np.zeros(shape)
+    array = working_empty(shape)
+    array.fill(0)
+    return array
+
+
+def _suits_huge_pages(shape: Any, dtype: Any) -> bool:
+    return _HUGE_PAGE // 2 <= int(np.prod(shape)) * np.dtype(dtype).itemsize <= 16 * _HUGE_PAGE
 
 
 def starts_of(sizes: Any) -> Indices:

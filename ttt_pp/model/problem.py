@@ -184,13 +184,9 @@ class Problem:
         """The variance of each team's performance given the skills: ``Σ (weight · beta)²``."""
         table = self.table
         own = self.competitors.beta**2
-        if table.is_unweighted and not (table.has_statistics or is_symbolic(own)):
-            return self._stretched(
-                sum_runs(own, table.team_start, table.competitor), table.noise**2
-            )
-        own = own[table.competitor]
-        if not table.is_unweighted:
-            own = own * table.weight**2
+        if not (table.has_statistics or is_symbolic(own)):
+            return self._stretched(table.team_totals(own, power=2), table.noise**2)
+        own = own[table.competitor] * table.weight**2
         if table.has_statistics:
             # Both the weight and the variance of the luck that is left have this factor once.
             own = own / unexplained(table, self.competitors.beta, self.record.model)

@@ -31,7 +31,9 @@ class Record:
     @classmethod
     def of(cls, table: EventTable, model: Model, changes: Changes | None = None) -> Record:
         """Return the record of a table whose competitors have only the settings in ``changes``."""
-        settings = Settings.default(0).updated(table.index, changes or {})
+        settings = Settings.default(len(table.keys))
+        if changes:  # The index of a large table is slow to make, and a fit needs none.
+            settings = settings.updated(table.index, changes)
         return cls(*extensions.seated(table, settings, model), model)
 
     def extended(self, table: EventTable, changes: Changes) -> Record:

@@ -203,11 +203,11 @@ class EventTable:
         """The event that each member plays in."""
         return owners_of(self.team_start[self.event_start])
 
-    def team_weights(self, counted: Flags) -> Floats:
-        """Return each team's total weight, among the competitors who are ``counted``."""
+    def team_totals(self, values: Floats | Flags, power: int = 1) -> Floats:
+        """Return each team's total of its competitors' values, times their weights to a power."""
         if self.is_unweighted:
-            return sum_runs(1.0 * counted, self.team_start, self.competitor)
-        return sum_runs(self.weight * counted[self.competitor], self.team_start)
+            return sum_runs(1.0 * values, self.team_start, self.competitor)
+        return sum_runs(self.weight**power * values[self.competitor], self.team_start)
 
     def members_of(self, events: Any) -> Indices:
         """Return the members of the chosen events (indices or a mask), in that order."""

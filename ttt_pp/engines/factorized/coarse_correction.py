@@ -34,7 +34,7 @@ from ttt_pp.engines.factorized.passes import Passes
 from ttt_pp.engines.factorized.plan import SweepPlan
 from ttt_pp.gaussian.pools import effect_owners, pools_of
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import allocation_free, assume, inlined, unsigned
+from ttt_pp.model.compiled import Unrolled, allocation_free, assume, inlined, unsigned
 
 
 class Places(NamedTuple):
@@ -52,6 +52,7 @@ class Places(NamedTuple):
     share: Floats
     bits: int
     unit: float
+    layers: Unrolled
 
 
 @inlined
@@ -79,22 +80,23 @@ def _add_forces(
 ) -> float:
     """Add the forces of a run of sites, and return their total precision.
 
-    A site mostly has the place of the last but one, so two totals take turns in registers.
+    In the last layer a site mostly has the place of the last but one, so there two totals take
+    turns in registers.
     """
     assume((sites.shape[1] == 2) & (marginals.shape[1] == 2))
-    precision = 0.0
-    for layer in range(len(places.place)):
-        place, waiting = unsigned(0), unsigned(0)
-        pull, waiting_pull, precision = 0.0, 0.0, 0.0
-        for site in range(unsigned(first), unsigned(stop)):
-            if places.place[layer, site] != place:
-                _add_pull(places, place, pull, force)
-                place, pull = places.place[layer, site], 0.0
-            own = sites[site, 1] - sites[site, 0] * marginals[site, 0]
-            pull, waiting_pull = waiting_pull, pull + own * share_at(places, layer, site)
-            place, waiting, precision = waiting, place, precision + sites[site, 0]
-        _add_pull(places, place, pull, force)
-        _add_pull(places, waiting, waiting_pull, force)
+    last, place, waiting = len(places.layers) - 1, unsigned(0), unsigned(0)
+    pull, waiting_pull, precision = 0.0, 0.0, 0.0
+    for site in range(unsigned(first), unsigned(stop)):
+        if places.place[last, site] != place:
+            _add_pull(places, place, pull, force)
+            place, pull = places.place[last, site], 0.0
+        own = sites[site, 1] - sites[site, 0] * marginals[site, 0]
+        for layer in range(last):
+            _add_pull(places, places.place[layer, site], own * share_at(places, layer, site), force)
+        pull, waiting_pull = waiting_pull, pull + own * share_at(places, last, site)
+        place, waiting, precision = waiting, place, precision + sites[site, 0]
+    _add_pull(places, place, pull, force)
+    _add_pull(places, waiting, waiting_pull, force)
     return precision
 
 
@@ -133,13 +135,12 @@ class CoarseCorrection:
                 row[:members] = 1.0 if own is None else own
                 if passes.seams is not None:
                     row[members:] = row[passes.seams.member]
-        self.places = Places(place, share, bits, 0.5**bits)
+        self.places = Places(place, share, bits, 0.5**bits, (0,) * len(place))
 
-    def force(self, marginals: Floats, run: tuple[int, int]) -> Floats:
-        """Return a run of sites' total force at each knot, and after those their precision."""
-        force = np.zeros(self.size + 1)
-        force[-1] = _add_forces(self._passes.sites, marginals, self.places, *run, force)
-        return force
+    def force(self, marginals: Floats, run: tuple[int, int]) -> tuple[Floats, float]:
+        """Return a run of sites' total force at each knot, and their total precision."""
+        force = np.zeros(self.size)
+        return force, _add_forces(self._passes.sites, marginals, self.places, *run, force)
 
     def measure_stiffness(self) -> None:
         """Compute the stiffness at the present sites. A stale one only slows convergence.

@@ -146,7 +146,7 @@ def shares_of(plan: SweepPlan, moves: Flags) -> Floats | None:
     table = plan.problem.table
     if table.is_unweighted and even_size(table.team_start) and moves.all():
         return None
-    total, starts = table.team_weights(moves), table.event_start
+    total, starts = table.team_totals(moves), table.event_start
     differs = total[1:] != total[:-1]
     differs[starts[1:-1] - 1] = False
     if not differs.any():

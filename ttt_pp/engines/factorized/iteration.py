@@ -114,8 +114,8 @@ class _Iterations:
             self.marginals[:] = 0.0  # a move away from NaN would count as none
         self._passes.match_steps(_STEPS_SHARE * min(self.step, 1.0))
         self._passes.iterate(tolerance or self.inner_tolerance)
-        self.step, total = measure(self._passes, self.marginals, tally)
-        return total
+        self.step, totals = measure(self._passes, self.marginals, tally)
+        return totals
 
     def __iter__(self) -> Iterator[float]:
         passes, sites = self._passes, self._passes.chains.sites
@@ -158,18 +158,17 @@ class _Iterations:
         may_refine = is_many and not was_slow
         with closing(AndersonMixer(passes)) as mixer:
             while not watch.has_stalled:
-                force = self._sweep(tally=levels.force)
+                force, precision = self._sweep(tally=levels.force)
                 yield watch.distance(self.step)
                 if may_refine and watch.is_slow and self.step > 1e2 * self._epsilon:
                     levels, may_refine = CoarseCorrection(passes, over_graph=True), False
-                    force = levels.force(self.marginals, (0, len(self.marginals)))
+                    force, _ = levels.force(self.marginals, (0, len(self.marginals)))
                     measured_at = math.nan
                 if was_slow or (len(watch) > _PATIENCE and watch.is_slow and self._is_unimodal):
                     if passes.seams is not None:
                         return
                     mixer.include_precisions(self.marginals)
                 if self.step > 1e4 * self._epsilon or math.isnan(measured_at):
-                    precision = force[-1]
                     if passes.steps is not None:
                         precision /= passes.steps.widening
                     if not measured_at / _STALE <= precision <= measured_at * _STALE:

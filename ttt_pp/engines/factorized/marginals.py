@@ -17,7 +17,7 @@ from ttt_pp.gaussian.sites import Sites
 from ttt_pp.model.arrays import Floats, Indices
 from ttt_pp.model.compiled import allocation_free, assume, sqrt, unsigned, usually
 
-Tally = Callable[[Floats, tuple[int, int]], Any]
+Tally = Callable[[Floats, tuple[int, int]], tuple[Any, ...]]
 
 
 @allocation_free
@@ -50,22 +50,23 @@ def _measure(
 def measure(passes: Passes, marginals: Floats, tally: Tally | None = None) -> tuple[float, Any]:
     """Refresh the mean and variance at each site in an outward pass.
 
-    It returns the largest move of a mean or a sigma, or NaN if any is not finite, and the sum of
-    ``tally`` over the runs of sites, each tallied by the thread that has just measured it.
+    It returns the largest move of a mean or a sigma, or NaN if any is not finite, and the sums of
+    ``tally``'s values over the runs of sites, each tallied by the thread that has just measured it.
     """
 
     def of_part(part: Part, forward: bool) -> tuple[float, Any]:
         route = part.front, *part.members, forward
         step = _measure(passes.chains, passes.states, *route, marginals)
-        return step, tally(marginals, part.members) if tally else 0.0
+        return step, tally(marginals, part.members) if tally else ()
 
     found = passes.run(of_part, inward=False)
     if passes.seams is not None:
         step = passes.seams.measure([part.front for part in passes.parts], marginals)
         rest = len(passes.chains.sites), len(passes.sites)
-        found.append((step, tally(marginals, rest) if tally else 0.0))
+        found.append((step, tally(marginals, rest) if tally else ()))
     steps, tallies = zip(*found, strict=True)
-    return math.nan if math.isnan(sum(steps)) else max(steps), sum(tallies)
+    totals = tuple(map(sum, zip(*tallies, strict=True)))
+    return math.nan if math.isnan(sum(steps)) else max(steps), totals
 
 
 def skill_moments(plan: SweepPlan, marginals: Floats) -> tuple[Floats, Floats]:

@@ -23,7 +23,7 @@ import numpy as np
 
 from ttt_pp.engines.factorized.coarse_correction import Places, locate, share_at
 from ttt_pp.engines.factorized.passes import Passes
-from ttt_pp.model.arrays import Floats, Singles, working_zeros
+from ttt_pp.model.arrays import Floats, Singles, working_empty
 from ttt_pp.model.compiled import allocation_free, assume, inlined, unsigned
 
 # The iterations remembered, up to so many sites. Each takes 4 bytes a site.
@@ -56,13 +56,15 @@ def _shift(
     assume(sites.shape[1] == 2)
     while first < stop:
         end = min(first - first % _SKETCH + _SKETCH, stop)
-        for layer in range(len(places.place)):
-            for site in range(unsigned(first), unsigned(end)):
+        for site in range(unsigned(first), unsigned(end)):
+            total = -0.0
+            for layer in range(len(places.layers)):
                 knot, far = locate(places, places.place[layer, site])
                 shift = shifts[knot] + far * (shifts[unsigned(knot + 1)] - shifts[knot])
-                change = sites[site, 0] * share_at(places, layer, site) * shift
-                sites[site, 1] += change
-                moved[site] += change
+                total += share_at(places, layer, site) * shift
+            change = sites[site, 0] * total
+            sites[site, 1] += change
+            moved[site] += change
         _fold(moved[first:end], first, signs, sketch)
         first = end
 
@@ -82,9 +84,8 @@ def _extrapolate(
     while first < stop:
         end = min(first - first % _SKETCH + _SKETCH, stop)
         total = history[row][first:end]
-        own = weights[row] if row < len(weights) else np.float32(0)
         for i in range(end - first):
-            total[i] *= own
+            total[i] = total[i] * weights[row] if row < len(weights) else np.float32(0)
         for other in range(len(weights)):
             change, weight = history[other][first:end], weights[other]
             for i in range((end - first) * (other != row)):
@@ -105,7 +106,9 @@ class AndersonMixer:
     def __init__(self, passes: Passes) -> None:
         self._passes, rows = passes, len(passes.sites)
         depth = next(depth for most, depth in _DEPTHS if rows <= most)
-        self._history = working_zeros((depth, rows), np.float32)
+        # The threads that first write a later row then share the cost of getting its memory.
+        self._history = working_empty((depth, rows), np.float32)
+        self._history[0] = 0
         self._changes = np.zeros((depth, min(rows, _SKETCH)))
         self._residual: Floats = np.zeros(self._changes.shape[1])
         self._extrapolated: Floats = self._residual
