@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -221,6 +221,23 @@ def _spaces(records: dict[str, Record], parameters: Any) -> dict[str, Space]:
     }
 
 
+def sequential_scores(record: Record) -> Floats:
+    """Return the filter's log probability of each event given the past.
+
+    The evidence is the sum of such terms, so they give its standard error.
+    """
+    return Forecast.filtered(record, Pairs.of(record)).log_scores()
+
+
+def held_out_scores(
+    history: History, names: Sequence[str], earlier: Flags, progress: Tick | None = None
+) -> Floats:
+    """Return `sequential_scores` with the named parameters tuned on the ``earlier`` events."""
+    training = fit_training(history, earlier, names, "forecast", progress=progress)[0]
+    record = inside(history).record
+    return Forecast.filtered(record.with_model(training.model), Pairs.of(record)).log_scores()
+
+
 def _assess(
     history: History,
     space: Space,
@@ -234,12 +251,8 @@ def _assess(
     integrated, error = integrate(surface, peak, prior, rng)
     tuned = history.with_model(**space.values(peak))
     names = [axis.name for axis in space.axes]
-    training = fit_training(history, earlier, names, "forecast", progress=scorer.progress)[0]
-    record, pairs = inside(history).record, Pairs.of(inside(history).record)
-    # The evidence is the sum of each event's log probability given the past. The filter's
-    # estimates of those terms give its standard error.
-    sequential = Forecast.filtered(inside(tuned).record, pairs).log_scores()
-    held_out = Forecast.filtered(record.with_model(training.model), pairs).log_scores()[~earlier]
+    sequential = sequential_scores(inside(tuned).record)
+    held_out = held_out_scores(history, names, earlier, scorer.progress)[~earlier]
     # A whole fit has more probes than those of the search, and both scores take its level.
     fit = scorer.solve(tuned.model)
     loo, integrated = fit.loo, integrated + fit.log_evidence - surface(peak)

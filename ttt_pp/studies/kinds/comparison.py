@@ -18,11 +18,10 @@ from ttt_pp.model.internal import inside
 from ttt_pp.model.ranges import POSITIVE, Range
 from ttt_pp.model.record import Record
 from ttt_pp.posterior import Posterior
-from ttt_pp.selection.backtesting import fit_training, split_time
-from ttt_pp.selection.forecasts import Forecast
+from ttt_pp.selection.backtesting import split_time
+from ttt_pp.selection.comparison import held_out_scores, sequential_scores
 from ttt_pp.selection.integration import integrate, log_prior
 from ttt_pp.selection.objectives import BIASED, EVIDENCE_METHODS, Scorer
-from ttt_pp.selection.pairs import Pairs
 from ttt_pp.selection.space import Space
 from ttt_pp.selection.tuning import Tuning, tune
 from ttt_pp.studies.fields import Fields, choose
@@ -109,9 +108,7 @@ def _measure(task: Task, subject: Subject) -> Measured:
         row |= {name: pd.Series(each).sum(min_count=1) for name, each in pointwise.items()}
         # Where there are more replicates, their spread gives the errors of differences.
         if task.replicate == 0:
-            # The evidence is the sum of each event's log probability given the past.
-            record = inside(fit).record
-            pointwise["sequential"] = Forecast.filtered(record, Pairs.of(record)).log_scores()
+            pointwise["sequential"] = sequential_scores(inside(fit).record)
             terms.append(
                 pd.DataFrame({"method": method, "event": range(len(history)), **pointwise})
             )
@@ -163,9 +160,7 @@ def _held_out(task: Task, history: History) -> Floats:
     if np.ptp(record.table.time) == 0:
         return np.full(len(history), np.nan)
     earlier = record.table.time < split_time(record, task.options["train_share"], None)
-    training = fit_training(history, earlier, task.candidate.tune, "forecast")[0]
-    forecast = Forecast.filtered(record.with_model(training.model), Pairs.of(record))
-    return np.where(earlier, np.nan, forecast.log_scores())
+    return np.where(earlier, np.nan, held_out_scores(history, task.candidate.tune, earlier))
 
 
 KIND = Kind(
