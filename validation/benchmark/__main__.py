@@ -49,6 +49,7 @@ def main() -> None:
         "models": models.rows(arguments.data),
         "every_model": models.every_model(arguments.data),
         "growth": growth.rows(arguments.data),
+        "threads": in_new_process(parts.one_thread_over_two, arguments.data),
         "parts": in_new_process(parts.rows, min(arguments.largest, 10**7)),
     }
     write_whole(_HERE / "results.json", json.dumps(results, indent=1) + "\n")

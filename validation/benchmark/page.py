@@ -7,7 +7,7 @@ import pandas as pd
 
 from ttt_pp.report.pages import save_figure
 from validation.benchmark.extras import GRID
-from validation.benchmark.workloads import ATP, TOUR, simulated
+from validation.benchmark.workloads import TOUR, simulated
 from validation.pages import duration, fill, table
 
 Results = dict[str, Any]
@@ -52,14 +52,14 @@ def _models(results: Results) -> str:
 
 def _ratios(results: Results) -> str:
     rows = {(row["workload"], row["engine"]): row for row in results["rows"]}
-    tour, atp = rows[TOUR.name, "ttt-pp"], rows[ATP.name, "ttt-pp"]
+    tour = rows[TOUR.name, "ttt-pp"]
     process, refit, floor = results["process"], results["refit"], results["floor"]
     ratios = {
         "Tour tier: one iteration of trueskillthroughtime ÷ our whole fit": (
             rows[TOUR.name, "trueskillthroughtime"]["iteration"] / tour["fit"]
         ),
         "Tour tier: whr's time to converge ÷ ours": rows[TOUR.name, "whr"]["fit"] / tour["fit"],
-        "All of ATP: one thread ÷ two": atp["fit_on_one_thread"] / atp["fit"],
+        "All of ATP: one thread ÷ two": results["threads"],
         "All of ATP: `ttt-pp rate` as a process ÷ (the fit + `pandas.read_csv`)": (
             process["rate"] / (process["fit"] + process["read"])
         ),

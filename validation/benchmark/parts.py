@@ -10,7 +10,18 @@ import numpy as np
 from ttt_pp.engines.factorized import passes
 from ttt_pp.model.internal import inside
 from validation.benchmark.measuring import timed
-from validation.benchmark.workloads import simulated
+from validation.benchmark.workloads import ATP, simulated
+
+
+def one_thread_over_two(data: Path) -> float:
+    """Return the median ratio of 21 pairs of fits of all of ATP."""
+    frame = ATP.frame(data)
+
+    def seconds(threads: int) -> float:
+        return timed(ATP.history(frame).converge, threads=threads)[0]
+
+    seconds(2)
+    return float(np.median([seconds(1) / seconds(2) for _ in range(21)]))
 
 
 def rows(events: int) -> dict[str, float]:
