@@ -72,7 +72,7 @@ def test_the_stiffness_equals_its_definition(drift):
         shift = shifts[knot] + (shifts[knot + 1] - shifts[knot]) * fraction * levels.places.unit
         passes.chains.sites[:, 1] = precision * shift * levels.places.share[0]
         passes.carry(inward=True)
-        return measure(passes, marginals, levels.force)[1][:-1]
+        return measure(passes, marginals, levels.force)[1][0]
 
     shifts = np.random.default_rng(0).normal(size=levels.size)
     force = force_of(shifts)

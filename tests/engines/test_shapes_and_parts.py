@@ -249,3 +249,12 @@ def test_the_stiffness_of_many_small_pools_is_not_copied_for_every_part(in_many_
     monkeypatch.setattr(coarse_matrix, "_accumulate", lambda *arrays: copies.append(arrays[-1]))
     levels.measure_stiffness()
     assert len(copies) == 2
+
+
+def test_the_mixer_reads_no_row_of_its_history_before_writing_it(monkeypatch):
+    history, fits = ring(40, games=60, reach=3), []
+    for stale in (0.0, np.nan):
+        monkeypatch.setattr(mixing, "working_empty", lambda s, d, x=stale: np.full(s, x, d))
+        fits.append(solved(history.with_model(beta=1.0)))
+    assert fits[0] is not fits[1] and fits[0].convergence == fits[1].convergence
+    assert np.array_equal(fits[0].mean, fits[1].mean)

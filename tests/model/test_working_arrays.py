@@ -6,11 +6,11 @@ import pytest
 from ttt_pp.model import arrays
 
 
-@pytest.mark.parametrize(("shape", "dtype"), [(0, float), ((70_001, 2), float), ((3, 2**19), "f")])
-def test_working_zeros_are_zeros_of_their_own(shape, dtype):
-    arrays.working_zeros(shape, dtype).fill(1)  # The next may get this memory again.
-    found = arrays.working_zeros(shape, dtype)
-    np.testing.assert_array_equal(found, np.zeros(shape, dtype), strict=True)
+@pytest.mark.parametrize("shape", [0, (70_001, 2), (3, 2**19)])
+def test_working_zeros_are_zeros_of_their_own(shape):
+    arrays.working_empty(shape).fill(1)  # The next may get this memory again.
+    found = arrays.working_zeros(shape)
+    np.testing.assert_array_equal(found, np.zeros(shape), strict=True)
     assert found.flags.c_contiguous and found.flags.writeable
 
 

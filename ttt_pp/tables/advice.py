@@ -70,24 +70,27 @@ def _pools(record: Record) -> str | None:
     )
 
 
-def _near_names(record: Record) -> str | None:
-    effects = [name for name in _names(record, effects=True) if " @ " not in name]
-    names = _names(record) + effects
+def _plain_spellings(names: list[str]) -> list[str]:
+    """Return names without case, spacing, accents, dots, or a seed such as ``(3)`` before them."""
     # One long text is several times as quick as many short ones.
     text = "\0".join(["", *names])
     if text.count("\0") > len(names):
-        text = "\0".join(["", *(name.replace("\0", "\1") for name in names)])
+        return _plain_spellings([name.replace("\0", "\1") for name in names])
     text = unicodedata.normalize("NFKD", text).casefold().replace("’", "'")
     text = _DOT.sub("", _SEED.sub("\0", text))
-    plain = _IGNORED.sub("", text.replace(" ", "")).split("\0")[1:]
-    counts = Counter(plain)
-    spellings: dict[str, list[str]] = {text: [] for text, count in counts.items() if count > 1}
+    return _IGNORED.sub("", text.replace(" ", "")).split("\0")[1:]
+
+
+def _near_names(record: Record) -> str | None:
+    effects = [name for name in _names(record, effects=True) if " @ " not in name]
+    names = _names(record) + effects
+    plain = _plain_spellings(names)
+    spellings: dict[str, list[str]] = {text: [] for text, n in Counter(plain).items() if n > 1}
     if not spellings:
         return None
-    for name, spelling in compress(
-        zip(names, plain, strict=True), map(spellings.__contains__, plain)
-    ):
-        spellings[spelling].append(name)
+    for name, spelling in zip(names, plain, strict=True):
+        if spelling in spellings:
+            spellings[spelling].append(name)
     groups = [" and ".join(map(repr, keys)) for keys in spellings.values()]
     more = f", and {len(groups) - 3:,} more" if len(groups) > 3 else ""
     return (

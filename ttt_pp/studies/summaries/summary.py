@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ttt_pp.model.words import quoted
 from ttt_pp.studies.figures.canvas import Drawing
 from ttt_pp.studies.numbers import for_column, with_error
 from ttt_pp.studies.study import Study
@@ -124,8 +125,9 @@ def unlike_models(study: Study, scores: str) -> list[str]:
         observed = {name: study.outlines[case.name, name].observed for name in case.models}
         for phrase in sorted(frozenset().union(*observed.values())):
             if len(some := [name for name in observed if phrase in observed[name]]) < len(observed):
+                who = "each of " * (len(some) > 1) + quoted(some, 8)
                 found.append(
-                    f"Warning: on {case.name}, {few(some)} {phrase}. So {scores} do not compare "
+                    f"Warning: on {case.name}, {who} {phrase}. So {scores} do not compare "
                     "with the other models'."
                 )
     return found
