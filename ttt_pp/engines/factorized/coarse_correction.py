@@ -46,6 +46,8 @@ class Places(NamedTuple):
         The knot, and in the lowest ``bits`` how far it is to the next, in steps of ``unit``.
     share : ndarray, shape (rows, sites)
         That of the first layers. In the others it is 1.
+    layers : tuple
+        As long as ``place``.
     """
 
     place: NDArray[np.uint32]

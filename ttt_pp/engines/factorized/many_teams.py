@@ -25,13 +25,7 @@ from ttt_pp.likelihoods.fields import groups
 from ttt_pp.likelihoods.fields.partial_orders import EVIDENCE, MOMENTS
 from ttt_pp.likelihoods.tilting import NOISE, OFFSET, Observed, tilt, value
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import (
-    allocation_free,
-    call_at,
-    inlined,
-    signed,
-    unsigned,
-)
+from ttt_pp.model.compiled import allocation_free, call_at, inlined, signed, unsigned
 
 # Columns of Teams.work: the performance's mean and variance given the cavities; the messages from
 # the gaps above and below it (precision, precision-mean); and its mean one round ago.

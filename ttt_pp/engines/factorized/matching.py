@@ -1,12 +1,8 @@
 """A member's new site, from the matched moments of a sum that it is part of."""
 
-from ttt_pp.engines.factorized.messages import (
-    Pair,
-)
+from ttt_pp.engines.factorized.messages import Pair
 from ttt_pp.gaussian.tails import Moments
-from ttt_pp.model.compiled import (
-    inlined,
-)
+from ttt_pp.model.compiled import inlined
 
 
 @inlined

@@ -5,19 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ttt_pp.engines.factorized.messages import (
-    Messages,
-    Pair,
-    arrive,
-    prediction,
-)
+from ttt_pp.engines.factorized.messages import Messages, Pair, arrive, prediction
 from ttt_pp.engines.factorized.vector_messages import States
 from ttt_pp.likelihoods.tilting import Observed, assess, site
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import (
-    inlined,
-    usually,
-)
+from ttt_pp.model.compiled import inlined, usually
 
 SUBTOTALS = 64
 """One running total of the evidence would gather more rounding."""
@@ -74,6 +66,7 @@ def times(total: Pair, ratio: Pair) -> Pair:
 
 @inlined
 def log_of(ratio: Pair) -> float:
+    """Return the logarithm of a result of `ratio_of`."""
     return 0.5 * math.log(ratio[0]) + ratio[1]
 
 

@@ -1,13 +1,7 @@
 """The update of events between two small teams, a batch at a time."""
 
 from ttt_pp.engines.factorized.matching import site_and_mean
-from ttt_pp.engines.factorized.messages import (
-    Messages,
-    arrive,
-    depart,
-    nth,
-    replace_site,
-)
+from ttt_pp.engines.factorized.messages import Messages, arrive, depart, nth, replace_site
 from ttt_pp.engines.factorized.plan import Sides
 from ttt_pp.engines.factorized.report import (
     SUBTOTALS,
@@ -20,14 +14,7 @@ from ttt_pp.engines.factorized.report import (
 from ttt_pp.engines.factorized.vector_messages import States
 from ttt_pp.likelihoods.tilting import NOISE, Observed, tilt, value
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import (
-    Unrolled,
-    inlined,
-    scratch,
-    signed,
-    unsigned,
-    wide,
-)
+from ttt_pp.model.compiled import Unrolled, inlined, scratch, signed, unsigned, wide
 
 
 @inlined

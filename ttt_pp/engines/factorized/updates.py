@@ -4,22 +4,14 @@ A pass with a `Report` changes no site. It records what each event looks like fr
 """
 
 from ttt_pp.engines.factorized.many_teams import update_contest
-from ttt_pp.engines.factorized.messages import (
-    Messages,
-    nth,
-)
+from ttt_pp.engines.factorized.messages import Messages, nth
 from ttt_pp.engines.factorized.plan import Sides, Teams
-from ttt_pp.engines.factorized.report import (
-    Report,
-)
+from ttt_pp.engines.factorized.report import Report
 from ttt_pp.engines.factorized.two_sides import update_sides
 from ttt_pp.engines.factorized.vector_messages import States
 from ttt_pp.likelihoods.tilting import Observed
 from ttt_pp.model.arrays import Floats
-from ttt_pp.model.compiled import (
-    allocation_free,
-    unsigned,
-)
+from ttt_pp.model.compiled import allocation_free, unsigned
 
 
 @allocation_free
