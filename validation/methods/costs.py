@@ -76,6 +76,7 @@ def football(data: Path) -> list[Row]:
 
 def f1(data: Path) -> list[Row]:
     """Time joint EP on races."""
+    _read(F1, data).converge(method="joint")  # Fields have kernels of their own.
     return [_joint(F1.name, _read(F1, data))]
 
 
